@@ -1,0 +1,30 @@
+"""HierarQ for Transformers. Importing this package registers it with the Auto classes."""
+
+from transformers import AutoConfig, AutoModel, AutoModelForImageTextToText, AutoProcessor
+
+from .configuration_hierarq import HierarQConfig
+from .decoding import VideoError
+from .modeling_hierarq import HierarQModel
+from .processing_hierarq import HierarQProcessor
+from .state import HierarQState
+from .video import Frame, read_frames
+
+__version__ = "0.1.0"
+__all__ = [
+    "Frame",
+    "HierarQConfig",
+    "HierarQModel",
+    "HierarQProcessor",
+    "HierarQState",
+    "VideoError",
+    "read_frames",
+]
+
+AutoConfig.register(HierarQConfig.model_type, HierarQConfig, exist_ok=True)
+AutoModel.register(HierarQConfig, HierarQModel, exist_ok=True)
+AutoModelForImageTextToText.register(HierarQConfig, HierarQModel, exist_ok=True)
+AutoProcessor.register(HierarQConfig, HierarQProcessor, exist_ok=True)
+# A saved checkpoint carries the code, and loads where this package is not installed.
+HierarQConfig.register_for_auto_class()
+HierarQModel.register_for_auto_class("AutoModel")
+HierarQProcessor.register_for_auto_class("AutoProcessor")

@@ -1,0 +1,372 @@
+"""HierarQ: a frozen ViT, two task-aware streams with memory, and a language model."""
+
+import copy
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+from transformers import (
+    BertModel,
+    GenerationConfig,
+    GenerationMixin,
+    InstructBlipVisionModel,
+    PreTrainedModel,
+    initialization,
+)
+from transformers.utils import ModelOutput, can_return_tuple
+
+from .card import write_card
+from .configuration_hierarq import HierarQConfig
+from .language import build_language_model, context_inputs, generate_answer, teacher_forced
+from .layers import Gate, Tokens, gates_closed
+from .loading import load
+from .memory import Chunk
+from .modulator import Modulator
+from .qformer import Hierarchy, QFormer
+from .state import HierarQState, StreamState
+
+PROMPT_INPUTS = tuple(
+    f"{reader}{name}"
+    for reader in ("", "qformer_", "entity_", "scene_")
+    for name in ("input_ids", "attention_mask")
+)
+FRAME_INPUTS = ("pixel_values_videos", "frame_features", "frame_times_ms", "frame_mask")
+
+
+@dataclass
+class HierarQOutput(ModelOutput):
+    """`logits`, `hidden_states` and `attentions` are the language model's (its decoder's)."""
+
+    loss: Tensor | None = None
+    logits: Tensor | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
+    attentions: tuple[Tensor, ...] | None = None
+    cross_attentions: tuple[Tensor, ...] | None = None
+
+
+class HierarQModel(PreTrainedModel, GenerationMixin):
+    """Answers questions about a video of any length, which it reads into a state of fixed size.
+
+    `forward` and `generate` take the processor's output. Underneath, and for streams:
+
+        state = model.start(processor(text=question))
+        state = model.step(processor(videos=frames), state)  # as often as frames come
+        ids = model.generate(state=state)  # at any time
+    """
+
+    config: HierarQConfig
+    main_input_name = "pixel_values_videos"
+    input_modalities = ["video", "text"]
+    supports_gradient_checkpointing = True
+    accepts_loss_kwargs = False
+    _no_split_modules = ["QFormer", "Modulator", "InstructBlipVisionEmbeddings"]
+    # These choose the attention of the ViT, BERT and the language model. Ours is always SDPA.
+    _supports_sdpa = _supports_flash_attn = _supports_flex_attn = True
+
+    def __init__(self, config: HierarQConfig) -> None:
+        super().__init__(config)
+        config.validate()  # `from_pretrained(..., name=value)` sets values after the first check.
+        entity, scene = config.use_entity_stream, config.use_scene_stream
+        self.vision_model = InstructBlipVisionModel(config.vision_config)
+        self.prompt_encoder = BertModel(config.prompt_encoder_config, add_pooling_layer=False)
+        self.entity_modulator = (
+            Modulator(config) if entity and config.use_entity_modulator else None
+        )
+        self.scene_modulator = Modulator(config) if scene and config.use_scene_modulator else None
+        self.entity_qformer = QFormer(config, "entity") if entity else None
+        self.scene_qformer = QFormer(config, "scene") if scene else None
+        widths = config.qformer_config.hidden_size, config.text_config.hidden_size
+        self.language_projection = nn.Linear(*widths)
+        self.language_model = build_language_model(config.text_config)
+        self.gradient_checkpointing = False
+        self.post_init()
+        # These match anywhere in a name, so T5's "wo" would also keep our "words" out of float16.
+        self._keep_in_fp32_modules: set[str] = {rf"\.{x}\." for x in self._keep_in_fp32_modules}
+        self.freeze_pretrained()
+
+    @classmethod
+    def from_pretrained(cls, name: str | os.PathLike, *args: Any, **kwargs: Any) -> Any:
+        """Load a HierarQ checkpoint, or convert a BLIP-VQA or InstructBLIP one while loading it.
+
+        `name` may also be "hierarq-base" or "hierarq-7b". When converting, `prompt_encoder=` names
+        the BERT to use, and any value of `HierarQConfig` can be set.
+        """
+        return load(cls, super().from_pretrained, name, args, kwargs)
+
+    def _upload_modified_files(self, folder: str, *args: Any, **kwargs: Any) -> Any:
+        write_card(self.config, folder)  # Every way of pushing comes through here.
+        return super()._upload_modified_files(folder, *args, **kwargs)
+
+    def _init_weights(self, module: nn.Module) -> None:
+        super()._init_weights(module)
+        if isinstance(module, Gate):
+            initialization.zeros_(module.weight)
+        elif module is self.language_projection and self.config.decoder_cross_attends:
+            initialization.eye_(module.weight)  # BLIP has no projection.
+
+    def freeze_pretrained(self) -> None:
+        """Leave trainable what the paper trains, less what can't reach the loss."""
+        qformers = [qformer for qformer in (self.entity_qformer, self.scene_qformer) if qformer]
+        unread = [qformer.layers[-1].text_feed_forward for qformer in qformers]
+        for module in self.vision_model, self.prompt_encoder, self.language_model, *unread:
+            if module is not None:
+                module.requires_grad_(False)
+        self.train(self.training)
+
+    def train(self, mode: bool = True) -> "HierarQModel":
+        super().train(mode)
+        self.vision_model.eval()
+        self.prompt_encoder.eval()
+        return self
+
+    def get_input_embeddings(self) -> nn.Module:
+        return self.language_model.get_input_embeddings()
+
+    def set_input_embeddings(self, embeddings: nn.Module) -> None:
+        self.language_model.set_input_embeddings(embeddings)
+
+    def get_output_embeddings(self) -> nn.Module:
+        return self.language_model.get_output_embeddings()
+
+    def set_output_embeddings(self, embeddings: nn.Module) -> None:
+        self.language_model.set_output_embeddings(embeddings)
+
+    @property
+    def _input_device(self) -> torch.device:
+        """Offloaded weights are on "meta"; Accelerate's hooks then move the inputs as needed."""
+        return torch.device("cpu") if self.device.type == "meta" else self.device
+
+    def start(self, inputs: Mapping[str, Any], differentiable: bool | None = None) -> HierarQState:
+        """Return the state before any frame, for the prompts in `processor(text=...)`.
+
+        Steps record gradients only if `differentiable`, which by default means in training mode.
+        If they don't, whatever a closed gate would discard is not computed.
+        """
+        if missing := [name for name in PROMPT_INPUTS if inputs.get(name) is None]:
+            raise ValueError(f"The prompt lacks {', '.join(missing)}. Use processor(text=...).")
+        prompt = {}
+        for ids, mask in zip(PROMPT_INPUTS[::2], PROMPT_INPUTS[1::2], strict=True):
+            # Positions count from the first token, so padding on the left moves to the right.
+            prompt[mask], order = inputs[mask].sort(dim=1, descending=True, stable=True)
+            prompt[ids] = inputs[ids].gather(1, order)
+        prompt = {name: tensor.to(self._input_device) for name, tensor in prompt.items()}
+        if differentiable is None:
+            differentiable = self.training and torch.is_grad_enabled()
+
+        def closed(*parts: nn.Module) -> bool:
+            return not differentiable and all(map(gates_closed, parts))
+
+        def begin(stream: str, modulator: nn.Module | None) -> StreamState:
+            if modulator is None or closed(modulator):
+                return StreamState(None)
+            ids, mask = prompt[f"{stream}_input_ids"], prompt[f"{stream}_attention_mask"]
+            with torch.no_grad():
+                text = self.prompt_encoder(ids, attention_mask=mask).last_hidden_state
+            return StreamState(Tokens(text, mask.bool()))
+
+        links = [module for module in self.modules() if isinstance(module, Hierarchy)]
+        entity_is_read = self.config.use_entity_stream and not (links and closed(*links))
+        return HierarQState(
+            **{name: prompt[name] for name in PROMPT_INPUTS[:4]},
+            entity=begin("entity", self.entity_modulator) if entity_is_read else None,
+            scene=begin("scene", self.scene_modulator) if self.config.use_scene_stream else None,
+            time_ms=torch.full_like(prompt["input_ids"][:, 0], -1),
+            differentiable=differentiable,
+        )
+
+    @torch.no_grad()
+    def get_frame_features(self, pixels: Tensor, mask: Tensor | None = None) -> Tensor:
+        """Run the ViT: uint8 (batch, frames, 3, H, W) to (batch, frames, tokens, width)."""
+        if pixels.dtype != torch.uint8 or pixels.ndim != 5:
+            raise ValueError(
+                f"Frames must be uint8 of shape (batch, frames, 3, H, W), not {pixels.dtype} of "
+                f"shape {tuple(pixels.shape)}. processor(videos=...) makes them."
+            )
+        pixels, (batch, frames) = pixels.to(self._input_device), pixels.shape[:2]
+        real = slice(None) if mask is None or batch == 1 else mask.flatten().bool()
+        mean, std = pixels.new_tensor(
+            [self.config.image_mean, self.config.image_std], dtype=torch.float32
+        )[..., None, None]
+        parts = [
+            self.vision_model((part / 255 - mean) / std, interpolate_pos_encoding=True)[0]
+            for part in pixels.flatten(0, 1)[real].split(self.config.chunk_frames)
+        ]
+        features = parts[0].new_zeros(batch * frames, *parts[0].shape[1:])
+        features[real] = torch.cat(parts)
+        return features.unflatten(0, (batch, frames))
+
+    def step(self, frames: Mapping[str, Any], state: HierarQState) -> HierarQState:
+        """Return the state after more frames. The result is the same however a video is cut up.
+
+        Args:
+            frames: `processor(videos=...)`: one video for each prompt, or one for them all.
+                `frame_features` from `get_frame_features` may replace `pixel_values_videos`.
+                Times that don't go on from the state's are moved to begin a second after it.
+            state: From `start` or an earlier `step`. It stays valid and unchanged.
+        """
+        pixels, features, times, mask = (frames.get(name) for name in FRAME_INPUTS)
+        video = pixels if features is None else features
+        if video is None:
+            raise ValueError("There are no frames. Use processor(videos=...).")
+        (batch, count), prompts = video.shape[:2], len(state.time_ms)
+        if batch not in (1, prompts):
+            raise ValueError(
+                f"The state has {prompts} prompts, but there are {batch} videos. Give one video, "
+                "or one for each prompt; model.start(...) begins a state for other prompts."
+            )
+        if count == 0:
+            return state
+        times, mask = self._timeline(times, mask, batch, count, state)
+
+        truncated = 0
+        if state.differentiable and self.config.gradient_frames:
+            truncated = max(count - self.config.gradient_frames, 0)
+            mask, order = mask.sort(dim=1, stable=True)  # So that every row ends at the last frame.
+            times = times.gather(1, order)
+            video = video[torch.arange(batch)[:, None], order.to(video.device)]
+
+        size = self.config.chunk_frames
+        cuts = [*range(0, truncated, size), *range(truncated, count, size), count]
+        for part in map(slice, cuts, cuts[1:]):
+            tokens = video[:, part]
+            if features is None:
+                tokens = self.get_frame_features(tokens, mask[:, part])
+            tokens = tokens.to(self._input_device, self.dtype)
+            chunk = Chunk(tokens, mask[:, part, None].expand(tokens.shape[:3]), times[:, part])
+            record = torch.is_grad_enabled() and state.differentiable and part.start >= truncated
+            with torch.set_grad_enabled(record):
+                # Checkpoints go around time, not layers, which would still keep every bank.
+                if record and self.gradient_checkpointing:
+                    state = checkpoint(self._read_chunk, chunk, state, use_reentrant=False)
+                else:
+                    state = self._read_chunk(chunk, state)
+        return state
+
+    def _timeline(
+        self, times: Tensor | None, mask: Tensor | None, batch: int, count: int, state: HierarQState
+    ) -> tuple[Tensor, Tensor]:
+        """Return each frame's time, going on from `state`, and whether the frame is real."""
+        device = state.time_ms.device
+        times = 1000 * torch.arange(count).expand(batch, -1) if times is None else times
+        mask = torch.ones(batch, count) if mask is None else mask
+        times, mask = times.to(device, torch.long), mask.to(device, torch.bool)
+        first = times.gather(1, mask.byte().argmax(1, keepdim=True))
+        last = state.time_ms[:, None] if batch > 1 else state.time_ms.amax()
+        return times + (last + 1000 - first) * (first <= last), mask
+
+    def _read_chunk(self, frames: Chunk, state: HierarQState) -> HierarQState:
+        """The recurrence: the entity stream reads the frames, then the scene stream reads both."""
+        prompt = state.qformer_input_ids, state.qformer_attention_mask
+
+        def read(
+            stream: StreamState, modulator: Any, qformer: Any, entity: Tokens | None
+        ) -> tuple[StreamState, Tokens]:
+            chunk = modulator(frames, stream.text) if stream.text else frames
+            tokens, memory = qformer(chunk, *prompt, stream.memory, entity)
+            return StreamState(stream.text, memory, _latest(tokens, stream.output)), tokens
+
+        entity, scene, entity_tokens = state.entity, state.scene, None
+        if entity is not None:
+            entity, entity_tokens = read(entity, self.entity_modulator, self.entity_qformer, None)
+        if scene is not None:
+            scene, _ = read(scene, self.scene_modulator, self.scene_qformer, entity_tokens)
+        time = state.time_ms.maximum(frames.times.where(frames.mask[..., 0], -1).amax(1))
+        return replace(state, entity=entity, scene=scene, time_ms=time)
+
+    def _context(self, inputs: Mapping[str, Any], state: HierarQState | None) -> dict[str, Any]:
+        """Read any frames in `inputs`, and return what the language model is given."""
+        if state is None:
+            state = self.start(inputs, differentiable=torch.is_grad_enabled())
+        elif (ids := inputs.get("input_ids")) is not None and not torch.equal(
+            ids.to(state.input_ids.device), state.input_ids
+        ):
+            raise ValueError("The state was read for other prompts. model.start(...) begins anew.")
+        if any(inputs.get(name) is not None for name in FRAME_INPUTS):
+            state = self.step(inputs, state)
+        if (state.time_ms < 0).any():
+            raise ValueError("No frame has been read. Pass processor(videos=..., text=...).")
+        streams = [state.scene] if self.config.has_hierarchy else [state.entity, state.scene]
+        outputs = [stream.output for stream in streams if stream and stream.output]
+        tokens = torch.cat([self.language_projection(output.values) for output in outputs], 1)
+        mask = torch.cat([output.mask.to(tokens.device) for output in outputs], 1)
+        return context_inputs(self.language_model, Tokens(tokens, mask), state)
+
+    @can_return_tuple
+    def forward(
+        self,
+        pixel_values_videos: Tensor | None = None,
+        frame_features: Tensor | None = None,
+        frame_times_ms: Tensor | None = None,
+        frame_mask: Tensor | None = None,
+        input_ids: Tensor | None = None,
+        attention_mask: Tensor | None = None,
+        qformer_input_ids: Tensor | None = None,
+        qformer_attention_mask: Tensor | None = None,
+        entity_input_ids: Tensor | None = None,
+        entity_attention_mask: Tensor | None = None,
+        scene_input_ids: Tensor | None = None,
+        scene_attention_mask: Tensor | None = None,
+        labels: Tensor | None = None,
+        state: HierarQState | None = None,
+        **kwargs: Any,
+    ) -> HierarQOutput:
+        """Score an answer, given the processor's output, a `state`, or a state and more frames.
+
+        `labels` (batch, n) is the answer alone, from `processor(text_target=...)`. The last n
+        logits predict it, and `loss` is their mean cross-entropy. Without labels, the last logits
+        predict the answer's first token. Other arguments go to the language model.
+        """
+        context = self._context(locals(), state)
+        inputs = teacher_forced(self.language_model, context, labels)
+        output = self.language_model(**{"use_cache": False, **inputs, **kwargs}, return_dict=True)
+        loss = None
+        if labels is not None:
+            logits = output.logits[:, -labels.shape[1] :].flatten(0, 1)
+            logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
+            loss = nn.functional.cross_entropy(logits, labels.flatten().to(logits.device))
+        return HierarQOutput(
+            loss=loss,
+            logits=output.logits,
+            hidden_states=output.get("hidden_states", output.get("decoder_hidden_states")),
+            attentions=output.get("attentions", output.get("decoder_attentions")),
+            cross_attentions=output.get("cross_attentions"),
+        )
+
+    @torch.no_grad()
+    def generate(
+        self,
+        state: HierarQState | None = None,
+        generation_config: GenerationConfig | None = None,
+        **kwargs: Any,
+    ) -> Any:
+        """Return the answer's tokens, without the prompt. It takes the same inputs as `forward`.
+
+        Beams, sampling, `streamer` and the rest work as in any Transformers model.
+        """
+        inputs = {
+            name: kwargs.pop(name, None) for name in (*PROMPT_INPUTS, *FRAME_INPUTS, "labels")
+        }
+        settings = copy.deepcopy(generation_config or GenerationConfig())
+        kwargs = settings.update(**kwargs)
+        defaults = self.generation_config.to_dict()
+        if settings.max_length is not None:  # Else our default length would silently win over it.
+            del defaults["max_new_tokens"]
+        settings.update(**defaults, defaults_only=True)
+        return generate_answer(
+            self.language_model, self._context(inputs, state), settings, **kwargs
+        )
+
+
+def _latest(frames: Tokens, previous: Tokens | None) -> Tokens:
+    """Return each row's tokens at its last real frame, or `previous` if all were padding."""
+    if previous is not None:
+        frames = Tokens(
+            *(torch.cat([a[:, None], b], 1) for a, b in zip(previous, frames, strict=True))
+        )
+    last = frames.mask[..., 0].cumsum(1).argmax(1)
+    rows = torch.arange(len(last), device=last.device)
+    return Tokens(frames.values[rows, last], frames.mask[rows, last])

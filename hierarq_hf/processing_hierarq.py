@@ -1,0 +1,202 @@
+"""Turns videos and prompts into the tensors that `HierarQModel` takes."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+from transformers import BatchFeature, ProcessorMixin
+from transformers.utils import PROCESSOR_NAME
+
+from .prompts import extract_nouns, tokenize_answers, tokenize_prompts
+from .sources import Source, base_of, has_file, resolve_name
+from .video import Frame, frames_of, split_videos
+
+# A HierarQ prompt has no markup, because the Q-Formers and the noun tagger read it too.
+CHAT_TEMPLATE = """
+{%- if messages | map(attribute='role') | reject('eq', 'system') | list != ['user'] -%}
+  {{- raise_exception('HierarQ answers one user message at a time, without earlier turns.') -}}
+{%- endif -%}
+{%- for message in messages -%}
+  {%- if message.content is string -%}
+    {{- message.content -}}
+  {%- else -%}
+    {{- message.content | selectattr('type', 'eq', 'text') | join(' ', attribute='text') -}}
+  {%- endif -%}
+  {{- '' if loop.last else ' ' -}}
+{%- endfor -%}
+""".strip()
+UNSET: Any = object()
+
+
+class HierarQProcessor(ProcessorMixin):
+    """Reads and resizes frames, and tokenises a prompt for each part that reads it.
+
+    Args:
+        image_processor: Holds the picture size.
+        tokenizer: The language model's.
+        qformer_tokenizer: The Q-Formers'.
+        prompt_tokenizer: That of the BERT which encodes the prompt and its nouns.
+        fps: Frames a second to read from a file; None for every frame.
+        vocab_sizes: Of the Q-Formers' and BERT's tokenizers, saved as a check.
+    """
+
+    def __init__(
+        self,
+        image_processor: Any,
+        tokenizer: Any,
+        qformer_tokenizer: Any,
+        prompt_tokenizer: Any,
+        fps: float | None = 1.0,
+        vocab_sizes: list[int] | None = None,
+        chat_template: str | None = None,
+    ) -> None:
+        self.fps = fps
+        self.vocab_sizes = [qformer_tokenizer.vocab_size, prompt_tokenizer.vocab_size]
+        # Where a tokenizer's folder is lost, Transformers loads the language model's in its place.
+        if vocab_sizes not in (None, self.vocab_sizes):
+            raise OSError(
+                "The checkpoint's qformer_tokenizer or prompt_tokenizer folder is missing or "
+                "damaged. Copy or download the whole checkpoint again."
+            )
+        parts = image_processor, tokenizer, qformer_tokenizer, prompt_tokenizer
+        super().__init__(*parts, chat_template=chat_template or CHAT_TEMPLATE)
+
+    @classmethod
+    def from_pretrained(cls, name: str | os.PathLike, **kwargs: Any) -> Any:
+        """Load a HierarQ processor, or make one for any name that `HierarQModel` converts."""
+        name = resolve_name(name)
+        saved = has_file(name, PROCESSOR_NAME, kwargs)
+        if saved and "vocab_sizes" in json.loads(Path(saved).read_bytes()):  # Ours, not a source's.
+            return super().from_pretrained(name, **kwargs)
+        if (base := base_of(name, kwargs)) != name:
+            return cls.from_pretrained(base, **kwargs | {"revision": None, "subfolder": ""})
+        if (source := Source.find(name, kwargs)) is None:
+            raise OSError(f"{name} has no processor. Save or push the processor beside the model.")
+        return cls.from_source(source, **kwargs)
+
+    @classmethod
+    def from_source(cls, source: Source, **kwargs: Any) -> "HierarQProcessor":
+        parts = source.processor_parts()
+        if "size" in kwargs:
+            images = parts["image_processor"]
+            parts["image_processor"] = images.from_dict(images.to_dict(), size=kwargs["size"])
+        return cls(**parts, fps=kwargs.get("fps", 1.0))
+
+    def __call__(
+        self,
+        videos: Any = None,
+        text: str | Sequence[str] | None = None,
+        *,
+        images: Any = None,
+        text_target: str | Sequence[str] | None = None,
+        entities: Sequence[str] | Sequence[Sequence[str]] | None = None,
+        fps: float | None = UNSET,
+        num_frames: int | None = None,
+        start: float | None = None,
+        end: float | None = None,
+        return_tensors: str | None = "pt",
+        **kwargs: Any,
+    ) -> BatchFeature:
+        """Return the inputs of `forward` and `generate`; of `start` or `step` if given one side.
+
+        Args:
+            videos: A path, a list of PIL images, a uint8 (T, H, W, 3) array, frames from
+                `read_frames`, or a list of any of those. Only a path is sampled.
+            text: A prompt for each video, any number for one video, or one for all. Used as given.
+            images: A picture, or a list of them, each a video of one frame.
+            text_target: The answer to each prompt, which becomes `labels`.
+            entities: Words to use as a prompt's nouns, or a list of words for each prompt.
+            fps: Frames a second to read from a path, and the rate of lists and arrays.
+            num_frames: In place of `fps`, how many evenly spaced frames to read from a path.
+            start, end: The part of a path to read, in seconds.
+        """
+        # Chat templates and pipelines pass these along. Batches are always padded.
+        known = {"audio", "padding", "do_sample_frames", "add_special_tokens"}
+        if unknown := {name for name, value in kwargs.items() if value is not None} - known:
+            raise TypeError(f"The processor takes no {', '.join(sorted(unknown))}.")
+        if images is not None:
+            if videos is not None:
+                raise ValueError("Pass videos or images, not both.")
+            videos = [x if isinstance(x, list) else [x] for x in _as_list(images)]
+        if videos is None and text is None:
+            raise ValueError("Pass videos, text or both.")
+        clips = [] if videos is None else split_videos(videos)
+        data: dict[str, Tensor] = {}
+        if text is not None:
+            prompts = _as_list(text)
+            prompts *= max(len(clips), 1) if len(prompts) == 1 else 1
+            if len(clips) not in (0, 1, len(prompts)):
+                raise ValueError(f"There are {len(clips)} videos, but {len(prompts)} prompts.")
+            data |= self._text_inputs(prompts, entities, text_target)
+        if clips:
+            fps = self.fps if fps is UNSET else fps
+            read = [self._resize(frames_of(x, fps, start, end, num_frames)) for x in clips]
+            data |= _frame_inputs(read)
+        return BatchFeature(data, tensor_type=return_tensors)
+
+    def chunks(self, frames: Iterable[Frame], size: int) -> Iterator[dict[str, Tensor]]:
+        """Yield inputs for `step`, `size` frames at a time, so that a video is never held whole."""
+        frames = iter(frames)
+        while len((chunk := self._resize(islice(frames, size)))[1]):
+            yield _frame_inputs([chunk])
+
+    def _text_inputs(self, prompts: list[str], entities: Any, answers: Any) -> dict[str, Tensor]:
+        if not prompts or not all(isinstance(text, str) and text.strip() for text in prompts):
+            raise ValueError("The question is empty. Each prompt must be a string with some text.")
+        # First, so that a prompt past the limit is refused before the slow tagger sees it.
+        data = tokenize_prompts(self.prompt_tokenizer, prompts, "scene_")
+        data |= tokenize_prompts(self.qformer_tokenizer, prompts, "qformer_")
+        data |= tokenize_prompts(self.tokenizer, prompts, "")
+        if entities is None:
+            entities = [extract_nouns(text) for text in prompts]
+        elif all(isinstance(word, str) for word in _as_list(entities)):
+            entities = [_as_list(entities)] * len(prompts)
+        for name, values in ("entities", entities), ("text_target", answers):
+            if values is not None and (count := len(_as_list(values))) != len(prompts):
+                raise ValueError(f"There are {len(prompts)} prompts, but {name} has {count}.")
+        data |= tokenize_prompts(self.prompt_tokenizer, list(map(" ".join, entities)), "entity_")
+        if answers is not None:
+            data["labels"] = tokenize_answers(self.tokenizer, _as_list(answers))
+        return data
+
+    def _resize(self, frames: Iterable[Frame]) -> tuple[Tensor, Tensor]:
+        """Return uint8 pixels, (frames, 3, H, W), and times in milliseconds."""
+        images = self.image_processor
+        height, width = images.size["height"], images.size["width"]
+        times = []
+
+        def resize(frame: Frame) -> np.ndarray:
+            # Integers, because `inputs.to(torch.bfloat16)` would round a float to the wrong second.
+            times.append(round(frame.time * 1000))
+            picture = Image.fromarray(frame.image).resize((width, height), images.resample)
+            return np.asarray(picture).transpose(2, 0, 1)
+
+        # `fromiter` grows one buffer, where stacking a list would hold a long video twice.
+        pixels = np.fromiter(map(resize, frames), (np.uint8, (3, height, width)))
+        return torch.from_numpy(pixels), torch.tensor(times, dtype=torch.long)
+
+
+def _as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _frame_inputs(clips: list[tuple[Tensor, Tensor]]) -> dict[str, Tensor]:
+    def batch(rows: Sequence[Tensor]) -> Tensor:
+        pad = torch.nn.utils.rnn.pad_sequence
+        return rows[0][None] if len(rows) == 1 else pad(list(rows), batch_first=True)
+
+    pixels, times = zip(*clips, strict=True)
+    if not all(map(len, times)):
+        raise ValueError("A video has no frames.")
+    return {
+        "pixel_values_videos": batch(pixels),
+        "frame_times_ms": batch(times),
+        "frame_mask": batch([torch.ones_like(row) for row in times]),
+    }

@@ -1,0 +1,57 @@
+"""Loading a model for a command, on the device and in the precision that suit the machine."""
+
+from importlib.util import find_spec
+from typing import Any
+
+import torch
+from transformers import BitsAndBytesConfig
+
+from .configuration_hierarq import HierarQConfig
+from .modeling_hierarq import HierarQModel
+from .sources import Source, base_of
+
+# From this width on (Flan-T5-XL, Vicuna) a language model is 11 GB or more in float32.
+LARGE_WIDTH = 2048
+
+
+def pick_device(name: str | None) -> torch.device:
+    best = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    if name is None:
+        return best
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise ValueError(f"There is no device {name!r} here. Try --device {best}.") from error
+
+
+def pick_dtype(config: HierarQConfig, device: torch.device) -> torch.dtype:
+    """Return float32, which is exact, unless the model is too large for it."""
+    if config.text_config.hidden_size < LARGE_WIDTH:
+        return torch.float32
+    # T5 overflows in float16, so that is only for GPUs which lack bfloat16.
+    old_gpu = device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
+    return (
+        torch.float16 if old_gpu and not config.text_config.is_encoder_decoder else torch.bfloat16
+    )
+
+
+def load_model(
+    name: str, device: str | None = None, dtype: str | None = None, quantize: str | None = None
+) -> HierarQModel:
+    place, base = pick_device(device), base_of(name, {})
+    source = Source.find(base, {})
+    config = source.configs()[0] if source else HierarQConfig.from_pretrained(base)
+    precision = getattr(torch, dtype) if dtype else pick_dtype(config, place)
+    options: dict[str, Any] = {}
+    if quantize:
+        if not find_spec("bitsandbytes"):
+            raise ValueError("--quantize needs bitsandbytes: pip install bitsandbytes")
+        options["quantization_config"] = BitsAndBytesConfig(
+            load_in_4bit=quantize == "4bit",
+            load_in_8bit=quantize == "8bit",
+            bnb_4bit_quant_type="nf4",
+            bnb_4bit_compute_dtype=precision,
+        )
+    # Left to itself on CUDA, a model that outgrows one GPU spreads over the others and the CPU.
+    device_map = "auto" if device is None and place.type == "cuda" else place
+    return HierarQModel.from_pretrained(name, dtype=precision, device_map=device_map, **options)

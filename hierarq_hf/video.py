@@ -1,0 +1,198 @@
+"""Sampling frames, lazily, from files, folders of pictures, and pictures in memory."""
+
+import math
+import os
+import re
+from collections.abc import Generator, Iterable, Iterator
+from itertools import count, islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from .decoding import Decoder, VideoError, open_video
+
+MAX_FPS = 1000
+PICTURE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+SLACK = 1e-3  # Seconds. Matroska rounds its times to milliseconds.
+
+
+class Frame(NamedTuple):
+    time: float  # Seconds after the video's first picture.
+    image: np.ndarray  # (height, width, 3), upright RGB, uint8
+
+
+def read_frames(
+    path: str | os.PathLike,
+    fps: float | None = 1,
+    start: float | None = None,
+    end: float | None = None,
+    num_frames: int | None = None,
+) -> Generator[Frame, None, None]:
+    """Lazily yield the picture on screen at `start`, `start + 1/fps`... up to but not at `end`.
+
+    Args:
+        path: A video, a picture, or a folder of pictures, which plays in numeric order at `fps`.
+        fps: Frames a second; None for every frame.
+        start, end: Seconds; by default the whole video.
+        num_frames: In place of `fps`, the middles of this many equal parts.
+
+    Raises:
+        VideoError: The file is missing, not a video, damaged, or over before `start`.
+    """
+    start, end = start or 0.0, math.inf if end is None else end
+    check_fps(fps)
+    if not 0 <= start < end:
+        raise ValueError(f"start ({start:g}) must be at least 0 and before end ({end:g}).")
+    if num_frames is not None and num_frames < 1:
+        raise ValueError(f"num_frames is {num_frames}; it must be at least 1.")
+    read = _read_folder if os.path.isdir(path) else _read_file
+    return _one_shape(read(path, fps, start, end, num_frames), path, start)
+
+
+def probe(path: str | os.PathLike, start: float | None = None) -> float | None:
+    """Raise `VideoError` unless a first frame can be read; return the header's seconds, if any."""
+    if os.path.isdir(path):
+        next(read_frames(path))
+        return None
+    with open_video(path) as video:
+        next(video.pictures())
+        if start and start >= (video.declared_seconds or math.inf):
+            raise VideoError(f"{path} is over before {start:g} s.")
+        return video.declared_seconds or None
+
+
+def check_fps(fps: float | None) -> None:
+    if fps is not None and not 0 < fps <= MAX_FPS:
+        raise ValueError(f"fps is {fps:g}; it must be above 0 and at most {MAX_FPS}.")
+
+
+def _one_shape(frames: Iterator[Frame], path: Any, start: float) -> Generator[Frame, None, None]:
+    shape = None
+    for time, image in frames:
+        shape = shape or image.shape
+        if image.shape != shape:
+            image = np.array(Image.fromarray(image).resize((shape[1], shape[0])))
+        yield Frame(time, image)
+    if shape is None:
+        raise VideoError(f"{path} is over before {start:g} s.")
+
+
+def _middles(start: float, end: float, parts: int) -> list[float]:
+    return [start + (i + 0.5) * (end - start) / parts for i in range(parts if start < end else 0)]
+
+
+def _read_file(
+    path: str | os.PathLike, fps: float | None, start: float, end: float, num_frames: int | None
+) -> Iterator[Frame]:
+    times: Iterable[float] | None = None
+    if num_frames is not None:
+        with open_video(path) as video:
+            times = _middles(start, min(end, video.duration()), num_frames)
+    elif fps is not None:
+        times = (start + i / fps for i in count())
+    with open_video(path) as video:
+        if times is not None:
+            yield from _sample(video, iter(times), start, end, hold_last=num_frames is not None)
+            return
+        for shown, until, frame in _on_screen(video, start):
+            if shown >= end - SLACK:
+                return
+            if until > start + SLACK:
+                yield Frame(max(shown, start), video.to_rgb(frame))
+
+
+def _on_screen(video: Decoder, start: float) -> Iterator[tuple[float, float, Any]]:
+    """Yield each picture with its span: it stays until the next one, however late that is."""
+    pictures = video.pictures(start)
+    current = next(pictures)
+    for following in pictures:
+        if following.start > current.start:
+            yield current.start, following.start, current.frame
+        current = following
+    yield current
+
+
+def _sample(
+    video: Decoder, times: Iterator[float], start: float, end: float, hold_last: bool
+) -> Iterator[Frame]:
+    time = next(times, math.inf)
+    for _, until, frame in _on_screen(video, start):
+        while time < min(until, end) - SLACK:
+            yield Frame(time, video.to_rgb(frame))
+            time = next(times, math.inf)
+        if end - SLACK <= until:
+            break
+    while hold_last and time < math.inf:  # The header's duration can be a little too long.
+        yield Frame(time, video.to_rgb(frame))
+        time = next(times, math.inf)
+
+
+def _read_folder(
+    path: str | os.PathLike, fps: float | None, start: float, end: float, num_frames: int | None
+) -> Iterator[Frame]:
+    def numeric(file: Path) -> list[Any]:
+        parts = re.split(r"(\d+)", file.name.lower())
+        return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+    # Hidden files are no frames: macOS leaves a "._1.jpg" beside each picture that it copies.
+    files = [x for x in Path(path).glob("[!.]*") if x.suffix.lower() in PICTURE_SUFFIXES]
+    if not files:
+        raise VideoError(f"{path} is a folder with no pictures in it.")
+    files.sort(key=numeric)
+    rate = fps or 1
+    end = min(end, len(files) / rate)
+    times = (
+        _middles(start, end, num_frames) if num_frames else np.arange(start, end - SLACK, 1 / rate)
+    )
+    for time in times:
+        (still,) = islice(_read_file(files[int(time * rate + 1e-6)], None, 0, math.inf, None), 1)
+        yield Frame(float(time), still.image)
+
+
+def _is_picture(value: Any) -> bool:
+    return isinstance(value, Image.Image | Frame) or getattr(value, "ndim", None) == 3
+
+
+def split_videos(videos: Any) -> list[Any]:
+    """Return the videos in a processor's `videos=`, which is one video or a batch of them."""
+    if getattr(videos, "ndim", None) == 5:
+        return list(videos)
+    if _is_picture(videos):
+        return [[videos]]
+    if not isinstance(videos, list | tuple) or not videos or _is_picture(videos[0]):
+        return [videos]
+    clips = []
+    for video in videos:  # Chat templates give a list of videos for each prompt.
+        if len(inner := split_videos(video)) != 1:
+            raise ValueError(f"A prompt has {len(inner)} videos; HierarQ reads one.")
+        clips += inner
+    return clips
+
+
+def frames_of(
+    video: Any, fps: float | None, start: float | None, end: float | None, num_frames: int | None
+) -> Iterator[Frame]:
+    """Sample a path. Anything else is kept whole, and plays at `fps` unless it has times."""
+    if isinstance(video, str | os.PathLike):
+        return read_frames(video, fps, start, end, num_frames)
+    check_fps(fps)
+    return (
+        Frame(item.time, _to_rgb(item.image))
+        if isinstance(item, Frame)
+        else Frame(index / (fps or 1), _to_rgb(item))
+        for index, item in enumerate(video)
+    )
+
+
+def _to_rgb(picture: Any) -> np.ndarray:
+    if isinstance(picture, Image.Image):
+        return np.asarray(ImageOps.exif_transpose(picture).convert("RGB"))
+    array = np.asarray(picture)
+    if array.dtype != np.uint8 or array.ndim != 3 or array.shape[2] != 3:
+        raise ValueError(
+            f"A frame must be uint8 RGB of shape (height, width, 3), not {array.dtype} of shape "
+            f"{array.shape}. A video is a (frames, height, width, 3) array."
+        )
+    return array

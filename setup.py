@@ -1,0 +1,36 @@
+import re
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+HERE = Path(__file__).parent
+EXTRAS = {
+    "demo": ["scikit-image>=0.22"],
+    "quantization": ["bitsandbytes>=0.48"],
+    "train": ["peft>=0.22"],
+    "dev": ["hypothesis>=6.100", "mypy>=2.5", "pytest>=8", "ruff>=0.17"],
+}
+
+setup(
+    name="hierarq_hf",
+    version=re.findall(r'__version__ = "(.+)"', (HERE / "hierarq_hf/__init__.py").read_text())[0],
+    description="Ask questions about video of any length: HierarQ for Hugging Face Transformers.",
+    long_description=(HERE / "README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="MIT",
+    packages=find_packages(include=["hierarq_hf*"]),
+    package_data={"hierarq_hf": ["py.typed", "*.md"]},
+    python_requires=">=3.11",
+    install_requires=[
+        "accelerate>=1.16",
+        "av>=18",
+        "numpy>=1.26",
+        "pillow>=10.1",
+        "textblob>=0.19",
+        "torch>=2.6",
+        "tqdm>=4.66",
+        "transformers>=5.27,<6",
+    ],
+    extras_require={**EXTRAS, "all": sorted({x for names in EXTRAS.values() for x in names})},
+    entry_points={"console_scripts": ["hierarq = hierarq_hf.cli:main"]},
+)

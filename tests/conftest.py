@@ -1,0 +1,50 @@
+import os
+
+os.environ["HF_HUB_OFFLINE"] = "1"  # Before the Hub's client reads it.
+
+import pytest
+import torch
+from hypothesis import settings
+
+from . import tiny
+from .clips import write_clip
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+torch.set_num_threads(1)  # The models are too small to gain from more.
+
+
+@pytest.fixture(scope="session")
+def root(tmp_path_factory):
+    """A folder with a tiny BERT and a tiny source of each kind."""
+    root = tmp_path_factory.mktemp("sources")
+    tiny.write_bert(root / "bert")
+    for kind in tiny.KINDS:
+        tiny.write_source(kind, root / kind)
+    return root
+
+
+@pytest.fixture(scope="session", params=tiny.KINDS)
+def kind(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def loaded(root, kind):
+    """A model with open gates and its processor, shared: a test that changes one loads its own."""
+    return tiny.load(root, kind)
+
+
+@pytest.fixture(scope="session")
+def checkpoints(root):
+    """A saved HierarQ checkpoint of each kind, with open gates."""
+    for kind in tiny.KINDS:
+        for part in tiny.load(root, kind, dtype=torch.float32):
+            part.save_pretrained(root / f"hierarq-{kind}")
+    return {kind: root / f"hierarq-{kind}" for kind in tiny.KINDS}
+
+
+@pytest.fixture(scope="session")
+def clip(tmp_path_factory):
+    """A video file of 6 seconds."""
+    return write_clip(tmp_path_factory.mktemp("clips") / "clip.mp4", ticks=range(60))

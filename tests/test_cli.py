@@ -1,0 +1,145 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+import transformers as tf
+
+from hierarq_hf import cli
+
+QUESTIONS = ["what is the dog doing?", "who?"]
+
+
+@pytest.fixture
+def hierarq(checkpoints, capsys):
+    def run(command, *arguments):
+        capsys.readouterr()
+        model = [] if command == "convert" else ["--model", checkpoints["blip"]]
+        status = cli.main([command, *map(str, [*model, *arguments])])
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def answer(checkpoints, clip):
+    model, processor = (
+        x.from_pretrained(checkpoints["blip"]) for x in (tf.AutoModel, tf.AutoProcessor)
+    )
+
+    def answer(question, **options):
+        ids = model.generate(**processor(videos=clip, text=question, **options))
+        assert (text := processor.decode(ids[0], skip_special_tokens=True).strip())
+        return text
+
+    return answer
+
+
+@pytest.fixture
+def no_weights(monkeypatch):
+    monkeypatch.setattr(cli, "load_model", lambda *_: pytest.fail("The weights were loaded."))
+
+
+def test_ask_gives_the_answers_that_python_gives(hierarq, clip, answer):
+    status, out, err = hierarq("ask", clip, *QUESTIONS, "--json", "--fps", "2", "--start", "0:01")
+    rows = [json.loads(line) for line in out.splitlines()]
+    assert status == 0 and "Reading" in err
+    assert [(x["question"], x["answer"]) for x in rows] == [
+        (x, answer(x, fps=2, start=1)) for x in QUESTIONS
+    ]
+    assert hierarq("ask", clip, QUESTIONS[0])[1] == answer(QUESTIONS[0]) + "\n"
+    assert "\x1b" not in hierarq("ask", clip, "who\x1b[2J?", "why?")[1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["gone.mp4", "who?"], "gone.mp4 does not exist"),
+        (["empty.mp4", "who?"], "empty.mp4 is empty"),
+        (["note.mp4", "who?"], "note.mp4 is not a video"),
+        (["clip.mp4", "who?", " "], "question is empty"),
+        (["clip.mp4", "dog " * 600], "limit is 512"),
+        (["clip.mp4", "who?", "--fps", "0"], "fps is 0"),
+        (["clip.mp4", "who?", "--start", "9"], "over before 9 s"),
+        (["clip.mp4", "who?", "--model", "hierarq-tiny"], "model 'hierarq-tiny'"),
+        (["clip.mp4", "who?", "--model", "."], "Unknown model '.'"),
+    ],
+)
+def test_a_mistake_gets_one_line_before_weights_load(
+    hierarq, clip, tmp_path, monkeypatch, no_weights, arguments, cause
+):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(clip, "clip.mp4")
+    (tmp_path / "empty.mp4").touch()
+    (tmp_path / "note.mp4").write_text("Not a video.")
+    status, out, err = hierarq("ask", *arguments)
+    assert (status, out, err.count("\n")) == (1, "", 1)
+    assert cause in err
+
+
+def test_a_missing_device_or_damaged_weights_get_one_line(hierarq, clip, checkpoints, tmp_path):
+    assert "no device 'cuda:99'" in hierarq("ask", clip, "who?", "--device", "cuda:99")[2]
+    folder = shutil.copytree(checkpoints["blip"], tmp_path / "half")
+    os.truncate(folder / "model.safetensors", 99_999)
+    status, _, err = hierarq("ask", clip, "who?", "--model", folder)
+    assert (status, err.count("\n")) == (1, 1) and "damaged" in err
+
+
+def test_eval_scores_rows_and_keeps_their_order(hierarq, clip, answer, tmp_path):
+    rows = [
+        {"video": clip.name, "question": QUESTIONS[0], "answer": answer(QUESTIONS[0]), "id": 7},
+        {
+            "video": clip.name,
+            "question": QUESTIONS[1],
+            "answer": answer(QUESTIONS[1], end=2),
+            "end": 2,
+        },
+        {"video": clip.name, "question": QUESTIONS[1], "answer": "nobody at all"},
+    ]
+    (table := tmp_path / "qa.json").write_text(json.dumps(rows))
+    arguments = "eval", table, "--videos", clip.parent, "--json", "--predictions"
+    status, out, _ = hierarq(*arguments, tmp_path / "out.jsonl")
+    written = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
+    assert (status, json.loads(out)["accuracy"], json.loads(out)["count"]) == (0, 2 / 3, 3)
+    assert [x["prediction"] for x in written] == [
+        rows[0]["answer"],
+        rows[1]["answer"],
+        answer("who?"),
+    ]
+    assert all(row.items() <= line.items() for row, line in zip(rows, written, strict=True))
+    assert hierarq(*arguments, table)[0] == 1 and json.loads(table.read_text()) == rows
+
+
+def test_eval_lists_every_unreadable_row_first(hierarq, clip, tmp_path, no_weights):
+    lines = ["video,question,answer,start", "a.mp4,b,c,", f"{clip},b,c,", f"{clip},b,c,60"]
+    (tmp_path / "qa.csv").write_text("\n".join(lines))
+    status, out, err = hierarq("eval", tmp_path / "qa.csv")
+    first, second = err.splitlines()
+    assert (status, out) == (1, "")
+    assert "row 2" in first and "does not exist" in first
+    assert "row 4" in second and "over before" in second
+
+
+def test_convert_then_ask_in_a_process_of_its_own(hierarq, root, clip, tmp_path):
+    arguments = "convert", root / "t5", tmp_path / "out", "--prompt-encoder", root / "bert"
+    assert "no value called slots" in hierarq(*arguments, "--set", "slots=3")[2]
+    assert hierarq(*arguments, "--dtype", "bfloat16", "--set", "scene_visual_slots=3")[0] == 0
+    config = tf.AutoConfig.from_pretrained(tmp_path / "out")
+    assert (str(config.dtype), config.scene_visual_slots) == ("torch.bfloat16", 3)
+    command = [
+        sys.executable,
+        "-m",
+        "hierarq_hf",
+        "ask",
+        clip,
+        "视频?",
+        "who?",
+        "--model",
+        tmp_path / "out",
+    ]
+    env = os.environ | {"PYTHONIOENCODING": "cp1252"}  # As when output is redirected on Windows.
+    result = subprocess.run(command, capture_output=True, env=env)
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.count(b" -> ") == 2

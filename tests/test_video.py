@@ -1,0 +1,234 @@
+import io
+import os
+import socket
+import tracemalloc
+from fractions import Fraction
+
+import av
+import numpy as np
+import psutil
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from hierarq_hf import VideoError, decoding, read_frames
+
+from .clips import RATE, picture, tick_of, write_clip
+
+
+def ticks(path, *args, **kwargs):
+    return [tick_of(frame.image) for frame in read_frames(path, *args, **kwargs)]
+
+
+def tag_colours(matrix, levels):
+    def prepare(_, stream):
+        stream.codec_context.colorspace, stream.codec_context.color_range = matrix, levels
+
+    colours = {"dst_colorspace": "ITU709" if matrix == 1 else "ITU601", "dst_color_range": levels}
+    return {"prepare": prepare, "colours": colours}
+
+
+def write_title(container, _):
+    container.metadata["title"] = "Café"
+
+
+def add_longer_sound(container, _):
+    sound = container.add_stream("aac", rate=8000, layout="mono")
+    silence = av.AudioFrame.from_ndarray(np.zeros((1, 56_000), np.float32), "fltp", "mono")
+    silence.sample_rate, silence.pts = 8000, 0
+    container.mux([*sound.encode(silence), *sound.encode()])
+
+
+ENCODINGS = {
+    **{f"plain.{suffix}": {} for suffix in ("mp4", "mkv", "mov", "avi", "flv", "ts", "h264")},
+    "vp9.webm": {"codec": "libvpx-vp9"},
+    "live.webm": {"codec": "libvpx-vp9", "container_options": {"live": "1"}},
+    "old.avi": {"codec": "mpeg4", "prepare": write_title, "metadata_encoding": "latin-1"},
+    "old.wmv": {"codec": "wmv2"},
+    "prores.mov": {"codec": "prores_ks", "pix_fmt": "yuv422p10le"},
+    "hevc.mp4": {"codec": "libx265", "pix_fmt": "yuv420p10le"},
+    "fragmented.mp4": {"container_options": {"movflags": "frag_keyframe+empty_moov"}},
+    "late.ts": {"offset": 6000},
+    "late.mkv": {"offset": 50},
+    "trimmed.mp4": {"ticks": range(-7, 40)},
+    "sound.mp4": {"prepare": add_longer_sound},
+    "sound.mkv": {"prepare": add_longer_sound},
+    "bt709.mp4": tag_colours(1, 1),
+    "bt709_full.mp4": tag_colours(1, 2),
+    "bt601_full.mp4": tag_colours(6, 2),
+}
+
+
+@pytest.mark.parametrize("name", ENCODINGS)
+def test_every_encoding_gives_the_same_frames(tmp_path, name):
+    path = write_clip(tmp_path / name, **ENCODINGS[name])
+    assert ticks(path) == [0, 10, 20, 30]
+    assert ticks(path, None) == list(range(40))
+    assert ticks(path, 2, start=1.75, end=3.25) == [17, 22, 27]
+    assert ticks(path, num_frames=4) == [5, 15, 25, 35]
+
+
+@pytest.fixture(scope="module", params=["mp4", "mkv"])
+def uneven(request, tmp_path_factory):
+    shown = [0, 1, 2, 5, 6, *range(31, 60), 75, 76, 77, 78]
+    return write_clip(tmp_path_factory.mktemp("uneven") / f"a.{request.param}", shown), shown
+
+
+@given(step=st.integers(1, 30), start=st.integers(0, 77), length=st.integers(1, 90))
+def test_a_sample_is_the_picture_on_screen_at_its_time(uneven, step, start, length):
+    path, shown = uneven
+    frames = list(read_frames(path, RATE / step, start / RATE, (start + length) / RATE))
+    wanted = range(start, min(start + length, 79), step)
+    assert [frame.time for frame in frames] == pytest.approx([x / RATE for x in wanted])
+    assert [tick_of(x.image) for x in frames] == [max(x for x in shown if x <= t) for t in wanted]
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("turns", range(4))
+def test_phone_clips_come_out_upright(tmp_path, turns, mirrored):
+    path = write_clip(
+        tmp_path / "phone.mp4",
+        store=lambda rgb: np.rot90(rgb[:, ::-1] if mirrored else rgb, -turns),
+        prepare=lambda _, stream: stream.set_display_rotation(90 * turns, hflip=mirrored),
+    )
+    assert ticks(path) == [0, 10, 20, 30]
+    assert next(read_frames(path)).image.shape == (64, 128, 3)
+
+
+def test_wide_pixels_become_square(tmp_path):
+    def prepare(_, stream):
+        stream.codec_context.sample_aspect_ratio = Fraction(3, 2)
+
+    path = write_clip(tmp_path / "wide.mp4", prepare=prepare)
+    assert next(read_frames(path)).image.shape == (64, 192, 3)
+
+
+def test_hdr_is_brought_to_the_standard_range(tmp_path):
+    def prepare(_, stream):
+        context = stream.codec_context
+        context.color_trc, context.color_primaries = 16, 9  # PQ and BT.2020
+
+    def bars(rgb):  # In PQ: BT.709's pure red, and white at 200 and at 1000 nits.
+        return np.uint8([(136, 83, 56), (148,) * 3, (192,) * 3, (0,) * 3]).repeat(32, 0) + 0 * rgb
+
+    path = write_clip(
+        tmp_path / "hdr.mp4", range(2), "libx265", "yuv420p10le", store=bars, prepare=prepare
+    )
+    red, white, highlight = next(read_frames(path)).image[32, [16, 48, 80]].tolist()
+    assert red[0] > 3 * max(red[1:])  # Read as it is stored, it would be brown.
+    assert 148 < white[1] < highlight[1] - 20
+
+
+def test_joined_recordings_play_one_after_the_other_in_one_shape(tmp_path):
+    parts = [
+        write_clip(tmp_path / "a.ts", range(20), offset=500),
+        write_clip(tmp_path / "b.ts", range(20, 40), size=(256, 128)),
+        write_clip(tmp_path / "c.ts", range(40, 60), offset=9000),
+    ]
+    (path := tmp_path / "joined.ts").write_bytes(b"".join(x.read_bytes() for x in parts))
+    assert ticks(path) == [0, 10, 20, 30, 40, 50]
+    assert {frame.image.shape for frame in read_frames(path)} == {(64, 128, 3)}
+
+
+def test_a_short_clip_still_gives_the_frames_asked_for(tmp_path):
+    assert ticks(write_clip(tmp_path / "one.mp4", range(1))) == [0]
+    assert ticks(write_clip(tmp_path / "four.mp4", range(4)), num_frames=32) == sorted(
+        [0, 1, 2, 3] * 8
+    )
+
+
+def test_pictures_and_folders_of_them(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6  # A quarter turn clockwise shows it upright.
+    for number in range(1, 12):
+        image = Image.fromarray(np.rot90(picture(number)))
+        image.save(tmp_path / f"frame{number}.jpg", quality=95, exif=exif)
+    (tmp_path / "._frame1.jpg").write_bytes(b"left by macOS")
+    assert ticks(tmp_path / "frame7.jpg") == [7]
+    assert ticks(tmp_path) == ticks(tmp_path, 3) == list(range(1, 12))
+    assert ticks(tmp_path, start=2, end=8, num_frames=2) == [4, 7]
+
+
+@pytest.mark.parametrize(
+    "name", ["no_suffix", "wrong.jpg", "%03d.png", "concat:a|b", "-é 视频.MP4"]
+)
+def test_a_name_is_only_a_name(clip, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / name).write_bytes(clip.read_bytes())
+    assert ticks(name, 0.5) == [0, 20, 40]
+
+
+def test_a_playlist_opens_no_other_file_or_address(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_clip("secret.ts")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        hls = "#EXTM3U\n#EXT-X-TARGETDURATION:4\n#EXTINF:4,\n{}\n#EXT-X-ENDLIST\n"
+        url = f"http://127.0.0.1:{server.getsockname()[1]}/a.ts"
+        for text in (
+            "ffconcat version 1.0\nfile secret.ts\n",
+            hls.format("secret.ts"),
+            hls.format(url),
+        ):
+            (tmp_path / "list.m3u8").write_text(text)
+            with pytest.raises(VideoError):
+                ticks("list.m3u8")
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
+
+
+@pytest.mark.parametrize("name", ["late_index.mp4", "index_first.mp4", "a.mkv", "a.avi", "a.flv"])
+@pytest.mark.parametrize("inside", [0, 0.5], ids=["between packets", "in a packet"])
+def test_a_cut_file_is_refused(tmp_path, name, inside):
+    options = {"movflags": "faststart"} if name == "index_first.mp4" else {}
+    path = write_clip(tmp_path / name, container_options=options)
+    with av.open(str(path)) as container:
+        packet = list(container.demux())[25]
+    os.truncate(path, packet.pos + int(inside * packet.size))
+    for options in {}, {"num_frames": 2}:
+        with pytest.raises(VideoError, match=name):
+            ticks(path, **options)
+
+
+def test_what_is_no_video_is_refused_with_its_cause(clip, tmp_path, monkeypatch):
+    sound = io.BytesIO()
+    with av.open(sound, "w", "mp4") as container:
+        add_longer_sound(container, None)
+    contents = {
+        "is empty": b"",
+        "is not a video": b"A note.\n" * 999,
+        "has no video": sound.getvalue(),
+    }
+    for cause, data in contents.items():
+        (tmp_path / "notes.txt").write_bytes(data)
+        with pytest.raises(VideoError, match=f"notes.txt {cause}"):
+            ticks(tmp_path / "notes.txt")
+    for path, cause in (tmp_path / "gone.mp4", "does not exist"), (tmp_path, "no pictures"):
+        with pytest.raises(VideoError, match=cause):
+            ticks(path)
+    for options in {}, {"fps": None}, {"num_frames": 2}:
+        with pytest.raises(VideoError, match="over before 7 s"):
+            ticks(clip, start=7, **options)
+    for options in {"fps": 0}, {"fps": float("nan")}, {"start": 3, "end": 2}, {"num_frames": 0}:
+        with pytest.raises(ValueError, match=next(iter(options))):
+            read_frames(clip, **options)
+    monkeypatch.setattr(decoding, "MAX_PIXELS", 8000)
+    with pytest.raises(VideoError, match="128x64; the limit is 8,000"):
+        ticks(clip)
+
+
+def test_reading_is_lazy_and_leaves_nothing_open(tmp_path):
+    path = write_clip(tmp_path / "long.mkv", range(2000))
+    (broken := tmp_path / "cut.mkv").write_bytes(path.read_bytes()[:3000])
+    tracemalloc.start()
+    assert sum(1 for _ in read_frames(path, None)) == 2000
+    assert tracemalloc.get_traced_memory()[1] < 20 * picture(0).nbytes
+    tracemalloc.stop()
+    before = psutil.Process().open_files(), psutil.Process().num_threads()
+    for _ in range(100):
+        next(read_frames(path))
+        with pytest.raises(VideoError):
+            ticks(broken)
+    assert psutil.Process().open_files() == before[0]
+    assert psutil.Process().num_threads() <= before[1]
