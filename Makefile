@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+VIDEO ?=
+
+.PHONY: demo test bench
+
+# The PyTorch that the tests run on goes in first. Any other that setup.py allows works too.
+.venv/.made:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet torch==2.13.0
+	touch $@
+
+.venv/.extra-%: setup.py .venv/.made
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@
+
+demo: .venv/.extra-demo
+	$(BIN)/python examples/quickstart.py $(if $(VIDEO),"$$VIDEO")
+
+test: .venv/.extra-all
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest -q
+
+bench: .venv/.extra-demo
+	$(BIN)/python -m benchmarks.question_cost
