@@ -1,4 +1,4 @@
-"""What the benchmarks share. Run each from the repository's root, as `python -m benchmarks.NAME`."""
+"""What the benchmarks share. Run each from the repository root: `python -m benchmarks.NAME`."""
 
 import os
 import platform
