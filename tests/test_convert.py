@@ -156,7 +156,6 @@ def test_old_pickled_shards_and_configs_convert_too(root, tmp_path):
     old = shutil.copytree(
         root / "vicuna", tmp_path / "vicuna", ignore=shutil.ignore_patterns("model*")
     )
-    shutil.copytree(root / "bert", tmp_path / "bert")
     tensors = source_model(root, "vicuna").state_dict()
     tensors["qformer.embeddings.position_ids"] = torch.arange(512)[None]
     tensors["language_model.model.layers.0.self_attn.rotary_emb.inv_freq"] = torch.ones(16)
@@ -166,10 +165,14 @@ def test_old_pickled_shards_and_configs_convert_too(root, tmp_path):
     config = json.loads((old / "config.json").read_text())
     del config["image_token_index"]
     (old / "config.json").write_text(json.dumps(config))
-    (old / "preprocessor_config.json").write_text(json.dumps({"size": {"height": 16, "width": 16}}))
-    (old / "processor_config.json").unlink()
-    models = [load(folder, "vicuna") for folder in (tmp_path, root)]
-    assert_close(*(m(**p(videos=video(5), text=PROMPT)).logits for m, p in models))
+    # The Hub's copy names the processor class of another model.
+    images = {"size": {"height": 16, "width": 16}, "processor_class": "InstructBlipVideoProcessor"}
+    (old / "preprocessor_config.json").write_text(json.dumps(images))
+    (old / "processor_config.json").write_text('{"processor_class": "InstructBlipVideoProcessor"}')
+    convert(old, tmp_path / "out", prompt_encoder=root / "bert")
+    converted = [x.from_pretrained(tmp_path / "out") for x in (tf.AutoModel, tf.AutoProcessor)]
+    models = converted, load(root, "vicuna", gates_open=False, dtype=torch.float32)
+    assert_close(*(m(**p(videos=video(2), text=PROMPT)).logits for m, p in models))
 
 
 def test_an_interrupted_conversion_leaves_what_was_there(root, tmp_path, monkeypatch):
