@@ -7,8 +7,9 @@ HERE = Path(__file__).parent
 EXTRAS = {
     "demo": ["scikit-image>=0.22"],
     "quantization": ["bitsandbytes>=0.48"],
-    "train": ["peft>=0.22"],
-    "dev": ["hypothesis>=6.100", "mypy>=2.5", "pytest>=8", "ruff>=0.17"],
+    "train": ["datasets>=5.2", "peft>=0.22"],
+    "captions": ["pycocoevalcap>=1.2"],
+    "dev": ["hypothesis>=6.100", "mypy>=2.5", "pytest>=8", "ruff>=0.17", "tensorboardX>=2.6"],
 }
 
 setup(
@@ -19,15 +20,16 @@ setup(
     long_description_content_type="text/markdown",
     license="MIT",
     packages=find_packages(include=["hierarq_hf*"]),
-    package_data={"hierarq_hf": ["py.typed", "*.md"]},
+    package_data={"hierarq_hf": ["py.typed"], "hierarq_hf.data": ["*.toml"]},
     python_requires=">=3.11",
     install_requires=[
         "accelerate>=1.16",
         "av>=18",
         "numpy>=1.26",
         "pillow>=10.1",
+        "psutil>=5.9",
         "textblob>=0.19",
-        "torch>=2.6",
+        "torch>=2.7",
         "tqdm>=4.66",
         "transformers>=5.27,<6",
     ],

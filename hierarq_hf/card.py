@@ -26,8 +26,9 @@ costs no context. This is an independent implementation of
 [HierarQ](https://arxiv.org/abs/2503.08585) (Azad, Vineet and Rawat, CVPR 2025).
 
 These are **not the paper's trained weights**, which were not released, and the paper's scores do
-not apply. Conversion gives a starting point: on one frame it equals `{source}`, and
-its modulators and hierarchy do nothing until they are fine-tuned.
+not apply.
+
+{origin}
 
 ## Use
 
@@ -52,12 +53,15 @@ inherits the biases of its source. Don't base decisions about people on it.
 
 {licence} BERT's are under Apache 2.0, and the code under the MIT licence.
 """
+CONVERTED = """Conversion gives a starting point: on one frame it equals its source, and its
+modulators and hierarchy do nothing until they are fine-tuned."""
 
 
-def make_card(config: HierarQConfig, tags: Sequence[str] = ()) -> ModelCard:
+def make_card(config: HierarQConfig, tags: Sequence[str] = (), training: str = "") -> ModelCard:
     source = config.source or "random weights"
     unknown = "other", "The source's licence applies to its weights."
     licence, terms = LICENCES.get(config.text_config.model_type, unknown)
+    origin = f"## Fine-tuning\n\n{training}" if training else CONVERTED
     data = ModelCardData(
         library_name="transformers",
         pipeline_tag="video-text-to-text",
@@ -66,7 +70,9 @@ def make_card(config: HierarQConfig, tags: Sequence[str] = ()) -> ModelCard:
         base_model=source if "/" in source else None,
         tags=sorted({"hierarq", "video-question-answering", *tags}),
     )
-    return ModelCard(f"---\n{data.to_yaml()}\n---\n{TEXT.format(source=source, licence=terms)}")
+    return ModelCard(
+        f"---\n{data.to_yaml()}\n---\n{TEXT.format(source=source, origin=origin, licence=terms)}"
+    )
 
 
 def write_card(config: HierarQConfig, folder: str | os.PathLike) -> None:

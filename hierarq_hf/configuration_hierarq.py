@@ -108,6 +108,14 @@ class HierarQConfig(PreTrainedConfig):
             )
         return super().from_dict(config_dict, **kwargs)
 
+    def update(self, values: dict[str, Any]) -> None:
+        """Set values. For a part's config, a dict changes only the values that it has."""
+        for name, value in values.items():
+            if name in self.sub_configs and isinstance(value, dict):
+                getattr(self, name).update(value)
+            else:
+                setattr(self, name, value)
+
     def validate_architecture(self) -> None:
         if not (self.use_entity_stream or self.use_scene_stream):
             raise ValueError("Set use_entity_stream or use_scene_stream: the model needs a stream.")

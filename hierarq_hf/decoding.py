@@ -159,14 +159,8 @@ class Decoder:
             back = 4 * back + 1
 
     def _frames(self) -> Iterator[av.VideoFrame]:
-        """Decode to the end, and check that the end is where the header says."""
-        whole = self.kind in ("matroska", "flv", "asf", "mxf")
-        reached, started = 0.0, False
-        for packet in self.container.demux(*[] if whole else [self.stream]):
-            if (ticks := packet.dts if packet.pts is None else packet.pts) is not None:
-                reached = max(reached, float((ticks + (packet.duration or 0)) * packet.time_base))
-            if packet.stream.index != self.stream.index:
-                continue
+        started = False
+        for packet in self.packets():
             try:
                 frames = packet.decode()
             except av.InvalidDataError:
@@ -175,6 +169,16 @@ class Decoder:
                 continue  # A recording of a broadcast begins anywhere, not at a key frame.
             started = started or bool(frames)
             yield from frames
+
+    def packets(self) -> Iterator[Any]:
+        """Yield the video's packets, then check that they end where the header says."""
+        whole = self.kind in ("matroska", "flv", "asf", "mxf")  # Their length is of all streams.
+        reached = 0.0
+        for packet in self.container.demux(*[] if whole else [self.stream]):
+            if (ticks := packet.dts if packet.pts is None else packet.pts) is not None:
+                reached = max(reached, float((ticks + (packet.duration or 0)) * packet.time_base))
+            if packet.stream.index == self.stream.index:
+                yield packet
         declared = self.declared_seconds if whole or self.kind == "mov" else 0.0
         if reached < declared - max(0.5, 2 / float(self.stream.guessed_rate or 25)):
             raise VideoError(

@@ -1,50 +1,87 @@
-"""Answering every row of a table, reading each video once."""
+"""Answering every row of a table: each video is read once, by one of the processes."""
 
+import json
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
+from accelerate import PartialState
+from accelerate.utils import gather_object
 from tqdm.auto import tqdm
 
-from .answering import answer_questions
+from .answering import answer_from_chunks
+from .data.clips import read_clip
+from .data.recipes import Recipe
 from .data.tables import Row, TableError
+from .files import cache_folder, staged
+from .fingerprints import fingerprint, of_video, of_weights
 from .modeling_hierarq import HierarQModel
 from .processing_hierarq import HierarQProcessor
-from .video import probe, read_frames
+from .video import VideoError
 
 # Each question keeps its state, up to 25 MB in hierarq-base, until the video ends.
 QUESTIONS_PER_READ = 128
 
 
-def check_rows(rows: Sequence[Row], processor: HierarQProcessor) -> None:
-    """Raise a `TableError` that lists each row whose video or question can't be read."""
-    faults, probe_once = [], cache(probe)
-    for row in rows:
-        try:
-            probe_once(row.video, row.start)
-            processor(text=row.question, entities=[])
-        except ValueError as error:
-            faults.append(f"{row.place}: {error}")
-    if faults:
-        raise TableError("\n".join(faults))
+def progress_folder(
+    model: HierarQModel, processor: HierarQProcessor, recipe: Recipe, table: object
+) -> Path:
+    """Return where an evaluation keeps its answers until it is over."""
+    settings = model.config.to_dict(), model.generation_config.to_dict(), processor.to_dict()
+    return cache_folder("evaluations") / fingerprint(
+        of_weights(model), settings, asdict(recipe), table
+    )
 
 
 def predict(
-    model: HierarQModel, processor: HierarQProcessor, rows: Sequence[Row], **generate_kwargs: Any
+    model: HierarQModel,
+    processor: HierarQProcessor,
+    rows: Sequence[Row],
+    recipe: Recipe,
+    progress: Path | None = None,
+    read: Callable[[Row], Iterable[Mapping[str, Any]]] | None = None,
 ) -> list[str]:
-    """Return the model's answer to each row."""
+    """Return the model's answer to each row.
+
+    Args:
+        progress: A folder in which answers are kept, so that an interrupted run can go on.
+        read: Gives a row's video as inputs of `step`, in place of decoding it.
+    """
+
+    def decode(row: Row) -> Iterable[Mapping[str, Any]]:
+        return processor.chunks(read_clip(row, recipe, processor.fps), model.config.chunk_frames)
+
+    def answer(group: list[Row]) -> list[str]:
+        row, asked = group[0], ([x.question for x in group], [x.options for x in group])
+        note = progress and progress / fingerprint(of_video(row.video), row.clip[1:], asked)
+        if note and note.exists():
+            return json.loads(note.read_bytes())
+        try:
+            answers = answer_from_chunks(
+                model, processor, (read or decode)(row), *asked, **recipe.generation
+            )
+        except VideoError as error:
+            raise TableError(f"{row.place}: {error}") from error
+        texts = [answer.text for answer in answers]
+        if note:
+            with staged(note) as draft:
+                draft.write_text(json.dumps(texts))
+        return texts
+
     by_clip = defaultdict(list)
     for index, row in enumerate(rows):
-        by_clip[row.video, row.start, row.end].append(index)
-    predictions: dict[int, str] = {}
-    with tqdm(total=len(rows), desc="Answering", unit="question") as progress:
-        for (video, start, end), indices in by_clip.items():
-            for first in range(0, len(indices), QUESTIONS_PER_READ):
-                group = indices[first : first + QUESTIONS_PER_READ]
-                frames = read_frames(video, processor.fps, start, end)
-                questions = [rows[index].question for index in group]
-                answers = answer_questions(model, processor, frames, questions, **generate_kwargs)
-                predictions |= zip(group, answers, strict=True)
-                progress.update(len(group))
-    return [predictions[index] for index in range(len(rows))]
+        by_clip[row.clip].append(index)
+    size, world = QUESTIONS_PER_READ, PartialState()
+    groups = [each[i : i + size] for each in by_clip.values() for i in range(0, len(each), size)]
+    mine = groups[world.process_index :: world.num_processes]
+    found: list[tuple[int, str]] = []
+    quiet = not world.is_local_main_process
+    with tqdm(
+        desc="Answering", total=sum(map(len, mine)), unit="row", disable=quiet, leave=False
+    ) as bar:
+        for group in mine:
+            found += zip(group, answer([rows[index] for index in group]), strict=True)
+            bar.update(len(group))
+    return [text for _, text in sorted(gather_object(found))]

@@ -1,9 +1,12 @@
-"""Writing a file or a folder so that it appears whole or not at all."""
+"""Where files go, and writing one so that it appears whole or not at all."""
 
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from huggingface_hub import constants
 
 
 @contextmanager
@@ -14,6 +17,15 @@ def staged(target: Path) -> Iterator[Path]:
     # Beside the target, because a rename is atomic only within one file system.
     with tempfile.TemporaryDirectory(prefix=f".{target.name}.partial-", dir=target.parent) as stage:
         yield (draft := Path(stage, "new"))
+        if draft.is_file():  # Else a power cut could leave the new name on an empty file.
+            with draft.open("r+b") as file:
+                os.fsync(file.fileno())
         if target.is_dir():  # A folder can't be renamed over another.
             target.rename(Path(stage, "old"))
         draft.replace(target)
+
+
+def cache_folder(name: str) -> Path:
+    """Return a folder in the Hugging Face cache that only this user can read."""
+    (root := Path(constants.HF_HOME, "hierarq")).mkdir(0o700, parents=True, exist_ok=True)
+    return root / name

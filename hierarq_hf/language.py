@@ -22,6 +22,8 @@ from .layers import Tokens
 from .prompts import IGNORED
 from .state import HierarQState
 
+ANSWERS_PER_PASS = 32
+
 
 def build_language_model(config: PreTrainedConfig) -> PreTrainedModel:
     auto = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
@@ -41,7 +43,7 @@ def context_inputs(model: Any, video: Tokens, state: HierarQState) -> dict[str, 
         start = torch.full_like(state.input_ids[:, :1], model.config.bos_token_id)
         return {
             "input_ids": start,
-            "encoder_hidden_states": video.values,
+            "encoder_hidden_states": video.values.to(model.dtype),
             "encoder_attention_mask": video.mask.long(),
         }
     prompt = model.get_input_embeddings()(state.input_ids)
@@ -72,6 +74,20 @@ def teacher_forced(model: Any, context: dict[str, Any], labels: Tensor | None) -
     mask = torch.cat([anchor, torch.ones_like(answer)], 1)
     positions = (mask.cumsum(1) - 1).clamp(0)
     return {"inputs_embeds": embeds, "attention_mask": mask, "position_ids": positions}
+
+
+def log_likelihoods(model: Any, context: dict[str, Any], row: int, labels: Tensor) -> Tensor:
+    """Return the log-likelihood of each answer in `labels`, after one row of `context`."""
+    scores = []
+    for part in labels.split(ANSWERS_PER_PASS):
+        repeated = {name: x[row].expand(len(part), *x.shape[1:]) for name, x in context.items()}
+        logits = model(**teacher_forced(model, repeated, part), use_cache=False).logits
+        logits = logits[:, -part.shape[1] :].float()
+        losses = torch.nn.functional.cross_entropy(
+            logits.mT, part.to(logits.device), reduction="none"
+        )
+        scores.append(-losses.sum(1))
+    return torch.cat(scores)
 
 
 def generate_answer(

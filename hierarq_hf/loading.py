@@ -1,16 +1,20 @@
 """What `HierarQModel.from_pretrained` adds to Transformers' own: conversion on the fly."""
 
 import copy
+import json
 import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
 from transformers import BitsAndBytesConfig
 
-from .sources import REPO_OPTIONS, Source, base_of, pick, resolve_name
+from .sources import REPO_OPTIONS, Source, base_of, has_file, pick, resolve_name
 from .weights import Weights
 
+# Beside an adapter: the config values that it was trained with, where they are not its base's.
+ADAPTER_SETTINGS = "hierarq_settings.json"
 UNQUANTISED = [r"(?!language_model\.).+", "lm_head", r"language_model\.cls"]
 
 
@@ -21,8 +25,7 @@ def plan_conversion(
     rest = {k: v for k, v in kwargs.items() if k not in (*REPO_OPTIONS, "prompt_encoder")}
     config, generation = source.configs()
     config = copy.deepcopy(rest.pop("config", None) or config)
-    for name in rest.keys() & config.to_dict().keys() - {"dtype"}:
-        setattr(config, name, rest.pop(name))
+    config.update({x: rest.pop(x) for x in rest.keys() & config.to_dict().keys() - {"dtype"}})
     with torch.device("meta"):
         model = model_class(copy.deepcopy(config))  # Building writes its choices into the config.
     model.config, model.generation_config = config, generation
@@ -42,6 +45,17 @@ def load(
     if (base := base_of(name, kwargs)) != path:
         adapter, name, path = path, base, base
         kwargs = kwargs | {"revision": None, "subfolder": ""}  # Those were the adapter's.
+    # An Auto class has found the adapter already, and passes it on beside the base's config.
+    found = adapter or (kwargs.get("adapter_kwargs") or {}).get("_adapter_model_path")
+    if found and (
+        file := has_file(os.fspath(found), ADAPTER_SETTINGS, repo_options if adapter else {})
+    ):
+        settings = json.loads(Path(file).read_bytes())
+        if kwargs.get("config"):
+            kwargs["config"] = copy.deepcopy(kwargs["config"])
+            kwargs["config"].update(settings)
+        else:
+            kwargs = settings | kwargs
     if isinstance(quantization := kwargs.get("quantization_config"), BitsAndBytesConfig):
         # Only the language model: the Q-Formers are trained, and errors in them add up over time.
         kwargs["quantization_config"] = quantization = copy.deepcopy(quantization)

@@ -21,7 +21,13 @@ from transformers.utils import ModelOutput, can_return_tuple
 
 from .card import write_card
 from .configuration_hierarq import HierarQConfig
-from .language import build_language_model, context_inputs, generate_answer, teacher_forced
+from .language import (
+    build_language_model,
+    context_inputs,
+    generate_answer,
+    log_likelihoods,
+    teacher_forced,
+)
 from .layers import Gate, Tokens, gates_closed
 from .loading import load
 from .memory import Chunk
@@ -140,6 +146,11 @@ class HierarQModel(PreTrainedModel, GenerationMixin):
         """Offloaded weights are on "meta"; Accelerate's hooks then move the inputs as needed."""
         return torch.device("cpu") if self.device.type == "meta" else self.device
 
+    @property
+    def _stream_dtype(self) -> torch.dtype:
+        """Training keeps the streams in float32 beside a ViT and language model that are not."""
+        return next(self.language_projection.parameters()).dtype
+
     def start(self, inputs: Mapping[str, Any], differentiable: bool | None = None) -> HierarQState:
         """Return the state before any frame, for the prompts in `processor(text=...)`.
 
@@ -166,7 +177,7 @@ class HierarQModel(PreTrainedModel, GenerationMixin):
             ids, mask = prompt[f"{stream}_input_ids"], prompt[f"{stream}_attention_mask"]
             with torch.no_grad():
                 text = self.prompt_encoder(ids, attention_mask=mask).last_hidden_state
-            return StreamState(Tokens(text, mask.bool()))
+            return StreamState(Tokens(text.to(self._stream_dtype), mask.bool()))
 
         links = [module for module in self.modules() if isinstance(module, Hierarchy)]
         entity_is_read = self.config.use_entity_stream and not (links and closed(*links))
@@ -220,7 +231,7 @@ class HierarQModel(PreTrainedModel, GenerationMixin):
             )
         if count == 0:
             return state
-        times, mask = self._timeline(times, mask, batch, count, state)
+        times, mask = state.timeline(times, mask, batch, count)
 
         truncated = 0
         if state.differentiable and self.config.gradient_frames:
@@ -235,28 +246,19 @@ class HierarQModel(PreTrainedModel, GenerationMixin):
             tokens = video[:, part]
             if features is None:
                 tokens = self.get_frame_features(tokens, mask[:, part])
-            tokens = tokens.to(self._input_device, self.dtype)
+            tokens = tokens.to(self._input_device, self._stream_dtype)
             chunk = Chunk(tokens, mask[:, part, None].expand(tokens.shape[:3]), times[:, part])
             record = torch.is_grad_enabled() and state.differentiable and part.start >= truncated
+            if truncated and part.start == truncated:
+                torch.clear_autocast_cache()  # Its casts of the weights have no gradients.
             with torch.set_grad_enabled(record):
                 # Checkpoints go around time, not layers, which would still keep every bank.
-                if record and self.gradient_checkpointing:
+                # The last chunk would gain nothing: the backward pass begins with it.
+                if record and self.gradient_checkpointing and part.stop < count:
                     state = checkpoint(self._read_chunk, chunk, state, use_reentrant=False)
                 else:
                     state = self._read_chunk(chunk, state)
         return state
-
-    def _timeline(
-        self, times: Tensor | None, mask: Tensor | None, batch: int, count: int, state: HierarQState
-    ) -> tuple[Tensor, Tensor]:
-        """Return each frame's time, going on from `state`, and whether the frame is real."""
-        device = state.time_ms.device
-        times = 1000 * torch.arange(count).expand(batch, -1) if times is None else times
-        mask = torch.ones(batch, count) if mask is None else mask
-        times, mask = times.to(device, torch.long), mask.to(device, torch.bool)
-        first = times.gather(1, mask.byte().argmax(1, keepdim=True))
-        last = state.time_ms[:, None] if batch > 1 else state.time_ms.amax()
-        return times + (last + 1000 - first) * (first <= last), mask
 
     def _read_chunk(self, frames: Chunk, state: HierarQState) -> HierarQState:
         """The recurrence: the entity stream reads the frames, then the scene stream reads both."""
@@ -267,7 +269,7 @@ class HierarQModel(PreTrainedModel, GenerationMixin):
         ) -> tuple[StreamState, Tokens]:
             chunk = modulator(frames, stream.text) if stream.text else frames
             tokens, memory = qformer(chunk, *prompt, stream.memory, entity)
-            return StreamState(stream.text, memory, _latest(tokens, stream.output)), tokens
+            return stream.after(tokens, memory), tokens
 
         entity, scene, entity_tokens = state.entity, state.scene, None
         if entity is not None:
@@ -337,6 +339,11 @@ class HierarQModel(PreTrainedModel, GenerationMixin):
         )
 
     @torch.no_grad()
+    def score_answers(self, state: HierarQState, labels: Tensor, row: int = 0) -> Tensor:
+        """Return the log-likelihood of each answer in `labels` (answers, n) to prompt `row`."""
+        return log_likelihoods(self.language_model, self._context({}, state), row, labels)
+
+    @torch.no_grad()
     def generate(
         self,
         state: HierarQState | None = None,
@@ -359,14 +366,3 @@ class HierarQModel(PreTrainedModel, GenerationMixin):
         return generate_answer(
             self.language_model, self._context(inputs, state), settings, **kwargs
         )
-
-
-def _latest(frames: Tokens, previous: Tokens | None) -> Tokens:
-    """Return each row's tokens at its last real frame, or `previous` if all were padding."""
-    if previous is not None:
-        frames = Tokens(
-            *(torch.cat([a[:, None], b], 1) for a, b in zip(previous, frames, strict=True))
-        )
-    last = frames.mask[..., 0].cumsum(1).argmax(1)
-    rows = torch.arange(len(last), device=last.device)
-    return Tokens(frames.values[rows, last], frames.mask[rows, last])

@@ -1,5 +1,7 @@
 """The feature modulator, which makes a frame's features depend on the task."""
 
+import copy
+
 from torch import nn
 
 from .configuration_hierarq import HierarQConfig
@@ -17,7 +19,9 @@ class Modulator(nn.Module):
 
     def __init__(self, config: HierarQConfig) -> None:
         super().__init__()
-        text, vision = config.prompt_encoder_config, config.vision_config
+        text, vision = copy.copy(config.prompt_encoder_config), config.vision_config
+        for name in "hidden_dropout_prob", "attention_probs_dropout_prob":  # As in the Q-Formers.
+            setattr(text, name, getattr(config.qformer_config, name))
         layers = range(config.modulator_layers)
         self.attentions = nn.ModuleList(Attention(text, vision.hidden_size) for _ in layers)
         self.feed_forwards = nn.ModuleList(FeedForward(text) for _ in layers)

@@ -1,5 +1,6 @@
 """Turns videos and prompts into the tensors that `HierarQModel` takes."""
 
+import copy
 import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -44,6 +45,9 @@ class HierarQProcessor(ProcessorMixin):
         qformer_tokenizer: The Q-Formers'.
         prompt_tokenizer: That of the BERT which encodes the prompt and its nouns.
         fps: Frames a second to read from a file; None for every frame.
+        task_prompt: The prompt that a fine-tuned model learnt its labels or captions with, or a
+            template with "{}" for its questions. Commands apply it; calling the processor does not.
+        task_labels: The labels that it learnt.
         vocab_sizes: Of the Q-Formers' and BERT's tokenizers, saved as a check.
     """
 
@@ -54,10 +58,12 @@ class HierarQProcessor(ProcessorMixin):
         qformer_tokenizer: Any,
         prompt_tokenizer: Any,
         fps: float | None = 1.0,
+        task_prompt: str | None = None,
+        task_labels: list[str] | None = None,
         vocab_sizes: list[int] | None = None,
         chat_template: str | None = None,
     ) -> None:
-        self.fps = fps
+        self.fps, self.task_prompt, self.task_labels = fps, task_prompt, task_labels
         self.vocab_sizes = [qformer_tokenizer.vocab_size, prompt_tokenizer.vocab_size]
         # Where a tokenizer's folder is lost, Transformers loads the language model's in its place.
         if vocab_sizes not in (None, self.vocab_sizes):
@@ -65,7 +71,10 @@ class HierarQProcessor(ProcessorMixin):
                 "The checkpoint's qformer_tokenizer or prompt_tokenizer folder is missing or "
                 "damaged. Copy or download the whole checkpoint again."
             )
-        parts = image_processor, tokenizer, qformer_tokenizer, prompt_tokenizer
+        # Transformers can't save a processor that has one tokenizer in two roles.
+        parts = [image_processor, tokenizer]
+        for other in qformer_tokenizer, prompt_tokenizer:
+            parts.append(copy.deepcopy(other) if any(other is x for x in parts) else other)
         super().__init__(*parts, chat_template=chat_template or CHAT_TEMPLATE)
 
     @classmethod

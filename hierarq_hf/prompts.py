@@ -23,6 +23,11 @@ def extract_nouns(prompt: str) -> list[str]:
     ]
 
 
+def with_template(question: str, task_prompt: str | None) -> str:
+    """Put a question into the task's prompt, if that is a template such as "Q: {} A:"."""
+    return task_prompt.replace("{}", question) if task_prompt and "{}" in task_prompt else question
+
+
 def end_token_id(tokenizer: Any) -> int:
     """Return the token that ends an answer. BLIP's is BERT's separator."""
     return tokenizer.sep_token_id if tokenizer.eos_token_id is None else tokenizer.eos_token_id
@@ -57,3 +62,13 @@ def tokenize_answers(tokenizer: Any, answers: Sequence[str]) -> Tensor:
     """Return labels: each answer's tokens and the end token, padded with -100."""
     rows = _encode(tokenizer, answers, add_special_tokens=False)
     return _pad([[*row, end_token_id(tokenizer)] for row in rows], IGNORED)
+
+
+def tokenize_options(tokenizer: Any, options: Sequence[str]) -> Tensor:
+    """Return labels for answers that are to be told apart."""
+    labels = tokenize_answers(tokenizer, options)
+    seen: dict[tuple[int, ...], str] = {}
+    for option, row in zip(options, labels.tolist(), strict=True):
+        if (twin := seen.setdefault(tuple(row), option)) != option:
+            raise ValueError(f"To this model {twin!r} and {option!r} are the same. Rename one.")
+    return labels

@@ -1,9 +1,14 @@
 """Loading a model for a command, on the device and in the precision that suit the machine."""
 
+import os
+from datetime import timedelta
 from importlib.util import find_spec
 from typing import Any
 
+import psutil
 import torch
+from accelerate import PartialState
+from accelerate.utils import parse_flag_from_env
 from transformers import BitsAndBytesConfig
 
 from .configuration_hierarq import HierarQConfig
@@ -24,6 +29,20 @@ def pick_device(name: str | None) -> torch.device:
         raise ValueError(f"There is no device {name!r} here. Try --device {best}.") from error
 
 
+def join_processes(device: str | None) -> PartialState:
+    """Join the other processes of a launcher, if there are any, and take a share of the cores."""
+    # Unless told that it is on CPUs, each process would take itself for the only one.
+    on_cpu = pick_device(device).type == "cpu" or parse_flag_from_env("ACCELERATE_USE_CPU")
+    if device and not on_cpu and "LOCAL_RANK" not in os.environ:
+        os.environ["ACCELERATE_TORCH_DEVICE"] = device
+    # Each process reads and answers its own videos, so they may meet hours apart.
+    world = PartialState(cpu=on_cpu, timeout=timedelta(hours=24))
+    if on_cpu and torch.get_num_threads() == 1:  # Launchers leave one thread, as suits a GPU.
+        neighbours = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        torch.set_num_threads(max((psutil.cpu_count(logical=False) or 1) // neighbours, 1))
+    return world
+
+
 def pick_dtype(config: HierarQConfig, device: torch.device) -> torch.dtype:
     """Return float32, which is exact, unless the model is too large for it."""
     if config.text_config.hidden_size < LARGE_WIDTH:
@@ -36,7 +55,11 @@ def pick_dtype(config: HierarQConfig, device: torch.device) -> torch.dtype:
 
 
 def load_model(
-    name: str, device: str | None = None, dtype: str | None = None, quantize: str | None = None
+    name: str,
+    device: str | None = None,
+    dtype: str | None = None,
+    quantize: str | None = None,
+    **settings: Any,
 ) -> HierarQModel:
     place, base = pick_device(device), base_of(name, {})
     source = Source.find(base, {})
@@ -54,4 +77,6 @@ def load_model(
         )
     # Left to itself on CUDA, a model that outgrows one GPU spreads over the others and the CPU.
     device_map = "auto" if device is None and place.type == "cuda" else place
-    return HierarQModel.from_pretrained(name, dtype=precision, device_map=device_map, **options)
+    return HierarQModel.from_pretrained(
+        name, dtype=precision, device_map=device_map, **options, **settings
+    )

@@ -3,8 +3,9 @@
 import math
 import os
 import re
+from collections import deque
 from collections.abc import Generator, Iterable, Iterator
-from itertools import count, islice
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -41,26 +42,48 @@ def read_frames(
     Raises:
         VideoError: The file is missing, not a video, damaged, or over before `start`.
     """
+    if num_frames is None:
+        return read_frames_at(path, None, fps, start, end)
+    if num_frames < 1:
+        raise ValueError(f"num_frames is {num_frames}; it must be at least 1.")
+    return read_frames_at(path, (np.arange(num_frames) + 0.5) / num_frames, fps, start, end)
+
+
+def read_frames_at(
+    path: str | os.PathLike,
+    shares: np.ndarray | None,
+    fps: float | None,
+    start: float | None,
+    end: float | None,
+) -> Generator[Frame, None, None]:
+    """Like `read_frames`, but at rising `shares` of the way, from 0 (`start`) to 1 (`end`)."""
     start, end = start or 0.0, math.inf if end is None else end
     check_fps(fps)
     if not 0 <= start < end:
         raise ValueError(f"start ({start:g}) must be at least 0 and before end ({end:g}).")
-    if num_frames is not None and num_frames < 1:
-        raise ValueError(f"num_frames is {num_frames}; it must be at least 1.")
     read = _read_folder if os.path.isdir(path) else _read_file
-    return _one_shape(read(path, fps, start, end, num_frames), path, start)
+    return _one_shape(read(path, fps, start, end, shares), path, start)
 
 
-def probe(path: str | os.PathLike, start: float | None = None) -> float | None:
-    """Raise `VideoError` unless a first frame can be read; return the header's seconds, if any."""
+def probe(
+    path: str | os.PathLike, start: float | None = None, fps: float | None = 1, whole: bool = False
+) -> float | None:
+    """Raise `VideoError` unless the video opens; return its length, if its header gives one.
+
+    With `whole`, a file is also read to its end, though not decoded, to see if it is cut short.
+    """
     if os.path.isdir(path):
-        next(read_frames(path))
-        return None
-    with open_video(path) as video:
-        next(video.pictures())
-        if start and start >= (video.declared_seconds or math.inf):
-            raise VideoError(f"{path} is over before {start:g} s.")
-        return video.declared_seconds or None
+        seconds = len(_list_pictures(path)) / (fps or 1)
+    else:
+        with open_video(path) as video:
+            next(video.pictures())
+            seconds = video.declared_seconds
+        if whole:
+            with open_video(path) as video:
+                deque(video.packets(), 0)
+    if start and start >= (seconds or math.inf):
+        raise VideoError(f"{path} is over before {start:g} s.")
+    return seconds or None
 
 
 def check_fps(fps: float | None) -> None:
@@ -79,22 +102,23 @@ def _one_shape(frames: Iterator[Frame], path: Any, start: float) -> Generator[Fr
         raise VideoError(f"{path} is over before {start:g} s.")
 
 
-def _middles(start: float, end: float, parts: int) -> list[float]:
-    return [start + (i + 0.5) * (end - start) / parts for i in range(parts if start < end else 0)]
+def _times(shares: np.ndarray, start: float, end: float) -> list[float]:
+    last = max(end - 2 * SLACK, start)
+    return np.minimum(start + shares * (end - start), last).tolist() if start < end else []
 
 
 def _read_file(
-    path: str | os.PathLike, fps: float | None, start: float, end: float, num_frames: int | None
+    path: str | os.PathLike, fps: float | None, start: float, end: float, shares: np.ndarray | None
 ) -> Iterator[Frame]:
     times: Iterable[float] | None = None
-    if num_frames is not None:
+    if shares is not None:
         with open_video(path) as video:
-            times = _middles(start, min(end, video.duration()), num_frames)
+            times = _times(shares, start, min(end, video.duration()))
     elif fps is not None:
         times = (start + i / fps for i in count())
     with open_video(path) as video:
         if times is not None:
-            yield from _sample(video, iter(times), start, end, hold_last=num_frames is not None)
+            yield from _sample(video, iter(times), start, end, hold_last=shares is not None)
             return
         for shown, until, frame in _on_screen(video, start):
             if shown >= end - SLACK:
@@ -129,25 +153,28 @@ def _sample(
         time = next(times, math.inf)
 
 
-def _read_folder(
-    path: str | os.PathLike, fps: float | None, start: float, end: float, num_frames: int | None
-) -> Iterator[Frame]:
+def _list_pictures(folder: str | os.PathLike) -> list[Path]:
     def numeric(file: Path) -> list[Any]:
         parts = re.split(r"(\d+)", file.name.lower())
         return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
     # Hidden files are no frames: macOS leaves a "._1.jpg" beside each picture that it copies.
-    files = [x for x in Path(path).glob("[!.]*") if x.suffix.lower() in PICTURE_SUFFIXES]
+    files = [x for x in Path(folder).glob("[!.]*") if x.suffix.lower() in PICTURE_SUFFIXES]
     if not files:
-        raise VideoError(f"{path} is a folder with no pictures in it.")
-    files.sort(key=numeric)
-    rate = fps or 1
+        raise VideoError(f"{folder} is a folder with no pictures in it.")
+    return sorted(files, key=numeric)
+
+
+def _read_folder(
+    path: str | os.PathLike, fps: float | None, start: float, end: float, shares: np.ndarray | None
+) -> Iterator[Frame]:
+    files, rate = _list_pictures(path), fps or 1
     end = min(end, len(files) / rate)
     times = (
-        _middles(start, end, num_frames) if num_frames else np.arange(start, end - SLACK, 1 / rate)
+        np.arange(start, end - SLACK, 1 / rate) if shares is None else _times(shares, start, end)
     )
     for time in times:
-        (still,) = islice(_read_file(files[int(time * rate + 1e-6)], None, 0, math.inf, None), 1)
+        still = next(_read_file(files[int(time * rate + 1e-6)], None, 0, math.inf, None))
         yield Frame(float(time), still.image)
 
 

@@ -1,6 +1,9 @@
 import os
+import tempfile
 
-os.environ["HF_HUB_OFFLINE"] = "1"  # Before the Hub's client reads it.
+# Before the Hub's client reads them. The tests download nothing, and leave the user's cache alone.
+HOME = tempfile.TemporaryDirectory()
+os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HOME": HOME.name, "CUDA_VISIBLE_DEVICES": ""}
 
 import pytest
 import torch
@@ -11,7 +14,11 @@ from .clips import write_clip
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
-torch.set_num_threads(1)  # The models are too small to gain from more.
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    torch.set_num_threads(1)  # The models are too small to gain from more.
 
 
 @pytest.fixture(scope="session")

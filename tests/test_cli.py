@@ -7,7 +7,7 @@ import sys
 import pytest
 import transformers as tf
 
-from hierarq_hf import cli
+from hierarq_hf import cli, evaluation
 
 QUESTIONS = ["what is the dog doing?", "who?"]
 
@@ -39,7 +39,7 @@ def answer(checkpoints, clip):
 
 @pytest.fixture
 def no_weights(monkeypatch):
-    monkeypatch.setattr(cli, "load_model", lambda *_: pytest.fail("The weights were loaded."))
+    monkeypatch.setattr(cli, "load_model", lambda *_, **__: pytest.fail("The weights were loaded."))
 
 
 def test_ask_gives_the_answers_that_python_gives(hierarq, clip, answer):
@@ -143,3 +143,37 @@ def test_convert_then_ask_in_a_process_of_its_own(hierarq, root, clip, tmp_path)
     result = subprocess.run(command, capture_output=True, env=env)
     assert result.returncode == 0, result.stderr
     assert result.stdout.count(b" -> ") == 2
+
+
+def test_ask_ranks_options_and_takes_questions_after_other_arguments(hierarq, clip):
+    row = json.loads(hierarq("ask", clip, "--json", "who?", "--options", "a dog", "A cat")[1])
+    assert set(row["probabilities"]) == {"a dog", "A cat"}
+    assert row["probabilities"][row["answer"]] > 0.5
+
+
+def test_an_interrupted_eval_goes_on_where_it_stopped(hierarq, clip, tmp_path, monkeypatch):
+    lines = [
+        "video,label,end",
+        *(f"{clip},{'dog' if end % 2 else 'cat'},{end}" for end in range(1, 6)),
+    ]
+    (tmp_path / "labels.csv").write_text("\n".join(lines))
+    arguments = "eval", tmp_path / "labels.csv", "--predictions", tmp_path / "out.jsonl"
+    expected, written = hierarq(*arguments)[1], (tmp_path / "out.jsonl").read_text()
+    real, calls = evaluation.answer_from_chunks, []
+
+    def interrupt_the_fourth(*args):
+        calls.append(args)
+        if len(calls) == 4:
+            raise KeyboardInterrupt
+        return real(*args)
+
+    monkeypatch.setattr(evaluation, "answer_from_chunks", interrupt_the_fourth)
+    assert hierarq(*arguments)[0] == 130
+    assert (tmp_path / "out.jsonl").read_text() == written
+    assert (
+        hierarq(*arguments, "--set", "scene_visual_slots=1")[0] == 0
+    )  # Another model starts anew.
+    assert len(calls) == 4 + 5
+    assert hierarq(*arguments)[1] == expected
+    assert len(calls) == 4 + 5 + 2
+    assert "95% interval" in expected and "  dog: " in expected

@@ -142,6 +142,28 @@ def test_many_questions_share_one_lazy_reading(root, clip):
     events = []
     model.vision_model.register_forward_hook(lambda _, x, __: events.append(len(x[0])))
     frames = (events.append("read") or frame for frame in read_frames(clip))
-    assert answer_questions(model, processor, frames, questions, **SHORT) == expected
+    answers = answer_questions(model, processor, frames, questions, **SHORT)
+    assert [answer.text for answer in answers] == expected
     assert len(set(expected)) > 1
     assert events == ["read"] * 4 + [4] + ["read"] * 2 + [2]
+
+
+def test_options_are_ranked_by_their_likelihood(loaded, clip):
+    model, processor = loaded
+    choices = [
+        "a red ball",
+        "dog",
+        *(f"cat {'a' * n}" for n in range(1, 40)),
+    ]  # More than one pass.
+    options = [choices, [], choices[:2]]
+    many, free, few = answer_questions(
+        model, processor, read_frames(clip), [*PROMPTS, "who?"], options, **SHORT
+    )
+    inputs = [processor(videos=clip, text="who?", text_target=x) for x in choices[:2]]
+    totals = torch.stack([-model(**x).loss * x["labels"].shape[1] for x in inputs])
+    assert [few.probabilities[x] for x in choices[:2]] == pytest.approx(
+        totals.softmax(0).tolist(), rel=1e-3
+    )
+    assert free == (answer(model, processor, clip, "who?").strip(), {})
+    assert many.text == max(choices, key=many.probabilities.get) == next(iter(many.probabilities))
+    assert sum(many.probabilities.values()) == pytest.approx(1)

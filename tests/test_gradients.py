@@ -50,7 +50,7 @@ def test_gradients_reach_every_remembered_frame_or_each_rows_last_few(root, limi
 
 def test_checkpointing_over_time_saves_memory_and_keeps_the_gradients(root, kind):
     def run(checkpointing):
-        model, processor = load(root, kind, chunk_frames=3)
+        model, processor = load(root, kind, chunk_frames=2)
         if checkpointing:
             model.activation_checkpointing_enable()
         torch.manual_seed(0)

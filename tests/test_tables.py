@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hierarq_hf.data.metrics import score_answers
 from hierarq_hf.data.tables import TableError, parse_seconds, read_table
 
 EXPECTED = [("clips/é.mp4", "Who, or what?", "007", 90.5), ("b.mp4", "几个?", "true", None)]
@@ -32,7 +31,7 @@ def test_tables_as_people_save_them(tmp_path, name):
     rows = read_table(tmp_path / name)
     names = [row.video.relative_to(tmp_path).as_posix() for row in rows]
     assert [
-        (x, r.question, r.answer, r.start) for x, r in zip(names, rows, strict=True)
+        (x, r.question, *r.answers, r.start) for x, r in zip(names, rows, strict=True)
     ] == EXPECTED
 
 
@@ -47,14 +46,14 @@ def test_any_text_survives(tmp_path_factory, rows, delimiter):
     with path.open("w", encoding="utf-8", newline="") as file:
         lines = [("video", "question", "answer"), *(("a.mp4", *row) for row in rows)]
         csv.writer(file, delimiter=delimiter).writerows(lines)
-    assert [(row.question, row.answer) for row in read_table(path)] == rows
+    assert [(row.question, *row.answers) for row in read_table(path)] == rows
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("video,question,answer\n", "has no rows"),
-        ("video,label\na,b\n", "no header with the columns video, question, answer"),
+        ("video,name\na,b\n", "no header with the columns video, "),
         ("video,question,answer,Answer\na,b,c,d\n", "two columns called answer"),
         (
             "video,question,answer\na,,c\na,b,c\na,b\n",
@@ -83,7 +82,26 @@ def test_times():
             parse_seconds(text)
 
 
-def test_scores():
-    said = ["T - shirt.", "cafe", "playing guitar", "a dog", ""]
-    right = ["t-shirt", "Café", "playing", "a cat", "man"]
-    assert score_answers(said, right) == {"accuracy": 0.4, "first_word_accuracy": 0.6, "count": 5}
+def read(tmp_path, text):
+    (tmp_path / "table").write_text(text)
+    return read_table(tmp_path / "table")
+
+
+def test_labels_and_captions(tmp_path):
+    (row,) = read(tmp_path, "video;Label\na.mp4;NA")
+    assert (row.kind, row.question, row.answers) == ("label", "", ("NA",))
+    cells = ["A dog. | A cat.", """['A dog.', 'A cat.']""", '["A dog.", "A cat."]']
+    tables = [f"video\tcaptions\na\t{cell}" for cell in cells]
+    for text in *tables, '{"video": "a", "captions": ["A dog.", "A cat."]}':
+        assert read(tmp_path, text)[0].answers == ("A dog.", "A cat.")
+    with pytest.raises(TableError, match="line 2: it has captions, but the first row has label"):
+        read(tmp_path, '{"video": "a", "label": "b"}\n{"video": "a", "captions": "b"}')
+
+
+@pytest.mark.parametrize("options", ["dog|cat", "A. dog | B. cat", "(A) dog|(B) cat"])
+def test_the_right_option_is_given_by_its_text_or_its_letter(tmp_path, options):
+    lines = ["video,question,answer,options", *(f"a,b,{x},{options}" for x in ("Cat", "B", "b"))]
+    rows = read(tmp_path, "\n".join(lines))
+    assert {(row.answers, row.options) for row in rows} == {(("cat",), ("dog", "cat"))}
+    with pytest.raises(TableError, match="'1' is not among the options"):  # From 0, or from 1?
+        read(tmp_path, f"{lines[0]}\na,b,1,{options}")

@@ -1,1 +1,1 @@
-"""Tables of questions, and scoring."""
+"""Tables, datasets and benchmarks: reading them, sampling their clips, and scoring answers."""

@@ -1,0 +1,99 @@
+"""Fine-tune HierarQ on questions, labels or captions.
+
+    accelerate launch examples/finetune.py --train train.csv --eval val.csv --output my-model
+
+The ViT and the language model stay frozen. The modulators, Q-Formers and projection are trained,
+with LoRA in the language model. Run the same command again to resume. See docs/training.md.
+"""
+
+import argparse
+import sys
+from contextlib import nullcontext
+
+import torch
+from accelerate import Accelerator, DistributedDataParallelKwargs
+from tqdm.auto import tqdm
+
+from hierarq_hf import training
+from hierarq_hf.data.metrics import headline, score
+from hierarq_hf.errors import run_command
+from hierarq_hf.evaluation import predict
+from hierarq_hf.runtime import join_processes
+
+
+def train(args: argparse.Namespace, task: training.Task, run: training.Run) -> None:
+    accelerator, recipe = run.accelerator, task.recipe
+    model = training.load_for_training(args, recipe, accelerator)
+    features = training.Features(model, task, args.feature_cache or run.folder / "features")
+    wrapped, optimizer = accelerator.prepare(model, training.make_optimizer(model, recipe))
+    features.store(model, task.train + task.eval)
+    batches, done = training.Batches(task, features), run.resume(model, optimizer)
+    accelerator.init_trackers("hierarq")
+
+    quiet = not accelerator.is_local_main_process
+    bar = tqdm(
+        batches.from_step(done, model), "Training", batches.steps, initial=done, disable=quiet
+    )
+    for step, micro_batches in enumerate(bar, done + 1):
+        model.train()
+        loss = torch.zeros((), device=accelerator.device)
+        for number, (inputs, weight) in enumerate(micro_batches, 1):
+            with accelerator.no_sync(wrapped) if number < len(micro_batches) else nullcontext():
+                accelerator.backward(part := weight * wrapped(**inputs).loss)
+            loss += part.detach()
+        if not (loss := accelerator.reduce(loss, "mean")).isfinite():
+            raise ValueError(
+                f"The loss is {loss} at step {step}. Lower the rate, or avoid float16."
+            )
+        if recipe.max_grad_norm:
+            accelerator.clip_grad_norm_(model.parameters(), recipe.max_grad_norm)
+        for group in optimizer.param_groups:
+            group["lr"] = group["peak_lr"] * batches.rate_factor(step - 1)
+        optimizer.step()
+        optimizer.zero_grad()
+        bar.set_postfix(loss=f"{loss:.3f}")
+        accelerator.log(
+            {"loss": loss.item(), "learning_rate": optimizer.param_groups[0]["lr"]}, step
+        )
+
+        scores, due = (
+            None,
+            step % batches.eval_steps == 0 or step == batches.steps,
+        )
+        if due and task.eval:
+            with training.whole_weights(model), accelerator.autocast():
+                answers = predict(
+                    model.eval(), task.processor, task.eval, recipe, read=features.chunks
+                )
+            scores = score(task.eval, answers, recipe)
+            accelerator.log(
+                {f"eval/{k}": v for k, v in scores.items() if isinstance(v, float)}, step
+            )
+            accelerator.print(f"\nStep {step}: {headline(scores)}", file=sys.stderr)
+        if due or step % recipe.save_steps == 0:
+            run.save(model, optimizer, step, scores)
+
+
+def main(args: argparse.Namespace) -> None:
+    accelerator = Accelerator(
+        cpu=join_processes(args.device).device.type == "cpu",
+        log_with=args.report_to,
+        project_dir=args.output / "logs" if args.report_to else None,
+        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
+    )
+    task = training.load_task(args)  # Lists every bad row and video before any weights load.
+    run = training.Run(args.output, task.identity, accelerator)
+    pushes = args.push_to_hub is not None and accelerator.is_main_process
+    repository = training.create_repository(args) if pushes else None  # A bad token fails now.
+    if not run.finished:
+        train(args, task, run)
+    accelerator.free_memory()
+    accelerator.end_training()
+    if accelerator.is_main_process:
+        training.export(args, task, run)
+    if repository:
+        training.push(args.output, repository)
+
+
+if __name__ == "__main__":
+    sys.exit(run_command(main, training.parse_arguments()))

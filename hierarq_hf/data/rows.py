@@ -1,0 +1,148 @@
+"""From what a user names (a table, a dataset, a benchmark's file) to checked rows."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ..files import cache_folder, staged
+from ..processing_hierarq import HierarQProcessor
+from ..prompts import tokenize_options, with_template
+from ..video import VideoError, probe
+from .annotations import read_annotations
+from .clips import folder_rate
+from .recipes import Recipe
+from .tables import Row, TableError, read_table, to_rows
+
+PROMPTS = {"label": "what is the video about?", "captions": "what does the video describe?"}
+logger = logging.getLogger(__name__)
+
+
+def read_rows(
+    source: Any, videos: str | os.PathLike | None, recipe: Recipe, training: bool
+) -> list[Row]:
+    """Read a table, a benchmark's annotations, or a `datasets` dataset.
+
+    A dataset is given as an object, as a folder from `save_to_disk`, or as "ID:SPLIT", where the
+    id is anything that `load_dataset` takes.
+    """
+    if isinstance(source, str | os.PathLike):
+        path = Path(source)
+        name, _, split = str(source).rpartition(":")
+        if recipe.annotations:
+            return read_annotations(path, Path(videos or path.parent), recipe, training)
+        if path.is_file() or not path.exists() and not (name and split.isidentifier()):
+            return read_table(path, videos)
+        import datasets  # An extra, and slow to import.
+
+        source = (
+            datasets.load_from_disk(path)
+            if path.exists()
+            else datasets.load_dataset(name, split=split)
+        )
+    if isinstance(source, dict):
+        raise ValueError(f"The dataset has the splits {', '.join(source)}. Name the folder of one.")
+    return to_rows("The dataset", _dataset_records(source), Path(videos or "."))
+
+
+def _dataset_records(dataset: Any) -> Iterator[tuple[str, dict[str, Any]]]:
+    import datasets
+
+    if isinstance(dataset.features.get("video"), datasets.Video):
+        dataset = dataset.cast_column("video", datasets.Video(decode=False))
+    for index, record in enumerate(dataset):
+        for name, feature in dataset.features.items():
+            if isinstance(feature, datasets.ClassLabel):  # -1 stands for no label.
+                known = record[name] is not None and record[name] >= 0
+                record[name] = feature.int2str(record[name]) if known else None
+        if isinstance(video := record.get("video"), dict):
+            record["video"] = _unpack(video["bytes"]) if video["bytes"] else video["path"]
+        yield f"index {index}", record
+
+
+def _unpack(video: bytes) -> str:
+    if not (path := cache_folder("videos") / hashlib.sha256(video).hexdigest()).exists():
+        with staged(path) as draft:
+            draft.write_bytes(video)
+    return str(path)
+
+
+def check_rows(rows: Sequence[Row], processor: HierarQProcessor, recipe: Recipe) -> list[Row]:
+    """Return the rows with their lengths, or raise a `TableError` that lists every bad one."""
+
+    @cache
+    def length(video: Path) -> float | VideoError | None:
+        try:
+            return probe(video, fps=folder_rate(recipe, processor), whole=True)
+        except VideoError as error:
+            return error
+
+    check_question = cache(lambda text: text and processor(text=text, entities=[]) and None)
+    checked, faults = [], []
+    for row in rows:
+        try:
+            if isinstance(seconds := length(row.video), VideoError):
+                raise VideoError(*seconds.args)
+            if seconds and (seconds := min(seconds, row.end or seconds) - (row.start or 0)) <= 0:
+                raise VideoError(f"{row.video} is over before {row.start:g} s.")
+            check_question(row.question)
+            checked.append(replace(row, seconds=seconds))
+        except ValueError as error:
+            faults.append(f"{row.place}: {error}")
+    if faults and not (recipe.skip_missing and checked):
+        raise TableError("\n".join(faults))
+    if faults:
+        logger.warning("\n".join([*faults, f"Left out {len(faults)} of {len(rows)} rows."]))
+    return checked
+
+
+def load_rows(
+    source: Any,
+    videos: str | os.PathLike | None,
+    recipe: Recipe,
+    processor: HierarQProcessor,
+    training: bool,
+) -> tuple[list[Row], int]:
+    """Read and check rows, listing all faults at once. Also return how many were left out."""
+    try:
+        listed = read_rows(source, videos, recipe, training)
+    except TableError as error:
+        try:
+            check_rows(error.rows, processor, recipe)
+        except TableError as more:
+            raise TableError(f"{error}\n{more}") from error
+        raise
+    rows = check_rows(listed, processor, recipe)
+    return rows, len(listed) - len(rows)
+
+
+def label_names(rows: Sequence[Row], known: Sequence[str] | None = None) -> list[str]:
+    """Return the labels, sorted. "Dog" and "dog" are one label, spelt as it was first."""
+    names: dict[str, str] = {}
+    for label in *(known or ()), *(row.answers[0] for row in rows if row.kind == "label"):
+        names.setdefault(label.casefold(), label)
+    return sorted(names.values())
+
+
+def fill_in(rows: Sequence[Row], processor: HierarQProcessor, recipe: Recipe) -> list[Row]:
+    """Give rows of labels or captions the task's prompt, and those of labels their options."""
+    labels = tuple(label_names(rows, processor.task_labels))
+    spelling = {label.casefold(): label for label in labels}
+    prompt, filled = recipe.prompt or processor.task_prompt, []
+    for row in rows:
+        if not row.question:
+            row = replace(
+                row, question=prompt if prompt and "{}" not in prompt else PROMPTS[row.kind]
+            )
+        elif not recipe.annotations:  # A benchmark's reader has done it.
+            row = replace(row, question=with_template(row.question, prompt))
+        if row.kind == "label" and not row.options:
+            row = replace(row, answers=(spelling[row.answers[0].casefold()],), options=labels)
+        filled.append(row if recipe.rank else replace(row, options=()))
+    for options in {row.options for row in filled if row.options}:
+        tokenize_options(processor.tokenizer, options)
+    return filled

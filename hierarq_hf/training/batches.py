@@ -1,0 +1,108 @@
+"""Each step's examples and learning rate: functions of the step alone, so resuming is exact."""
+
+import math
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import PartialState
+from accelerate.utils import set_seed
+from torch import Tensor
+
+from ..prompts import IGNORED, tokenize_answers
+from .features import Features, collate
+from .task import Task
+
+MOST_EVALUATIONS = 4  # By default. A named recipe evaluates after every epoch, as published.
+SORTED_BATCHES = 8  # So many batches at a time are sorted by length, to spare padding.
+
+
+class Batches:
+    """Cuts each step's batch into micro-batches, the same number for every process."""
+
+    def __init__(self, task: Task, features: Features) -> None:
+        self.rows, self.recipe, self.processor = task.train, task.recipe, task.processor
+        self.features = features
+        self.per_epoch = math.ceil(len(self.rows) / self.recipe.batch_size)
+        self.steps = self.recipe.max_steps or self.per_epoch * (self.recipe.epochs or 1)
+        epochs_apart = math.ceil(self.steps / self.per_epoch / MOST_EVALUATIONS)
+        self.eval_steps = self.recipe.eval_steps or self.per_epoch * (
+            1 if self.recipe.name else epochs_apart
+        )
+
+    def __getitem__(self, key: tuple[int, int]) -> dict[str, Tensor]:
+        """Return a row's frames for an epoch."""
+        rng = np.random.default_rng([self.recipe.seed, *key])
+        return self.features.read(self.rows[key[1]], rng)
+
+    def _plan(self, first: int) -> Iterator[tuple[int, list[int]]]:
+        """Yield each step's epoch and rows, from step `first` on."""
+        size, span = self.recipe.batch_size, SORTED_BATCHES * self.recipe.batch_size
+        for epoch in range(first // self.per_epoch, math.ceil(self.steps / self.per_epoch)):
+            rng = np.random.default_rng([self.recipe.seed, epoch])
+            order = rng.permutation(len(self.rows)).tolist()
+            for i in range(0, len(order), span):
+                order[i : i + span] = sorted(order[i : i + span], key=self._frame_count)
+            for step, batch in enumerate(rng.permutation(self.per_epoch), epoch * self.per_epoch):
+                if first <= step < self.steps:
+                    yield epoch, order[batch * size : (batch + 1) * size]
+
+    def _frame_count(self, index: int) -> int:
+        seconds = self.rows[index].seconds or 0
+        return self.recipe.num_frames or math.ceil(seconds * (self.processor.fps or 1))
+
+    def _mine(self, batch: list[int]) -> list[list[int]]:
+        world = PartialState()
+        rounds = math.ceil(len(batch) / (self.recipe.micro_batch_size * world.num_processes))
+        parts = np.array_split(batch, rounds * world.num_processes)
+        return [part.tolist() for part in parts[world.process_index :: world.num_processes]]
+
+    def _tokens(self, indices: list[int]) -> int:
+        answers = [self.rows[index].answers[0] for index in indices]
+        return (
+            int((tokenize_answers(self.processor.tokenizer, answers) != IGNORED).sum())
+            if answers
+            else 0
+        )
+
+    def from_step(self, first: int, model: Any) -> Iterator[list[tuple[dict[str, Tensor], float]]]:
+        """Yield each step's micro-batches, with the weights that make their losses the batch's."""
+        world, plan = PartialState(), list(self._plan(first))
+        # A process with no example left must still take part: it repeats one, at no weight.
+        keys = (
+            [(epoch, i) for i in part or batch[:1]]
+            for epoch, batch in plan
+            for part in self._mine(batch)
+        )
+        loader: Any = torch.utils.data.DataLoader(
+            self,  # type: ignore[arg-type]
+            batch_sampler=keys,
+            collate_fn=list,
+            num_workers=self.recipe.workers,
+            multiprocessing_context="spawn" if self.recipe.workers else None,
+        )
+        clips = iter(loader)
+        for step, (_, batch) in enumerate(plan, first):
+            parts, micro_batches = self._mine(batch), []
+            for part, frames in zip(parts, islice(clips, len(parts)), strict=True):
+                rows = [self.rows[index] for index in part or batch[:1]]
+                text = self.processor(
+                    text=[x.question for x in rows], text_target=[x.answers[0] for x in rows]
+                )
+                weight = self._tokens(part) / self._tokens(batch) * world.num_processes
+                micro_batches.append(({**text, **collate(model, frames)}, weight))
+            set_seed(hash((self.recipe.seed, step, world.process_index)) % 2**32)  # For dropout.
+            yield micro_batches
+
+    def rate_factor(self, step: int) -> float:
+        """Return the share of the peak learning rate at `step`, which counts from 0."""
+        warm = min((step + 1) / max(self.recipe.warmup_steps, 1), 1)
+        if self.recipe.schedule == "constant":
+            return warm
+        if self.recipe.schedule == "cosine":
+            return warm * (1 + math.cos(math.pi * step / self.steps)) / 2
+        # MA-LMM's: the end of the first epoch cuts the warm-up off; then the rate falls by epoch.
+        epoch, epochs = step // self.per_epoch, math.ceil(self.steps / self.per_epoch)
+        return (1 + math.cos(math.pi * epoch / epochs)) / 2 if epoch else warm

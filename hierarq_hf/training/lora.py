@@ -1,0 +1,91 @@
+"""What is trained: the modulators, Q-Formers and projection, and LoRA in the language model."""
+
+import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import peft
+import torch
+from accelerate import Accelerator, DistributedType
+from accelerate.utils import set_seed
+from torch.distributed.fsdp import FSDPModule
+
+from ..data.recipes import Recipe
+from ..runtime import load_model
+
+TRAINED = (
+    "entity_modulator",
+    "scene_modulator",
+    "entity_qformer",
+    "scene_qformer",
+    "language_projection",
+)
+# The queries and values of every attention, as LLaMA, T5 and BERT call them.
+LORA_TARGETS = r"language_model\..*\.(q_proj|v_proj|q|v|query|value)"
+
+
+def add_adapter(model: Any, rank: int) -> Any:
+    """Wrap the whole model, so that the adapter holds every trained tensor."""
+    parts = [name for name in TRAINED if getattr(model, name) is not None]
+    for name in parts:
+        getattr(model, name).float()  # Half precision would round small updates away.
+    unread = {
+        name
+        for name, x in model.named_parameters()
+        if not x.requires_grad and name.startswith(TRAINED)
+    }
+    config = peft.LoraConfig(
+        r=rank or 1, lora_alpha=rank or 1, target_modules=LORA_TARGETS, modules_to_save=parts
+    )
+    tuned = peft.get_peft_model(model, config)
+    for name, tensor in model.named_parameters():
+        # Without LoRA there is one all the same, which stays at zero: peft can't do without.
+        if name.replace(".modules_to_save.default", "") in unread or not rank and "lora_" in name:
+            tensor.requires_grad_(False)
+    return tuned
+
+
+def load_for_training(args: argparse.Namespace, recipe: Recipe, accelerator: Accelerator) -> Any:
+    # FSDP shards the model on its way to the GPUs.
+    sharded = accelerator.distributed_type == DistributedType.FSDP and not args.quantize
+    device = "cpu" if sharded else str(accelerator.device)
+    set_seed(recipe.seed)
+    model = load_model(args.model, device, args.dtype, args.quantize, **recipe.config)
+    if getattr(model, "peft_config", None):
+        raise ValueError(f"{args.model} is an adapter. Give --model the full checkpoint.")
+    if accelerator.distributed_type == DistributedType.FSDP and model.all_tied_weights_keys:
+        raise ValueError("FSDP can't shard this model, whose embeddings are tied. Use DDP.")
+    if recipe.checkpointing and model.language_model.supports_gradient_checkpointing:
+        model.activation_checkpointing_enable()
+    return add_adapter(model, recipe.lora_rank)
+
+
+def trained_tensors(model: torch.nn.Module) -> dict[str, torch.nn.Parameter]:
+    return {name: tensor for name, tensor in model.named_parameters() if tensor.requires_grad}
+
+
+def make_optimizer(model: torch.nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
+    groups: dict[tuple[float, float], list[torch.nn.Parameter]] = {}
+    for name, tensor in trained_tensors(model).items():
+        rate = recipe.lora_learning_rate if "lora_" in name else recipe.learning_rate
+        decay = recipe.weight_decay if tensor.ndim > 1 else 0.0  # Not on biases and norms.
+        groups.setdefault((rate, decay), []).append(tensor)
+    options = [
+        {"params": tensors, "lr": rate, "peak_lr": rate, "weight_decay": decay}
+        for (rate, decay), tensors in groups.items()
+    ]
+    return torch.optim.AdamW(options, fused=True)
+
+
+@contextmanager
+def whole_weights(model: torch.nn.Module) -> Iterator[None]:
+    """Under FSDP, gather every shard, so that each process can answer at its own pace."""
+    units = [module for module in model.modules() if isinstance(module, FSDPModule)]
+    for unit in units:
+        unit.set_reshard_after_forward(False, recurse=False)
+        unit.unshard()
+    yield
+    for unit in units:
+        unit.reshard()
+        unit.set_reshard_after_forward(unit is not units[0], recurse=False)

@@ -1,0 +1,101 @@
+"""What a run learns: its checked rows, its recipe with every choice made, and its processor."""
+
+import argparse
+import atexit
+import logging
+import math
+import shutil
+import tempfile
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from statistics import median
+
+from ..arguments import recipe_from
+from ..data.metrics import check_scorer
+from ..data.recipes import Recipe
+from ..data.rows import fill_in, label_names, load_rows
+from ..data.tables import Row, TableError
+from ..fingerprints import fingerprint
+from ..processing_hierarq import HierarQProcessor
+from .synthetic import write_order_clips
+
+EXAMPLES_TO_SEE = 480  # By default; at most 10 epochs, and at least one.
+INCIDENTAL = (
+    "micro_batch_size",
+    "checkpointing",
+    "save_steps",
+    "workers",
+)  # Free to change on resuming.
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Task:
+    recipe: Recipe
+    processor: HierarQProcessor  # It remembers the frame rate, the prompt and the labels.
+    train: list[Row]  # One answer each.
+    eval: list[Row]
+    identity: str  # A run resumes only with the same one.
+
+
+def load_task(args: argparse.Namespace) -> Task:
+    recipe, sources, videos = recipe_from(args), [args.train, args.eval], args.videos
+    if args.train is None:
+        if args.eval or videos or args.recipe:
+            raise ValueError("--train is missing. Name the table to learn from.")
+        atexit.register(shutil.rmtree, folder := Path(tempfile.mkdtemp()))
+        sources = [write_order_clips(folder, "train", 24), write_order_clips(folder, "eval", 8)]
+        recipe = replace(recipe, epochs=recipe.epochs or 2)
+    processor = HierarQProcessor.from_pretrained(args.model)
+    processor.fps = recipe.fps or processor.fps
+
+    tables, faults = [], []
+    for source, training in zip(sources, (True, False), strict=True):
+        try:
+            tables.append(
+                load_rows(source, videos, recipe, processor, training)[0] if source else []
+            )
+        except TableError as error:
+            faults.append(str(error))
+    if faults:
+        raise TableError("\n".join(faults))
+    train, evaluation = tables
+    if evaluation:
+        check_scorer(evaluation, recipe)
+
+    if shared := {row.clip for row in train} & {row.clip for row in evaluation}:
+        logger.warning(
+            f"{len(shared)} clips are in both --train and --eval, which flatters the scores."
+        )
+
+    # A checkpoint that was fine-tuned before forgets that task's prompt and labels.
+    processor.task_prompt, processor.task_labels = None, label_names(train) or None
+    train = [replace(x, answers=(y,)) for x in fill_in(train, processor, recipe) for y in x.answers]
+    if recipe.prompt and "{}" in recipe.prompt:
+        processor.task_prompt = recipe.prompt
+    elif train[0].kind != "answer" and len({row.question for row in train}) == 1:
+        processor.task_prompt = train[0].question
+    evaluation = fill_in(evaluation, processor, recipe)
+    if not recipe.fps:
+        train = _choose_rate(train, processor, recipe)
+    epochs = recipe.epochs or min(math.ceil(EXAMPLES_TO_SEE / len(train)), 10)
+    recipe = replace(recipe, epochs=epochs)
+
+    settings = {name: value for name, value in asdict(recipe).items() if name not in INCIDENTAL}
+    data = [(x.video.name, x.seconds, x.start, x.question, x.answers) for x in train + evaluation]
+    identity = fingerprint(args.model, args.quantize, settings, data)
+    return Task(recipe, processor, train, evaluation, identity)
+
+
+def _choose_rate(rows: list[Row], processor: HierarQProcessor, recipe: Recipe) -> list[Row]:
+    """Set the rate at which a typical clip has enough frames, and thin out the far longer ones."""
+    # Folders of frames are kept whole at any rate, so only files can set it.
+    timed = [x.seconds if recipe.num_frames or x.video.is_file() else None for x in rows]
+    if not any(timed):
+        return rows
+    typical = recipe.num_frames or recipe.typical_frames
+    processor.fps, most = min(typical / median(filter(None, timed)), 30.0), 10 * typical
+    if recipe.num_frames:
+        return rows
+    pairs = zip(rows, timed, strict=True)
+    return [replace(x, num_frames=most) if (s or 0) * processor.fps > most else x for x, s in pairs]
