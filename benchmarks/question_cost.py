@@ -17,12 +17,6 @@ from hierarq_hf.layers import Gate
 from .measure import machine, run_python
 
 QUESTION = "What is the animal in the video doing?"
-GENERATE = """
-import sys
-from hierarq_hf import HierarQModel, HierarQProcessor
-model, processor = (x.from_pretrained(sys.argv[1]) for x in (HierarQModel, HierarQProcessor))
-model.generate(**processor(videos=sys.argv[2], text=sys.argv[3]))
-"""
 
 
 def open_gates(model: HierarQModel) -> None:
@@ -32,7 +26,7 @@ def open_gates(model: HierarQModel) -> None:
             torch.nn.init.normal_(module.weight, std=1e-4)
 
 
-def median_seconds(jobs: dict[str, Callable[[], object]], rounds: int = 3) -> dict[str, float]:
+def mean_seconds(jobs: dict[str, Callable[[], object]], rounds: int = 2) -> dict[str, float]:
     """Time the jobs in turns, so that a busy machine slows all alike. The first round warms up."""
     seconds: dict[str, list[float]] = {name: [] for name in jobs}
     for _ in range(rounds + 1):
@@ -40,7 +34,7 @@ def median_seconds(jobs: dict[str, Callable[[], object]], rounds: int = 3) -> di
             began = time.perf_counter()
             job()
             seconds[name].append(time.perf_counter() - began)
-    return {name: statistics.median(times[1:]) for name, times in seconds.items()}
+    return {name: statistics.fmean(times[1:]) for name, times in seconds.items()}
 
 
 def compare_time(model: HierarQModel, processor: HierarQProcessor, clip: Path) -> str:
@@ -50,13 +44,12 @@ def compare_time(model: HierarQModel, processor: HierarQProcessor, clip: Path) -
         "ask": lambda: answer_questions(model, processor, read_frames(clip), [QUESTION]),
         "generate": lambda: model.generate(**processor(videos=clip, text=QUESTION)),
     }
-    seconds = median_seconds(jobs)
+    seconds = mean_seconds(jobs)
     return ", ".join(f"{k} {v:.1f} s ({v / seconds['ViT alone']:.2f}x)" for k, v in seconds.items())
 
 
-def compare_memory(checkpoint: Path, clips: list[Path], interface: str) -> str:
-    ask = ["-m", "hierarq_hf", "ask", "--model", checkpoint]
-    command = ask if interface == "ask" else ["-c", GENERATE, checkpoint]
+def compare_memory(checkpoint: Path, clips: list[Path]) -> str:
+    command = ["-m", "hierarq_hf", "ask", "--model", checkpoint]
     short, long = (run_python(*command, clip, QUESTION).peak_gib for clip in clips)
     return f"{short:.2f} and {long:.2f} GiB ({long / short:.2f}x)"
 
@@ -64,30 +57,19 @@ def compare_memory(checkpoint: Path, clips: list[Path], interface: str) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="hierarq-base")
-    parser.add_argument("--frames", type=int, default=200, help="of the long video (default: 200)")
-    parser.add_argument(
-        "--gates", nargs="+", choices=["closed", "open"], default=["closed", "open"]
-    )
-    parser.add_argument("--memory-of", nargs="+", choices=["ask", "generate"], default=["ask"])
     args = parser.parse_args()
     print(machine())
     model, processor = (x.from_pretrained(args.model) for x in (HierarQModel, HierarQProcessor))
     with tempfile.TemporaryDirectory() as folder:
-        clips = [write_demo_clip(Path(folder, f"{n}.mp4"), n) for n in (20, args.frames)]
-        for gates in sorted(args.gates):
+        clips = [write_demo_clip(Path(folder, f"{seconds}.mp4"), seconds) for seconds in (20, 200)]
+        for gates in "closed", "open":
             if gates == "open":
                 open_gates(model)
-            print(
-                f"Gates {gates}, 20 frames: {compare_time(model, processor, clips[0])}", flush=True
-            )
+            print(f"Gates {gates}, 20 frames: {compare_time(model, processor, clips[0])}")
             for part in model, processor:
                 part.save_pretrained(checkpoint := Path(folder, gates))
-            for interface in args.memory_of:
-                peaks = compare_memory(checkpoint, clips, interface)
-                print(
-                    f"  Peak memory of {interface}, 20 and {args.frames} frames: {peaks}",
-                    flush=True,
-                )
+            peaks = compare_memory(checkpoint, clips)
+            print(f"  Peak memory of `hierarq ask` on 20 and 200 frames: {peaks}", flush=True)
 
 
 if __name__ == "__main__":
