@@ -37,7 +37,10 @@ def join_processes(device: str | None) -> PartialState:
         os.environ["ACCELERATE_TORCH_DEVICE"] = device
     # Each process reads and answers its own videos, so they may meet hours apart.
     world = PartialState(cpu=on_cpu, timeout=timedelta(hours=24))
-    if on_cpu and torch.get_num_threads() == 1:  # Launchers leave one thread, as suits a GPU.
+    launched = {"LOCAL_RANK", "ACCELERATE_MIXED_PRECISION"} & os.environ.keys()
+    if (
+        on_cpu and launched and torch.get_num_threads() == 1
+    ):  # Launchers leave one thread, as suits a GPU.
         neighbours = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
         torch.set_num_threads(max((psutil.cpu_count(logical=False) or 1) // neighbours, 1))
     return world
