@@ -109,7 +109,7 @@ class Decoder:
 
     def to_rgb(self, frame: av.VideoFrame) -> np.ndarray:
         """Return the picture as displayed: square pixels, upright, in standard dynamic range."""
-        matrix = frame.side_data.get("DISPLAYMATRIX")
+        matrix: Any = frame.side_data.get("DISPLAYMATRIX")
         width = round(frame.width * (self.stream.sample_aspect_ratio or 1))
         if not 0 < width * frame.height <= MAX_PIXELS:
             raise VideoError(f"{self.path} is damaged: its pixels have an impossible shape.")
