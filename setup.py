@@ -25,7 +25,7 @@ setup(
     install_requires=[
         "accelerate>=1.16",
         "av>=18",
-        "numpy>=1.26",
+        "numpy>=2.0",
         "pillow>=10.1",
         "psutil>=5.9",
         "textblob>=0.19",
