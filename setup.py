@@ -6,7 +6,7 @@ from setuptools import find_packages, setup
 HERE = Path(__file__).parent
 EXTRAS = {
     "demo": ["scikit-image>=0.22"],
-    "quantization": ["bitsandbytes>=0.48"],
+    "quantization": ["bitsandbytes>=0.51"],
     "train": ["datasets>=5.2", "peft>=0.22"],
     "captions": ["pycocoevalcap>=1.2"],
     "dev": ["hypothesis>=6.100", "mypy>=2.5", "pytest>=8", "ruff>=0.17", "tensorboardX>=2.6"],
@@ -24,7 +24,7 @@ setup(
     python_requires=">=3.11",
     install_requires=[
         "accelerate>=1.16",
-        "av>=18",
+        "av>=18.1",
         "numpy>=2.0",
         "pillow>=10.1",
         "psutil>=5.9",

@@ -313,6 +313,7 @@ class HierarQModel(PreTrainedModel, GenerationMixin):
         scene_input_ids: Tensor | None = None,
         scene_attention_mask: Tensor | None = None,
         labels: Tensor | None = None,
+        decoder_input_ids: Tensor | None = None,
         state: HierarQState | None = None,
         **kwargs: Any,
     ) -> HierarQOutput:
@@ -320,10 +321,15 @@ class HierarQModel(PreTrainedModel, GenerationMixin):
 
         `labels` (batch, n) is the answer alone, from `processor(text_target=...)`. The last n
         logits predict it, and `loss` is their mean cross-entropy. Without labels, the last logits
-        predict the answer's first token. Other arguments go to the language model.
+        predict the answer's first token. BLIP's and Flan-T5's decoders also take their own
+        `decoder_input_ids`. Other arguments go to the language model.
         """
         context = self._context(locals(), state)
         inputs = teacher_forced(self.language_model, context, labels)
+        if decoder_input_ids is not None:
+            if not (names := {"input_ids", "decoder_input_ids"} & inputs.keys()):
+                raise ValueError("This language model has no decoder of its own. Pass labels.")
+            inputs[names.pop()] = decoder_input_ids
         output = self.language_model(**{"use_cache": False, **inputs, **kwargs}, return_dict=True)
         loss = None
         if labels is not None:

@@ -112,6 +112,13 @@ def test_eval_scores_rows_and_keeps_their_order(hierarq, clip, answer, tmp_path)
     assert hierarq(*arguments, table)[0] == 1 and json.loads(table.read_text()) == rows
 
 
+@pytest.mark.parametrize("bits", ["4bit", "8bit"])
+def test_eval_with_a_quantised_model(hierarq, clip, checkpoints, tmp_path, bits):
+    (tmp_path / "a.csv").write_text(f"video,label\n{clip},a dog\n{clip},a cat")
+    model = "--model", checkpoints["vicuna"], "--quantize", bits
+    assert json.loads(hierarq("eval", tmp_path / "a.csv", *model, "--json")[1])["accuracy"] == 0.5
+
+
 def test_eval_lists_every_unreadable_row_first(hierarq, clip, tmp_path, no_weights):
     lines = ["video,question,answer,start", "a.mp4,b,c,", f"{clip},b,c,", f"{clip},b,c,60"]
     (tmp_path / "qa.csv").write_text("\n".join(lines))

@@ -65,7 +65,9 @@ def test_rows_that_end_at_different_steps_are_padded(loaded):
 def test_a_streamer_gets_the_answer(loaded, skip_prompt):
     model, processor = loaded
     streamer = tf.TextIteratorStreamer(processor.tokenizer, skip_prompt, skip_special_tokens=True)
-    ids = model.generate(**processor(videos=video(3), text=PROMPTS[0]), **SHORT, streamer=streamer)
+    ids = model.generate(
+        **processor(videos=video(3), text=PROMPTS[0]), **SHORT, min_new_tokens=4, streamer=streamer
+    )
     assert "".join(streamer) == processor.decode(ids[0], skip_special_tokens=True) != ""
 
 
@@ -93,6 +95,18 @@ def test_attentions_and_hidden_states(root, kind):
     )
     assert model(**inputs).hidden_states is None
     assert torch.equal(model(**inputs, return_dict=False)[0], output.loss)
+
+
+def test_decoder_input_ids(loaded, kind):
+    model, processor = loaded
+    inputs, text = processor(videos=video(3), text="who?"), model.config.text_config
+    if kind == "vicuna":
+        with pytest.raises(ValueError, match="Pass labels"):
+            model(**inputs, decoder_input_ids=torch.tensor([[2]]))
+        return
+    ids = torch.tensor([[text.bos_token_id if kind == "blip" else 0, 7, 8]])
+    expected = model(**inputs, labels=torch.tensor([[7, 8, 9]])).logits
+    assert torch.equal(model(**inputs, decoder_input_ids=ids).logits, expected)
 
 
 def test_resize_token_embeddings(root, kind, tmp_path):

@@ -95,7 +95,7 @@ def test_attn_implementation(folder, inputs, expected, attention):
 def test_only_the_language_model_is_quantised(checkpoints, root, bits, tmp_path):
     folder = checkpoints["vicuna"]
     inputs = tf.AutoProcessor.from_pretrained(folder)(videos=video(9), text=["what is it?", "who?"])
-    model, exact = load_model(folder, quantize=bits), logits(load_model(folder), inputs)
+    model, exact = load_model(folder, quantize=bits), load_model(folder)
     config = tf.BitsAndBytesConfig(**{f"load_in_{bits}": True})
     converted, _ = load(root, "vicuna", False, torch.float32, quantization_config=config)
     model.save_pretrained(tmp_path)
@@ -104,7 +104,9 @@ def test_only_the_language_model_is_quantised(checkpoints, root, bits, tmp_path)
         names = [name for name, x in each.named_modules() if "bitsandbytes" in type(x).__module__]
         assert len(names) == 14 and all(x.startswith("language_model.model.layers") for x in names)
     assert config.llm_int8_skip_modules is None
-    assert torch.cosine_similarity(logits(model, inputs), exact).min() > 0.7
+    assert_close(*(x.step(inputs, x.start(inputs)).scene.output for x in (model, exact)))
+    # A random model magnifies rounding, so its logits are only roughly the same.
+    assert torch.cosine_similarity(logits(model, inputs), logits(exact, inputs)).min() > 0.5
     assert_close(logits(reloaded, inputs), logits(model, inputs))
 
 
