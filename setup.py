@@ -24,7 +24,7 @@ setup(
     python_requires=">=3.11",
     install_requires=[
         "accelerate>=1.16",
-        "av>=18.1",
+        "av>=18.1.1",
         "numpy>=2.0",
         "pillow>=10.1",
         "psutil>=5.9",
