@@ -7,6 +7,7 @@ with LoRA in the language model. Run the same command again to resume. See docs/
 """
 
 import argparse
+import math
 import sys
 from contextlib import nullcontext
 
@@ -21,57 +22,56 @@ from hierarq_hf.evaluation import predict
 from hierarq_hf.runtime import join_processes
 
 
+def backward(accelerator: Accelerator, model: torch.nn.Module, micro_batches: list) -> float:
+    """Accumulate the gradients of one batch, and return its loss."""
+    total = torch.zeros((), device=accelerator.device)
+    for number, (inputs, weight) in enumerate(micro_batches, 1):
+        with accelerator.no_sync(model) if number < len(micro_batches) else nullcontext():
+            loss = weight * model(**inputs).loss
+            accelerator.backward(loss)
+        total += loss.detach()
+    return accelerator.reduce(total, "mean").item()
+
+
 def train(args: argparse.Namespace, task: training.Task, run: training.Run) -> None:
     accelerator, recipe = run.accelerator, task.recipe
     model = training.load_for_training(args, recipe, accelerator)
     features = training.Features(model, task, args.feature_cache or run.folder / "features")
     wrapped, optimizer = accelerator.prepare(model, training.make_optimizer(model, recipe))
     features.store(model, task.train + task.eval)
-    batches, done = training.Batches(task, features), run.resume(model, optimizer)
+    batches = training.Batches(task, features)
+    done = run.resume(model, optimizer)
     accelerator.init_trackers("hierarq")
 
     quiet = not accelerator.is_local_main_process
-    bar = tqdm(
-        batches.from_step(done, model), "Training", batches.steps, initial=done, disable=quiet
-    )
-    for step, micro_batches in enumerate(bar, done + 1):
-        model.train()
-        loss = torch.zeros((), device=accelerator.device)
-        for number, (inputs, weight) in enumerate(micro_batches, 1):
-            with accelerator.no_sync(wrapped) if number < len(micro_batches) else nullcontext():
-                accelerator.backward(part := weight * wrapped(**inputs).loss)
-            loss += part.detach()
-        if not (loss := accelerator.reduce(loss, "mean")).isfinite():
-            raise ValueError(
-                f"The loss is {loss} at step {step}. Lower the rate, or avoid float16."
-            )
+    bar = tqdm(desc="Training", total=batches.steps, initial=done, disable=quiet)
+    for step, micro_batches in enumerate(batches.from_step(done, model), done + 1):
+        loss = backward(accelerator, wrapped.train(), micro_batches)
+        if not math.isfinite(loss):
+            raise ValueError(f"The loss is {loss} at step {step}. Lower the learning rate.")
         if recipe.max_grad_norm:
             accelerator.clip_grad_norm_(model.parameters(), recipe.max_grad_norm)
         for group in optimizer.param_groups:
             group["lr"] = group["peak_lr"] * batches.rate_factor(step - 1)
         optimizer.step()
         optimizer.zero_grad()
-        bar.set_postfix(loss=f"{loss:.3f}")
-        accelerator.log(
-            {"loss": loss.item(), "learning_rate": optimizer.param_groups[0]["lr"]}, step
-        )
+        bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
+        bar.update()
+        accelerator.log({"loss": loss, "learning_rate": optimizer.param_groups[0]["lr"]}, step)
 
-        scores, due = (
-            None,
-            step % batches.eval_steps == 0 or step == batches.steps,
-        )
+        scores = None
+        due = step % batches.eval_steps == 0 or step == batches.steps
         if due and task.eval:
+            model.eval()
             with training.whole_weights(model), accelerator.autocast():
-                answers = predict(
-                    model.eval(), task.processor, task.eval, recipe, read=features.chunks
-                )
+                answers = predict(model, task.processor, task.eval, recipe, read=features.chunks)
             scores = score(task.eval, answers, recipe)
-            accelerator.log(
-                {f"eval/{k}": v for k, v in scores.items() if isinstance(v, float)}, step
-            )
+            numbers = {f"eval/{k}": v for k, v in scores.items() if isinstance(v, float)}
+            accelerator.log(numbers, step)
             accelerator.print(f"\nStep {step}: {headline(scores)}", file=sys.stderr)
         if due or step % recipe.save_steps == 0:
             run.save(model, optimizer, step, scores)
+    bar.close()
 
 
 def main(args: argparse.Namespace) -> None:

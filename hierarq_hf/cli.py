@@ -7,7 +7,6 @@ import shutil
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import torch
 from tqdm.auto import tqdm
@@ -16,7 +15,7 @@ from . import __version__
 from .answering import answer_questions
 from .arguments import DTYPES, add_model_arguments, add_recipe_arguments, add_settings, recipe_from
 from .convert import convert
-from .data.metrics import check_scorer, headline, judge_input, score
+from .data.metrics import check_scorer, judge_input, report, score
 from .data.rows import fill_in, load_rows
 from .data.tables import parse_seconds
 from .errors import one_line, run_command
@@ -30,23 +29,22 @@ from .video import check_fps, probe, read_frames
 
 
 def run_ask(args: argparse.Namespace) -> None:
-    if not all(text.strip() for text in args.questions + args.options):
-        raise ValueError(
-            "A question is empty." if not args.options else "A question or an option is empty."
-        )
+    for kind, texts in ("A question", args.questions), ("An option", args.options):
+        if not all(map(str.strip, texts)):
+            raise ValueError(f"{kind} is empty.")
     check_fps(args.fps)
     probe(args.video)
     processor = HierarQProcessor.from_pretrained(args.model)
     fps, task = args.fps or processor.fps, processor.task_prompt
-    if not (questions := args.questions or task and "{}" not in task and [task]):
+    if not args.questions and (not task or "{}" in task):
         raise ValueError("Ask a question, in quotes, after the video.")
-    options = [args.options or x == task and processor.task_labels or [] for x in questions]
+    questions = args.questions or [task]
+    labels = {task: processor.task_labels or []}  # A fine-tuned model's, for its own question.
+    options = [args.options or labels.get(question, []) for question in questions]
     prompts = [with_template(question, task) for question in questions]
     processor(text=prompts, entities=[])  # Refuses an over-long one before weights load.
-    seconds, frames = (
-        probe(args.video, args.start, fps),
-        read_frames(args.video, fps, args.start, args.end),
-    )
+    seconds = probe(args.video, args.start, fps)
+    frames = read_frames(args.video, fps, args.start, args.end)
     model = load_model(args.model, args.device, args.dtype, args.quantize)
     total = None
     if seconds and fps:
@@ -64,11 +62,8 @@ def run_ask(args: argparse.Namespace) -> None:
 def run_eval(args: argparse.Namespace) -> None:
     world, recipe = join_processes(args.device), recipe_from(args)
     output = args.predictions if world.is_main_process else None
-    if (
-        output
-        and output.exists()
-        and (not output.is_file() or output.resolve() == Path(args.table).resolve())
-    ):
+    is_table = output and output.resolve() == Path(args.table).resolve()
+    if is_table or output and output.exists() and not output.is_file():
         raise ValueError(f"{output} is the table, or no plain file. Give --predictions another.")
     processor = HierarQProcessor.from_pretrained(args.model)
     processor.fps = recipe.fps or processor.fps
@@ -82,35 +77,18 @@ def run_eval(args: argparse.Namespace) -> None:
         progress = progress_folder(model, processor, recipe, args.table)
         predictions = predict(model, processor, rows, recipe, progress)
         if draft:
-            lines = [
-                {**row.cells, "prediction": x} for row, x in zip(rows, predictions, strict=True)
-            ]
-            draft.write_text("".join(f"{json.dumps(line, default=str)}\n" for line in lines))
+            with draft.open("w") as file:
+                for row, text in zip(rows, predictions, strict=True):
+                    print(json.dumps({**row.cells, "prediction": text}, default=str), file=file)
     if output and recipe.metric == "judge":
         for mode, content in judge_input(rows, predictions).items():
             output.with_suffix(f".{mode}.json").write_text(json.dumps(content, indent=1))
     if world.is_main_process:
         scores = score(rows, predictions, recipe) | ({"left_out": left_out} if left_out else {})
-        print(json.dumps(scores) if args.json else _report(scores), flush=True)
+        lines = [json.dumps(scores)] if args.json else map(one_line, report(scores))
+        print(*lines, sep="\n", flush=True)
         shutil.rmtree(progress, ignore_errors=True)
     world.destroy_process_group()
-
-
-def _report(scores: dict[str, Any]) -> str:
-    lines = [headline(scores)]
-    for name, value in list(scores.items())[3:]:
-        if name == "by_type":
-            lines += [f"  {k}: {v['accuracy']:.1%} on {v['count']}" for k, v in value.items()]
-        else:
-            form = (
-                "{:.1%}"
-                if name.endswith("accuracy")
-                else "{:.3f}"
-                if isinstance(value, float)
-                else "{}"
-            )
-            lines.append(f"{name.replace('_', ' ')}: {form.format(value)}")
-    return "\n".join(map(one_line, lines))
 
 
 def run_convert(args: argparse.Namespace) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from transformers import BitsAndBytesConfig
 
+from .configuration_hierarq import HierarQConfig
 from .sources import REPO_OPTIONS, Source, base_of, has_file, pick, resolve_name
 from .weights import Weights
 
@@ -32,6 +33,13 @@ def plan_conversion(
     return model, Weights(source, model), rest
 
 
+def _adapter_settings(adapter: str, options: dict[str, Any]) -> dict[str, Any]:
+    file = has_file(adapter, ADAPTER_SETTINGS, options)
+    settings = json.loads(Path(file).read_bytes()) if file else {}
+    # Config values only: a downloaded file has no say in options such as `trust_remote_code`.
+    return {name: settings[name] for name in settings.keys() & HierarQConfig.__annotations__}
+
+
 def load(
     model_class: Any,
     from_pretrained: Callable[..., Any],
@@ -46,22 +54,16 @@ def load(
         adapter, name, path = path, base, base
         kwargs = kwargs | {"revision": None, "subfolder": ""}  # Those were the adapter's.
     # An Auto class has found the adapter already, and passes it on beside the base's config.
-    found = adapter or (kwargs.get("adapter_kwargs") or {}).get("_adapter_model_path")
-    if found and (
-        file := has_file(os.fspath(found), ADAPTER_SETTINGS, repo_options if adapter else {})
-    ):
-        settings = json.loads(Path(file).read_bytes())
-        if kwargs.get("config"):
-            kwargs["config"] = copy.deepcopy(kwargs["config"])
-            kwargs["config"].update(settings)
-        else:
-            kwargs = settings | kwargs
-    if isinstance(quantization := kwargs.get("quantization_config"), BitsAndBytesConfig):
+    handed = kwargs.get("adapter_kwargs") or {}
+    if adapter:
+        kwargs = _adapter_settings(adapter, repo_options) | kwargs
+    elif found := handed.get("_adapter_model_path"):
+        kwargs["config"] = copy.deepcopy(kwargs["config"])
+        kwargs["config"].update(_adapter_settings(os.fspath(found), repo_options | handed))
+    if isinstance(kwargs.get("quantization_config"), BitsAndBytesConfig):
         # Only the language model: the Q-Formers are trained, and errors in them add up over time.
-        kwargs["quantization_config"] = quantization = copy.deepcopy(quantization)
-        quantization.llm_int8_skip_modules = UNQUANTISED + (
-            quantization.llm_int8_skip_modules or []
-        )
+        kwargs["quantization_config"] = bits = copy.deepcopy(kwargs["quantization_config"])
+        bits.llm_int8_skip_modules = [*UNQUANTISED, *(bits.llm_int8_skip_modules or ())]
     if source := Source.find(name, kwargs):
         empty, weights, kwargs = plan_conversion(model_class, source, kwargs)
         empty.config.dtype, path = weights.dtype, None

@@ -95,13 +95,15 @@ class HierarQModel(PreTrainedModel, GenerationMixin):
         self.freeze_pretrained()
 
     @classmethod
-    def from_pretrained(cls, name: str | os.PathLike, *args: Any, **kwargs: Any) -> Any:
+    def from_pretrained(
+        cls, pretrained_model_name_or_path: str | os.PathLike, *args: Any, **kwargs: Any
+    ) -> Any:
         """Load a HierarQ checkpoint, or convert a BLIP-VQA or InstructBLIP one while loading it.
 
-        `name` may also be "hierarq-base" or "hierarq-7b". When converting, `prompt_encoder=` names
+        "hierarq-base" and "hierarq-7b" are names too. When converting, `prompt_encoder=` names
         the BERT to use, and any value of `HierarQConfig` can be set.
         """
-        return load(cls, super().from_pretrained, name, args, kwargs)
+        return load(cls, super().from_pretrained, pretrained_model_name_or_path, args, kwargs)
 
     def _upload_modified_files(self, folder: str, *args: Any, **kwargs: Any) -> Any:
         write_card(self.config, folder)  # Every way of pushing comes through here.

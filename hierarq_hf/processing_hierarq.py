@@ -78,9 +78,11 @@ class HierarQProcessor(ProcessorMixin):
         super().__init__(*parts, chat_template=chat_template or CHAT_TEMPLATE)
 
     @classmethod
-    def from_pretrained(cls, name: str | os.PathLike, **kwargs: Any) -> Any:
+    def from_pretrained(
+        cls, pretrained_model_name_or_path: str | os.PathLike, **kwargs: Any
+    ) -> Any:
         """Load a HierarQ processor, or make one for any name that `HierarQModel` converts."""
-        name = resolve_name(name)
+        name = resolve_name(pretrained_model_name_or_path)
         saved = has_file(name, PROCESSOR_NAME, kwargs)
         if saved and "vocab_sizes" in json.loads(Path(saved).read_bytes()):  # Ours, not a source's.
             return super().from_pretrained(name, **kwargs)

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 from huggingface_hub import ModelCard
@@ -38,6 +39,7 @@ def run(hub, clip, tmp_path_factory):
     def run(code, home, offline=False):
         env = {"HF_ENDPOINT": hub.url, "HF_HOME": str(folder / home), "HF_TOKEN": "hf_test"}
         env |= {"HF_HUB_OFFLINE": str(int(offline)), "HF_HUB_DISABLE_XET": "1"}
+        env["PYTHONPATH"] = str(Path(__file__).parents[1])
         script = f"CLIP = {str(clip)!r}{PRELUDE}{textwrap.dedent(code)}"
         base = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
         options = {"env": base | env, "cwd": folder, "stdin": subprocess.DEVNULL}
@@ -85,6 +87,16 @@ def pushed(run, root, checkpoints):
             torch.save(logits(tuned, processor), name + ".pt")
             tuned.push_to_hub("user/" + name)
         processor.push_to_hub("user/adapter")
+
+        import csv
+        from examples import finetune
+        from hierarq_hf.training import parse_arguments
+        with open("a.csv", "w") as file:
+            csv.writer(file).writerows([("video", "label"), (CLIP, "a"), (CLIP, "b")])
+        options = "--model hierarq-7b --train a.csv --eval a.csv --max-steps 2 --output tuned"
+        finetune.main(parse_arguments([*options.split(), "--push-to-hub"]))
+        parts = [x.from_pretrained("tuned") for x in (tf.AutoModel, tf.AutoProcessor)]
+        torch.save(logits(*parts), "tuned.pt")
         """,
         home="author",
     )
@@ -98,6 +110,8 @@ def test_a_pushed_checkpoint_has_code_a_card_and_only_safetensors(pushed, hub):
     assert files["model.safetensors"] in hub.large.values()
     assert card.data.base_model == "Salesforce/instructblip-vicuna-7b"
     assert "non-commercial" in card.text
+    files = hub.repos["user/tuned"]["main"]
+    assert "adapter/adapter_model.safetensors" in files and b"Best, and kept" in files["README.md"]
 
 
 def test_models_revisions_and_adapters_come_back_equal_online_and_offline(pushed, run):
@@ -126,5 +140,6 @@ def test_a_checkpoint_answers_and_travels_on_without_this_package(pushed, run):
         for part in check("user/hierarq-7b", "trained.pt", revision="trained", **remote):
             part.save_pretrained("copy")
         check("copy", "trained.pt", **remote)
+        check("user/tuned", "tuned.pt", **remote)
     """
     run(NOT_INSTALLED + textwrap.dedent(code), home="stranger")

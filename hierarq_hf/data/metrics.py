@@ -4,7 +4,7 @@ import math
 import shutil
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from statistics import fmean, pstdev
 from typing import Any
@@ -118,11 +118,25 @@ def _score_captions(
     }
 
 
+def _show(name: str, value: Any) -> str:
+    if name.endswith("accuracy"):
+        return f"{value:.1%}"
+    return f"{value:.3f}" if isinstance(value, float) else str(value)
+
+
 def headline(scores: dict[str, Any]) -> str:
     (name, value), (low, high) = next(iter(scores.items())), scores["interval"]
-    form = "{:.1%}" if name == "accuracy" else "{:.3f}"
-    value, low, high = map(form.format, (value, low, high))
+    value, low, high = (_show(name, x) for x in (value, low, high))
     return f"{name} {value} on {scores['count']} (95% interval {low} to {high})"
+
+
+def report(scores: dict[str, Any]) -> Iterator[str]:
+    yield headline(scores)
+    for name, value in list(scores.items())[3:]:  # After those of the headline.
+        if name == "by_type":
+            yield from (f"  {k}: {v['accuracy']:.1%} on {v['count']}" for k, v in value.items())
+        else:
+            yield f"{name.replace('_', ' ')}: {_show(name, value)}"
 
 
 def judge_input(rows: Sequence[Row], predictions: Sequence[str]) -> dict[str, Any]:

@@ -81,7 +81,11 @@ def check_rows(rows: Sequence[Row], processor: HierarQProcessor, recipe: Recipe)
         except VideoError as error:
             return error
 
-    check_question = cache(lambda text: text and processor(text=text, entities=[]) and None)
+    @cache
+    def check_question(text: str) -> None:
+        if text:
+            processor(text=text, entities=[])
+
     checked, faults = [], []
     for row in rows:
         try:
@@ -133,11 +137,10 @@ def fill_in(rows: Sequence[Row], processor: HierarQProcessor, recipe: Recipe) ->
     labels = tuple(label_names(rows, processor.task_labels))
     spelling = {label.casefold(): label for label in labels}
     prompt, filled = recipe.prompt or processor.task_prompt, []
+    whole_prompt = prompt if prompt and "{}" not in prompt else None
     for row in rows:
         if not row.question:
-            row = replace(
-                row, question=prompt if prompt and "{}" not in prompt else PROMPTS[row.kind]
-            )
+            row = replace(row, question=whole_prompt or PROMPTS[row.kind])
         elif not recipe.annotations:  # A benchmark's reader has done it.
             row = replace(row, question=with_template(row.question, prompt))
         if row.kind == "label" and not row.options:

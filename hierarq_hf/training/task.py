@@ -9,6 +9,7 @@ import tempfile
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 from ..arguments import recipe_from
 from ..data.metrics import check_scorer
@@ -20,12 +21,8 @@ from ..processing_hierarq import HierarQProcessor
 from .synthetic import write_order_clips
 
 EXAMPLES_TO_SEE = 480  # By default; at most 10 epochs, and at least one.
-INCIDENTAL = (
-    "micro_batch_size",
-    "checkpointing",
-    "save_steps",
-    "workers",
-)  # Free to change on resuming.
+# These may change when a run is resumed.
+INCIDENTAL = "micro_batch_size", "checkpointing", "save_steps", "workers"
 logger = logging.getLogger(__name__)
 
 
@@ -40,7 +37,7 @@ class Task:
 
 def load_task(args: argparse.Namespace) -> Task:
     recipe, sources, videos = recipe_from(args), [args.train, args.eval], args.videos
-    if args.train is None:
+    if not args.train:
         if args.eval or videos or args.recipe:
             raise ValueError("--train is missing. Name the table to learn from.")
         atexit.register(shutil.rmtree, folder := Path(tempfile.mkdtemp()))
@@ -49,24 +46,7 @@ def load_task(args: argparse.Namespace) -> Task:
     processor = HierarQProcessor.from_pretrained(args.model)
     processor.fps = recipe.fps or processor.fps
 
-    tables, faults = [], []
-    for source, training in zip(sources, (True, False), strict=True):
-        try:
-            tables.append(
-                load_rows(source, videos, recipe, processor, training)[0] if source else []
-            )
-        except TableError as error:
-            faults.append(str(error))
-    if faults:
-        raise TableError("\n".join(faults))
-    train, evaluation = tables
-    if evaluation:
-        check_scorer(evaluation, recipe)
-
-    if shared := {row.clip for row in train} & {row.clip for row in evaluation}:
-        logger.warning(
-            f"{len(shared)} clips are in both --train and --eval, which flatters the scores."
-        )
+    train, evaluation = _load_both(sources, videos, recipe, processor)
 
     # A checkpoint that was fine-tuned before forgets that task's prompt and labels.
     processor.task_prompt, processor.task_labels = None, label_names(train) or None
@@ -85,6 +65,27 @@ def load_task(args: argparse.Namespace) -> Task:
     data = [(x.video.name, x.seconds, x.start, x.question, x.answers) for x in train + evaluation]
     identity = fingerprint(args.model, args.quantize, settings, data)
     return Task(recipe, processor, train, evaluation, identity)
+
+
+def _load_both(
+    sources: list[Any], videos: str | None, recipe: Recipe, processor: HierarQProcessor
+) -> tuple[list[Row], list[Row]]:
+    """Return the rows to train on and those to score, or list the faults of both tables."""
+    tables: dict[bool, list[Row]] = {False: []}
+    faults = []
+    for training, source in zip((True, False), filter(None, sources), strict=False):
+        try:
+            tables[training], _ = load_rows(source, videos, recipe, processor, training)
+        except TableError as error:
+            faults.append(str(error))
+    if faults:
+        raise TableError("\n".join(faults))
+    train, evaluation = tables[True], tables[False]
+    if evaluation:
+        check_scorer(evaluation, recipe)
+    if shared := {row.clip for row in train} & {row.clip for row in evaluation}:
+        logger.warning(f"{len(shared)} clips are in --train and --eval, so scores are too high.")
+    return train, evaluation
 
 
 def _choose_rate(rows: list[Row], processor: HierarQProcessor, recipe: Recipe) -> list[Row]:
