@@ -24,4 +24,4 @@ test: .venv/.extra-all
 	$(BIN)/pytest -q
 
 bench: .venv/.extra-demo
-	$(BIN)/python -m benchmarks.question_cost
+	$(BIN)/python -m benchmarks.speed

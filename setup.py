@@ -5,11 +5,19 @@ from setuptools import find_packages, setup
 
 HERE = Path(__file__).parent
 EXTRAS = {
+    "app": ["gradio>=6", "scikit-image>=0.22"],
     "demo": ["scikit-image>=0.22"],
     "quantization": ["bitsandbytes>=0.51"],
     "train": ["datasets>=5.2", "peft>=0.22"],
     "captions": ["pycocoevalcap>=1.2"],
-    "dev": ["hypothesis>=6.100", "mypy>=2.5", "pytest>=8", "ruff>=0.17", "tensorboardX>=2.6"],
+    "dev": [
+        "hypothesis>=6.100",
+        "mypy>=2.5",
+        "playwright>=1.50",
+        "pytest>=8",
+        "ruff>=0.17",
+        "tensorboardX>=2.6",
+    ],
 }
 
 setup(
@@ -20,11 +28,17 @@ setup(
     long_description_content_type="text/markdown",
     license="MIT",
     packages=find_packages(include=["hierarq_hf*"]),
-    package_data={"hierarq_hf": ["py.typed"], "hierarq_hf.data": ["*.toml"]},
+    py_modules=["hierarq_cli"],
+    package_data={
+        "hierarq_hf": ["py.typed"],
+        "hierarq_hf.data": ["*.toml"],
+        "hierarq_hf.app": ["*.css"],
+    },
     python_requires=">=3.11",
     install_requires=[
         "accelerate>=1.16",
         "av>=18.1.1",
+        "matplotlib>=3.9",
         "numpy>=2.0",
         "pillow>=10.1",
         "psutil>=5.9",
@@ -34,5 +48,5 @@ setup(
         "transformers>=5.27,<6",
     ],
     extras_require={**EXTRAS, "all": sorted({x for names in EXTRAS.values() for x in names})},
-    entry_points={"console_scripts": ["hierarq = hierarq_hf.cli:main"]},
+    entry_points={"console_scripts": ["hierarq = hierarq_cli:main"]},
 )

@@ -27,8 +27,9 @@ LAYERS, SLOTS, SIDE = 2, 3, 32
 FILLER = 2 * LAYERS * SLOTS + 1
 
 
-def write_model(folder: Path) -> None:
+def write_model(folder: Path, side: int = SIDE, **values: Any) -> None:
     names = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "?", "circle", "square"]
+    names += ["yes", "no"] if values else []  # For relevance.
     names += PROMPT.rstrip("?").split()
     tokenizer = tf.BertTokenizer(vocab={name: index for index, name in enumerate(names)})
     sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2}
@@ -36,19 +37,20 @@ def write_model(folder: Path) -> None:
     text = {**sizes, "vocab_size": len(names), "hidden_dropout_prob": 0.0}
     text |= {"attention_probs_dropout_prob": 0.0}
     config = HierarQConfig(
-        vision_config={**sizes, "image_size": SIDE, "patch_size": 16},
+        vision_config={**sizes, "image_size": side, "patch_size": 16},
         qformer_config={**text, "cross_attention_frequency": 1},
         prompt_encoder_config=text,
         text_config=tf.BertConfig(
             **text, is_decoder=True, add_cross_attention=True, bos_token_id=2
         ),
         num_query_tokens=0,
+        **values,
         initializer_range=0.15,
         **{f"{a}_{b}_slots": SLOTS for a in ("entity", "scene") for b in ("visual", "query")},
     )
     torch.manual_seed(0)
     HierarQModel(config).save_pretrained(folder)
-    images = tf.BlipImageProcessorPil(size={"height": SIDE, "width": SIDE})
+    images = tf.BlipImageProcessorPil(size={"height": side, "width": side})
     HierarQProcessor(images, tokenizer, tokenizer, tokenizer).save_pretrained(str(folder))
 
 

@@ -69,7 +69,7 @@ def main() -> None:
             with torch.autocast("cpu", torch.bfloat16):
                 features = model.get_frame_features(pixels)
                 state = model.step({"frame_features": features}, model.start(prompt))
-                video = model.language_projection(state.scene.output.values)
+                video = model.language_projection(model._read(state)[0][0].values[:, 0])
                 text = video.new_zeros(rows, PROMPT_TOKENS + ANSWER_TOKENS, video.shape[2])
                 logits = model.language_model(
                     inputs_embeds=torch.cat([video, text], 1), use_cache=False

@@ -35,7 +35,7 @@ def backward(accelerator: Accelerator, model: torch.nn.Module, micro_batches: li
 
 def train(args: argparse.Namespace, task: training.Task, run: training.Run) -> None:
     accelerator, recipe = run.accelerator, task.recipe
-    model = training.load_for_training(args, recipe, accelerator)
+    model = training.load_for_training(args, task, run)
     features = training.Features(model, task, args.feature_cache or run.folder / "features")
     wrapped, optimizer = accelerator.prepare(model, training.make_optimizer(model, recipe))
     features.store(model, task.train + task.eval)
@@ -64,8 +64,8 @@ def train(args: argparse.Namespace, task: training.Task, run: training.Run) -> N
         if due and task.eval:
             model.eval()
             with training.whole_weights(model), accelerator.autocast():
-                answers = predict(model, task.processor, task.eval, recipe, read=features.chunks)
-            scores = score(task.eval, answers, recipe)
+                answers = predict(model, task.processor, task.eval, recipe, features.chunks)
+            scores = score(task.eval, [answer.text for answer in answers], recipe)
             numbers = {f"eval/{k}": v for k, v in scores.items() if isinstance(v, float)}
             accelerator.log(numbers, step)
             accelerator.print(f"\nStep {step}: {headline(scores)}", file=sys.stderr)

@@ -9,10 +9,9 @@ if len(sys.argv) > 1:
     video = Path(sys.argv[1]).expanduser()
     questions = sys.argv[2:] or ["What is in the video?", "What is happening?", "Where is this?"]
 else:
-    from demo_clip import write_demo_clip
+    from hierarq_hf.demo import QUESTIONS, write_demo_clip
 
-    video = write_demo_clip(Path("demo.mp4"))
-    questions = ["What animal is this?", "What is in the cup?", "What is about to launch?"]
+    video, questions = write_demo_clip(Path("demo.mp4")), QUESTIONS
     print(f"{video} shows a cat, then a coffee, then a rocket.")
 
 processor = HierarQProcessor.from_pretrained("hierarq-base")

@@ -2,21 +2,30 @@
 
 from transformers import AutoConfig, AutoModel, AutoModelForImageTextToText, AutoProcessor
 
+from .answering import Answer, answer_questions
 from .configuration_hierarq import HierarQConfig
 from .decoding import VideoError
+from .evidence import Span
+from .finding import find_moments
 from .modeling_hierarq import HierarQModel
 from .processing_hierarq import HierarQProcessor
 from .state import HierarQState
+from .stream import LiveStream
 from .video import Frame, read_frames
 
 __version__ = "0.1.0"
 __all__ = [
+    "Answer",
     "Frame",
     "HierarQConfig",
     "HierarQModel",
     "HierarQProcessor",
     "HierarQState",
+    "LiveStream",
+    "Span",
     "VideoError",
+    "answer_questions",
+    "find_moments",
     "read_frames",
 ]
 

@@ -15,7 +15,7 @@ from transformers.image_utils import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
 from .memory import RULES
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 AUTO_MAP = {
     "AutoConfig": "configuration_hierarq.HierarQConfig",
     "AutoModel": "modeling_hierarq.HierarQModel",
@@ -46,7 +46,8 @@ class HierarQConfig(PreTrainedConfig):
         entity_visual_slots, entity_query_slots, scene_visual_slots, scene_query_slots: The size
             of each bank; 0 switches it off.
         entity_visual_rule, entity_query_rule, scene_visual_rule, scene_query_rule: What a full
-            bank does: a key of `memory.RULES`.
+            bank does: a key of `memory.RULES`. "relevance" is for visual banks.
+        stores_scorer: Whether the weights include the frozen copy that scores relevance.
         use_time_encoding: Whether visual banks carry each frame's time.
         chunk_frames: Frames computed together. It trades memory for speed, and never the result.
         gradient_frames: If set, gradients reach only this many of a video's last frames.
@@ -87,6 +88,7 @@ class HierarQConfig(PreTrainedConfig):
     entity_query_rule: str = "fifo"
     scene_visual_rule: str = "merge"
     scene_query_rule: str = "merge"
+    stores_scorer: bool = False
     use_time_encoding: bool = True
 
     chunk_frames: int = 16
@@ -125,6 +127,8 @@ class HierarQConfig(PreTrainedConfig):
             least[f"{bank}_slots"] = 0
             if (rule := getattr(self, f"{bank}_rule")) not in RULES:
                 raise ValueError(f"{bank}_rule is {rule!r}; choose one of {', '.join(RULES)}.")
+            if rule == "relevance" and bank.endswith("query"):
+                raise ValueError(f"{bank}_rule can't be {rule!r}, which is for visual banks.")
         for name, minimum in least.items():
             if (value := getattr(self, name)) is not None and value < minimum:
                 raise ValueError(f"{name} is {value}; it must be at least {minimum}.")
@@ -132,6 +136,12 @@ class HierarQConfig(PreTrainedConfig):
     @property
     def has_hierarchy(self) -> bool:
         return self.fusion == "hierarchy" and self.use_entity_stream and self.use_scene_stream
+
+    @property
+    def uses_relevance(self) -> bool:
+        return (self.use_entity_stream and self.entity_visual_rule == "relevance") or (
+            self.use_scene_stream and self.scene_visual_rule == "relevance"
+        )
 
     @property
     def decoder_cross_attends(self) -> bool:

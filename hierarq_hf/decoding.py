@@ -1,7 +1,8 @@
 """One video file, as a player would show it: each picture upright, at its true time."""
 
+import errno
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from typing import Any, NamedTuple
@@ -9,6 +10,8 @@ from typing import Any, NamedTuple
 import av
 import numpy as np
 from av.video.reformatter import ColorTrc, VideoReformatter
+
+from .skipping import plan
 
 MAX_PIXELS = 2**27  # About four 8K frames.
 HDR = ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67
@@ -37,15 +40,29 @@ def open_video(path: str | os.PathLike) -> Iterator["Decoder"]:
             # Without a name or a protocol, FFmpeg judges the file by its content alone, and a
             # playlist in it can open no other file or address.
             file.name = "video"
-            options = {"protocol_whitelist": "none", "max_pixels": str(MAX_PIXELS)}
-            with av.open(file, "r", options=options, metadata_errors="replace") as container:
-                yield Decoder(path, container)
-    except av.FFmpegError as error:
-        raise VideoError(f"{path} is not a video, or is damaged: {error.strerror}.") from error
+            with open_container(path, file) as video:
+                video.may_skip = True
+                yield video
     except FileNotFoundError as error:
         raise VideoError(f"{path} does not exist.") from error
     except OSError as error:
         raise VideoError(f"{path} can't be read: {error.strerror}.") from error
+
+
+@contextmanager
+def open_container(
+    name: str | os.PathLike, source: Any, options: dict[str, str] | None = None, **more: Any
+) -> Iterator["Decoder"]:
+    """Open what `av.open` does. Errors call it `name`, and never quote the source."""
+    options = {"protocol_whitelist": "none", "max_pixels": str(MAX_PIXELS), **(options or {})}
+    try:
+        with av.open(source, "r", options=options, metadata_errors="replace", **more) as container:
+            yield Decoder(name, container)
+    except av.ExitError:
+        raise VideoError(f"{name} has stalled.") from None
+    except av.FFmpegError as error:
+        fault = "can't be read" if isinstance(source, str) else "is not a video, or is damaged"
+        raise VideoError(f"{name} {fault}: {error.strerror}.") from None
 
 
 class Decoder:
@@ -68,18 +85,29 @@ class Decoder:
             raise VideoError(f"{path} is cut short. Copy or download it again.")
         stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
         stream.thread_type = "AUTO"
+        self.may_skip = False  # It takes reading ahead, which would hold back a live source.
+        self.due: Callable[[int], float] | None = None
         self.reformatter = VideoReformatter()
         self.tone_mappers: dict[tuple, av.filter.Graph] = {}
 
-    def pictures(self, start: float = 0.0) -> Iterator[Picture]:
-        """Yield pictures in display order, from one at or before `start`. The first is at 0."""
+    def pictures(
+        self, start: float = 0.0, due: Callable[[float], float] | None = None
+    ) -> Iterator[Picture]:
+        """Yield pictures in display order, from one at or before `start`. The first is at 0.
+
+        `due` maps a time to the first sample at or after it. Pictures between may then be left out.
+        """
         frames = self._frames()
         if (first := next(frames, None)) is None:
             raise VideoError(f"{self.path} has no picture that can be decoded.")
         origin = self._stamp(first) or 0.0
         # Only these have an index that is exact. Other formats are decoded from their beginning.
-        if start > 0 and self.kind in ("mov", "matroska"):
-            first, frames = self._seek(origin + start, origin)
+        if self.kind in ("mov", "matroska"):
+            if due and self.may_skip:
+                tick, zero = float(self.stream.time_base), origin
+                self.due = lambda pts: (due(pts * tick - zero) + zero) / tick
+            if start > 0:
+                first, frames = self._seek(origin + start, origin)
         may_jump = self.container.format.flags & av.format.Flags.ts_discont.value
         usual = 1 / float(self.stream.guessed_rate or 25)
         time = end = 0.0
@@ -130,7 +158,7 @@ class Decoder:
             self.tone_mappers = {key: (graph := av.filter.Graph())}
             graph.link_nodes(
                 graph.add_buffer(
-                    None, frame.width, frame.height, frame.format, None, frame.time_base
+                    None, frame.width, frame.height, frame.format, None, self.stream.time_base
                 ),
                 graph.add("scale", "out_transfer=bt709:out_primaries=bt709:intent=perceptual"),
                 graph.add("format", "rgb24"),
@@ -159,8 +187,12 @@ class Decoder:
             back = 4 * back + 1
 
     def _frames(self) -> Iterator[av.VideoFrame]:
-        started = False
-        for packet in self.packets():
+        started, codec = False, self.stream.codec_context
+        for packet, action in self._planned():
+            if action == "restart":
+                yield from codec.decode(None)
+                codec.flush_buffers()
+            codec.skip_frame = "NONREF" if action == "refer" else "DEFAULT"
             try:
                 frames = packet.decode()
             except av.InvalidDataError:
@@ -170,11 +202,18 @@ class Decoder:
             started = started or bool(frames)
             yield from frames
 
+    def _planned(self) -> Iterator[tuple[Any, str]]:
+        packets = self.packets()
+        for packet in packets:
+            yield packet, "show"
+            if self.due:  # Known once the first picture has given the clock its origin.
+                yield from plan(packets, self.due)
+
     def packets(self) -> Iterator[Any]:
         """Yield the video's packets, then check that they end where the header says."""
         whole = self.kind in ("matroska", "flv", "asf", "mxf")  # Their length is of all streams.
         reached = 0.0
-        for packet in self.container.demux(*[] if whole else [self.stream]):
+        for packet in self._demux(*[] if whole else [self.stream]):
             if (ticks := packet.dts if packet.pts is None else packet.pts) is not None:
                 reached = max(reached, float((ticks + (packet.duration or 0)) * packet.time_base))
             if packet.stream.index == self.stream.index:
@@ -185,3 +224,14 @@ class Decoder:
                 f"{self.path} is cut short: it ends at {reached:.1f} s of {declared:.1f} s. "
                 "Copy or download it again."
             )
+
+    def _demux(self, *streams: Any) -> Iterator[Any]:
+        try:
+            yield from self.container.demux(*streams)
+        except OSError as error:
+            # That is how FFmpeg reports the end of an HTTP body whose length was not announced.
+            unsized = self.container.name.startswith("http") and not self.declared_seconds
+            if not (unsized and error.errno == errno.EIO):
+                raise
+            (last := av.Packet()).stream = self.stream
+            yield last  # Empty, which draws out the pictures still in the decoder.

@@ -1,37 +1,47 @@
 """How a command ends: a mistake or a fault of the machine gets one line, and an exit status."""
 
 import argparse
+import errno
 import io
 import os
+import pickle
+import re
 import sys
 from collections.abc import Callable
 
-import torch
 import transformers
 from huggingface_hub.errors import StrictDataclassError
 from safetensors import SafetensorError
 
 from .data.tables import TableError
+from .display import one_line
 
-OUT_OF_MEMORY = MemoryError, torch.OutOfMemoryError
 EXPECTED = ValueError, OSError, ModuleNotFoundError, SafetensorError, StrictDataclassError
+NO_ROOM, NO_RIGHT = "Free some space, or write to another disk.", "Choose another place."
+REMEDIES = {errno.ENOSPC: NO_ROOM, errno.EACCES: NO_RIGHT, errno.EROFS: NO_RIGHT}
 
 
-def one_line(text: str) -> str:
-    """Keep line breaks and terminal escapes in a question, answer or file name from acting."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)
-
-
-def describe(error: BaseException) -> list[str]:
-    """Return the lines to show for an error: one, or one for each bad row of a table."""
+def describe(error: Exception) -> list[str]:
+    """Return the lines to show: one, one for each bad row of a table, or none if it is a bug."""
+    # On a CPU and on MPS, PyTorch raises a plain RuntimeError.
+    if isinstance(error, MemoryError) or (
+        isinstance(error, RuntimeError)
+        and re.search("out of memory|CPUAllocator|allocate memory", str(error))
+    ):
+        return ["Out of memory. Try --quantize 4bit, fewer questions, or a lower micro_batch_size."]
+    if isinstance(error, pickle.UnpicklingError):
+        return ["A weights file holds more than tensors, or is damaged. Use one in safetensors."]
+    if not isinstance(error, EXPECTED):
+        return []
     if isinstance(error, TableError):
         return str(error).split("\n")
     if isinstance(error, OSError) and error.strerror:
-        return [f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."]
-    if isinstance(error, OUT_OF_MEMORY):
-        return ["Out of memory. Try --quantize 4bit, fewer questions, or a lower micro_batch_size."]
+        place = f"{error.filename}: " if error.filename else ""
+        return [f"{place}{error.strerror}. {REMEDIES.get(error.errno or 0, '')}".strip()]
     if isinstance(error, SafetensorError):
-        return [f"A weights file is damaged, or can't be written: {error}"]
+        if "while serializing" in str(error):
+            return [f"{error}. {NO_ROOM}"]
+        return [f"A weights file is damaged ({error}). Copy or download it again."]
     if isinstance(error, ModuleNotFoundError):
         return [f"{error}. Install it, or this package's extras: pip install '.[all]'"]
     return [" ".join(str(error).split())]
@@ -50,8 +60,11 @@ def run_command(command: Callable[[argparse.Namespace], None], args: argparse.Na
     except KeyboardInterrupt:
         print("hierarq: Interrupted.", file=sys.stderr)
         return 130
-    except (*EXPECTED, *OUT_OF_MEMORY) as error:
-        for line in describe(error):
+    except Exception as error:
+        if not (lines := describe(error)):
+            raise
+        for line in lines:
+            line = re.sub(r":/+\S*[@=]\S*", "://...", line)  # A URL may hold a password.
             print(f"hierarq: {one_line(line)}", file=sys.stderr)
         return 1
     return 0

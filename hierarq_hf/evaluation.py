@@ -11,10 +11,12 @@ from accelerate import PartialState
 from accelerate.utils import gather_object
 from tqdm.auto import tqdm
 
-from .answering import answer_from_chunks
+from .answering import Answer, answer_from_chunks
 from .data.clips import read_clip
 from .data.recipes import Recipe
 from .data.tables import Row, TableError
+from .evidence import Span
+from .feature_cache import FeatureCache
 from .files import cache_folder, staged
 from .fingerprints import fingerprint, of_video, of_weights
 from .modeling_hierarq import HierarQModel
@@ -23,6 +25,7 @@ from .video import VideoError
 
 # Each question keeps its state, up to 25 MB in hierarq-base, until the video ends.
 QUESTIONS_PER_READ = 128
+Reader = Callable[[Row], Iterable[Mapping[str, Any]]]  # Gives a row's video as inputs of `step`.
 
 
 def progress_folder(
@@ -31,8 +34,17 @@ def progress_folder(
     """Return where an evaluation keeps its answers until it is over."""
     settings = model.config.to_dict(), model.generation_config.to_dict(), processor.to_dict()
     return cache_folder("evaluations") / fingerprint(
-        of_weights(model), settings, asdict(recipe), table
+        of_weights(model), settings, asdict(recipe), table, Answer._fields
     )
+
+
+def cached_clips(cache: FeatureCache, recipe: Recipe) -> Reader:
+    def read(row: Row) -> Iterable[Mapping[str, Any]]:
+        fps = cache.processor.fps
+        sampling = row.clip[1:], fps, recipe.num_frames, recipe.folder_fps
+        return cache.chunks(row.video, sampling, lambda: read_clip(row, recipe, fps))
+
+    return read
 
 
 def predict(
@@ -40,35 +52,28 @@ def predict(
     processor: HierarQProcessor,
     rows: Sequence[Row],
     recipe: Recipe,
+    read: Reader,
     progress: Path | None = None,
-    read: Callable[[Row], Iterable[Mapping[str, Any]]] | None = None,
-) -> list[str]:
+) -> list[Answer]:
     """Return the model's answer to each row.
 
-    Args:
-        progress: A folder in which answers are kept, so that an interrupted run can go on.
-        read: Gives a row's video as inputs of `step`, in place of decoding it.
+    Answers are kept in the folder `progress`, so that an interrupted run can go on.
     """
 
-    def decode(row: Row) -> Iterable[Mapping[str, Any]]:
-        return processor.chunks(read_clip(row, recipe, processor.fps), model.config.chunk_frames)
-
-    def answer(group: list[Row]) -> list[str]:
+    def answer(group: list[Row]) -> list[Answer]:
         row, asked = group[0], ([x.question for x in group], [x.options for x in group])
         note = progress and progress / fingerprint(of_video(row.video), row.clip[1:], asked)
         if note and note.exists():
-            return json.loads(note.read_bytes())
+            kept = json.loads(note.read_bytes())
+            return [Answer(text, ranks, [Span(*x) for x in spans]) for text, ranks, spans in kept]
         try:
-            answers = answer_from_chunks(
-                model, processor, (read or decode)(row), *asked, **recipe.generation
-            )
+            answers = answer_from_chunks(model, processor, read(row), *asked, **recipe.generation)
         except VideoError as error:
             raise TableError(f"{row.place}: {error}") from error
-        texts = [answer.text for answer in answers]
         if note:
             with staged(note) as draft:
-                draft.write_text(json.dumps(texts))
-        return texts
+                draft.write_text(json.dumps(answers))
+        return answers
 
     by_clip = defaultdict(list)
     for index, row in enumerate(rows):
@@ -76,7 +81,7 @@ def predict(
     size, world = QUESTIONS_PER_READ, PartialState()
     groups = [each[i : i + size] for each in by_clip.values() for i in range(0, len(each), size)]
     mine = groups[world.process_index :: world.num_processes]
-    found: list[tuple[int, str]] = []
+    found: list[tuple[int, Answer]] = []
     quiet = not world.is_local_main_process
     with tqdm(
         desc="Answering", total=sum(map(len, mine)), unit="row", disable=quiet, leave=False
@@ -84,4 +89,4 @@ def predict(
         for group in mine:
             found += zip(group, answer([rows[index] for index in group]), strict=True)
             bar.update(len(group))
-    return [text for _, text in sorted(gather_object(found))]
+    return [answer for _, answer in sorted(gather_object(found))]

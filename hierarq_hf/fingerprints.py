@@ -2,23 +2,51 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
+
+# Goes up when the same file and settings would give other features.
+FEATURES_VERSION = 1
 
 
 def fingerprint(*values: Any) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:32]
 
 
-def of_weights(module: torch.nn.Module) -> str:
+def of_tensors(tensors: Iterable[tuple[str, Tensor]]) -> str:
     digest = hashlib.sha256()
-    for name, tensor in module.state_dict().items():
+    for name, tensor in tensors:
         digest.update(f"{name} {tensor.dtype} {tensor.shape}".encode())
         if not tensor.is_meta:  # Offloaded
             digest.update(tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
     return digest.hexdigest()
+
+
+def of_weights(module: torch.nn.Module) -> str:
+    return of_tensors(module.state_dict().items())
+
+
+def of_vision(model: Any, processor: Any) -> str:
+    """Name what turns a picture into features."""
+    config, vision = model.config, of_weights(model.vision_model)
+    pixels = processor.image_processor.to_dict(), config.image_mean, config.image_std
+    return fingerprint(FEATURES_VERSION, vision, config.vision_config.to_dict(), pixels)
+
+
+def of_model(model: Any, processor: Any) -> str:
+    """Name what a state depends on. Saved streams hold this name, so it must never change."""
+    # The scorer is a copy of weights that are, or were, among the others.
+    weights = sorted(x for x in model.state_dict().items() if not x[0].startswith("scorer."))
+    banks = product(("entity", "scene"), ("visual", "query"), ("rule", "slots"))
+    size = [processor.image_processor.size[side] for side in ("height", "width")]
+    return fingerprint(
+        of_tensors(weights), [getattr(model.config, "_".join(x)) for x in banks], size
+    )
 
 
 def of_video(path: Path) -> str:

@@ -20,7 +20,6 @@ from transformers import (
 
 from .layers import Tokens
 from .prompts import IGNORED
-from .state import HierarQState
 
 ANSWERS_PER_PASS = 32
 
@@ -37,18 +36,18 @@ def build_language_model(config: PreTrainedConfig) -> PreTrainedModel:
     return model
 
 
-def context_inputs(model: Any, video: Tokens, state: HierarQState) -> dict[str, Any]:
+def context_inputs(model: Any, video: Tokens, prompt: Tokens) -> dict[str, Any]:
     """Return the arguments that bring `model` to where the answer begins."""
     if getattr(model.config, "add_cross_attention", False):
-        start = torch.full_like(state.input_ids[:, :1], model.config.bos_token_id)
+        start = torch.full_like(prompt.values[:, :1], model.config.bos_token_id)
         return {
             "input_ids": start,
             "encoder_hidden_states": video.values.to(model.dtype),
             "encoder_attention_mask": video.mask.long(),
         }
-    prompt = model.get_input_embeddings()(state.input_ids)
-    embeds = torch.cat([video.values.to(prompt), prompt], 1)
-    mask = torch.cat([part.to(prompt.device) for part in (video.mask, state.attention_mask)], 1)
+    words = model.get_input_embeddings()(prompt.values)
+    embeds = torch.cat([video.values.to(words), words], 1)
+    mask = torch.cat([part.to(words.device) for part in (video.mask, prompt.mask)], 1)
     # Padding goes to the far left, so that no gap parts the video, the prompt and the answer.
     mask, order = mask.long().sort(dim=1, stable=True)
     return {"inputs_embeds": embeds.take_along_dim(order[..., None], 1), "attention_mask": mask}
@@ -76,11 +75,11 @@ def teacher_forced(model: Any, context: dict[str, Any], labels: Tensor | None) -
     return {"inputs_embeds": embeds, "attention_mask": mask, "position_ids": positions}
 
 
-def log_likelihoods(model: Any, context: dict[str, Any], row: int, labels: Tensor) -> Tensor:
-    """Return the log-likelihood of each answer in `labels`, after one row of `context`."""
+def log_likelihoods(model: Any, context: dict[str, Any], labels: Tensor) -> Tensor:
+    """Return the log-likelihood of each answer in `labels`, after a `context` of one row."""
     scores = []
     for part in labels.split(ANSWERS_PER_PASS):
-        repeated = {name: x[row].expand(len(part), *x.shape[1:]) for name, x in context.items()}
+        repeated = {name: x.expand(len(part), *x.shape[1:]) for name, x in context.items()}
         logits = model(**teacher_forced(model, repeated, part), use_cache=False).logits
         logits = logits[:, -part.shape[1] :].float()
         losses = torch.nn.functional.cross_entropy(

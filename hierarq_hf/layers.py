@@ -1,5 +1,6 @@
 """The attention and feed-forward blocks of which the modulators and Q-Formers are made."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -7,13 +8,15 @@ from torch import Tensor, nn
 from transformers import PreTrainedConfig
 from transformers.activations import ACT2FN
 
-from .memory import View
+from .memory import EMPTY, View
+
+Watcher = Callable[[Tensor], None]  # Is given attention weights, (batch, queries, keys).
 
 
 class Tokens(NamedTuple):
-    """Padded sequences of vectors."""
+    """Padded sequences of vectors, or of token ids."""
 
-    values: Tensor  # (..., tokens, width)
+    values: Tensor  # (..., tokens, width), or (..., tokens)
     mask: Tensor  # (..., tokens), False on padding
 
 
@@ -68,20 +71,44 @@ class MultiHead(Block):
         self.key = nn.Linear(context_width, config.hidden_size)
         self.value = nn.Linear(context_width, config.hidden_size)
 
-    def attend(self, query: Tensor, key: Tensor, value: Tensor, visible: Tensor) -> Tensor:
-        """Take (..., tokens, width) each and `visible` (..., queries, keys), all broadcast."""
-        batch = torch.broadcast_shapes(query.shape[:-2], key.shape[:-2])
-        query, key, value = (
-            x.expand(*batch, -1, -1).unflatten(-1, (self.heads, -1)).transpose(-2, -3)
-            for x in (query, key, value)
-        )
+    def split(self, tokens: Tensor) -> Tensor:
+        """(rows, tokens, width) to (rows, heads, tokens, width / heads)."""
+        return tokens.unflatten(2, (self.heads, -1)).transpose(1, 2)
+
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
+        """Take projected (rows, tokens, width) each, and `bias` (rows, queries or 1, keys)."""
+        key, value = (self.split(x).expand(len(query), -1, -1, -1) for x in (key, value))
+        return self._dot_product(self.split(query), key, value, bias).transpose(1, 2).flatten(2)
+
+    def look_at(self, query: Tensor, context: Tensor, bias: Tensor) -> Tensor:
+        """Attend to unprojected `context` (rows, keys, width), of which all queries see the same.
+
+        Where queries are few, it is cheaper to move them to the context's space, and the result
+        back, than to project every key and value. The two are equal.
+        """
+        (queries, width), (keys, wide) = query.shape[1:], context.shape[1:]
+        cheaper = queries * wide * (width + keys * self.heads) < keys * width * (wide + queries)
+        # Weights under an adapter, or offloaded, can only be used by calling their module.
+        plain = all(type(x) is nn.Linear and not x.weight.is_meta for x in (self.key, self.value))
+        if not (cheaper and plain):
+            return self.attend(query, self.key(context), self.value(context), bias[:, None])
+        key, value = (x.weight.unflatten(0, (self.heads, -1)) for x in (self.key, self.value))
+        # The key's bias adds the same to every score, so it drops out.
+        moved = torch.einsum("rhqe,hew->rhqw", self.split(query), key).flatten(1, 2)[:, None]
+        scale, context = (width // self.heads) ** -0.5, context[:, None]
+        sums = self._dot_product(moved, context, context, bias[:, None], scale)
+        heads = torch.einsum("rhqw,hew->rqhe", sums[:, 0].unflatten(1, (self.heads, -1)), value)
+        return heads.flatten(2) + self.value.bias
+
+    def _dot_product(
+        self, query: Tensor, key: Tensor, value: Tensor, bias: Tensor, scale: float | None = None
+    ) -> Tensor:
         # Finite, because a padded frame may see nothing at all, and must not turn into NaN.
-        bias = torch.where(visible, 0, query.new_full((), torch.finfo(query.dtype).min))
+        bias = bias.to(query.dtype).clamp(torch.finfo(query.dtype).min / 2)[:, None]
         dropout = self.attention_dropout if self.training else 0.0
-        heads = nn.functional.scaled_dot_product_attention(
-            query, key, value, bias.unsqueeze(-3), dropout
+        return nn.functional.scaled_dot_product_attention(
+            query, key, value, bias, dropout, scale=scale
         )
-        return heads.transpose(-2, -3).flatten(-2)
 
 
 class Attention(MultiHead):
@@ -91,16 +118,26 @@ class Attention(MultiHead):
         # hidden, context: (batch, frames, tokens, width); mask: (batch, frames, context's tokens)
         inner = self.enter(hidden)
         context = inner if context is None else context
-        projected = self.query(inner), self.key(context), self.value(context)
-        return self.leave(hidden, self.attend(*projected, mask[..., None, :]))
+        rows = torch.broadcast_shapes(hidden.shape[:2], context.shape[:2])
+        parts = self.query(inner), context, torch.where(mask, 0.0, EMPTY)
+        flat = (x.expand(*rows, *x.shape[2:]).flatten(0, 1) for x in parts)
+        return self.leave(hidden, self.look_at(*flat).unflatten(0, rows))
 
 
 class BankAttention(MultiHead):
-    """Attention from each frame's tokens to the slots that this frame sees."""
+    """Attention from each frame's tokens to the slots that this frame sees, plus their peaks."""
 
-    def forward(self, hidden: Tensor, view: View) -> Tensor:
-        _, frames, tokens, _ = hidden.shape
-        pool = view.pool.tokens.to(hidden.dtype)
+    def forward(self, hidden: Tensor, view: View, watch: Watcher | None = None) -> Tensor:
+        _, frames, tokens, width = hidden.shape
+        pool, query = view.tokens.to(hidden.dtype), self.query(self.enter(hidden))
+        bias = view.peak.transpose(1, 2).flatten(2)  # (batch, frames, keys)
+        if frames == 1:
+            # Prompts that share a video are so many more queries of it.
+            query, context = query.reshape(len(pool), -1, width), pool.flatten(1, 2)
+            inner = self.look_at(query, context, bias[:, 0])
+            if watch:
+                watch(self._shares(query, context, bias).view(len(hidden), tokens, -1))
+            return self.leave(hidden, inner.reshape(hidden.shape))
 
         def project(linear: nn.Module) -> Tensor:
             slots = linear(pool)
@@ -108,7 +145,12 @@ class BankAttention(MultiHead):
                 slots = torch.cat([slots, view.mix.to(slots.dtype) @ slots], 2)
             return slots.flatten(1, 2)
 
-        query = self.query(self.enter(hidden)).flatten(1, 2)  # (batch, frames * tokens, width)
-        visible = view.visible.transpose(1, 2).flatten(2).repeat_interleave(tokens, 1)
-        inner = self.attend(query, project(self.key), project(self.value), visible)
+        bias = bias.repeat_interleave(tokens, 1)
+        inner = self.attend(query.flatten(1, 2), project(self.key), project(self.value), bias)
         return self.leave(hidden, inner.unflatten(1, (frames, tokens)))
+
+    def _shares(self, query: Tensor, context: Tensor, bias: Tensor) -> Tensor:
+        """Return the attention that each query gives each key, as a mean over the heads."""
+        query = self.split(query)
+        scores = query @ self.split(self.key(context)).mT * query.shape[3] ** -0.5
+        return (scores + bias[:, None]).softmax(3).mean(1)

@@ -10,13 +10,13 @@ from typing import Any
 import torch
 from transformers import BitsAndBytesConfig
 
-from .configuration_hierarq import HierarQConfig
+from .configuration_hierarq import FORMAT_VERSION, HierarQConfig
 from .sources import REPO_OPTIONS, Source, base_of, has_file, pick, resolve_name
 from .weights import Weights
 
 # Beside an adapter: the config values that it was trained with, where they are not its base's.
 ADAPTER_SETTINGS = "hierarq_settings.json"
-UNQUANTISED = [r"(?!language_model\.).+", "lm_head", r"language_model\.cls"]
+UNQUANTISED = [r"(?!language_model\.|scorer\.decoder\.).+", "lm_head", r".+\.cls\."]
 
 
 def plan_conversion(
@@ -24,7 +24,7 @@ def plan_conversion(
 ) -> tuple[Any, Weights, dict[str, Any]]:
     """Return an empty model for `source`, its weights, and the arguments that neither took."""
     rest = {k: v for k, v in kwargs.items() if k not in (*REPO_OPTIONS, "prompt_encoder")}
-    config, generation = source.configs()
+    config, generation = source.configs(rest.get("format_version", FORMAT_VERSION))
     config = copy.deepcopy(rest.pop("config", None) or config)
     config.update({x: rest.pop(x) for x in rest.keys() & config.to_dict().keys() - {"dtype"}})
     with torch.device("meta"):
@@ -35,7 +35,7 @@ def plan_conversion(
 
 def _adapter_settings(adapter: str, options: dict[str, Any]) -> dict[str, Any]:
     file = has_file(adapter, ADAPTER_SETTINGS, options)
-    settings = json.loads(Path(file).read_bytes()) if file else {}
+    settings = {"format_version": 1} | json.loads(Path(file).read_bytes()) if file else {}
     # Config values only: a downloaded file has no say in options such as `trust_remote_code`.
     return {name: settings[name] for name in settings.keys() & HierarQConfig.__annotations__}
 
@@ -49,6 +49,7 @@ def load(
 ) -> Any:
     """Load `name` through Transformers' own `from_pretrained`, converting it first if need be."""
     path: str | None = resolve_name(name)
+    copy_scorer = kwargs.pop("copy_scorer", True)
     adapter, repo_options = None, pick(kwargs, REPO_OPTIONS)
     if (base := base_of(name, kwargs)) != path:
         adapter, name, path = path, base, base
@@ -77,6 +78,8 @@ def load(
     model = loaded[0] if isinstance(loaded, tuple) else loaded
     model.name_or_path = model.config.name_or_path = os.fspath(name)
     model.freeze_pretrained()  # Loading made new parameters, all trainable.
+    if copy_scorer:
+        model.copy_scorer()
     if adapter:
         model.load_adapter(adapter, adapter_kwargs=repo_options)
     return loaded

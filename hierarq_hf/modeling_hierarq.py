@@ -21,6 +21,7 @@ from transformers.utils import ModelOutput, can_return_tuple
 
 from .card import write_card
 from .configuration_hierarq import HierarQConfig
+from .evidence import Span, keep_best, spans_by_attention, spans_by_relevance
 from .language import (
     build_language_model,
     context_inputs,
@@ -28,19 +29,28 @@ from .language import (
     log_likelihoods,
     teacher_forced,
 )
-from .layers import Gate, Tokens, gates_closed
+from .layers import Gate, MultiHead, Tokens, Watcher, gates_closed
 from .loading import load
-from .memory import Chunk
+from .memory import Bank, Chunk
 from .modulator import Modulator
 from .qformer import Hierarchy, QFormer
-from .state import HierarQState, StreamState
+from .recurrence import Stream, StreamState
+from .relevance import Probes, Scorer, with_lean
+from .state import HierarQState
 
 PROMPT_INPUTS = tuple(
     f"{reader}{name}"
     for reader in ("", "qformer_", "entity_", "scene_")
     for name in ("input_ids", "attention_mask")
 )
-FRAME_INPUTS = ("pixel_values_videos", "frame_features", "frame_times_ms", "frame_mask")
+PROBE_INPUTS = tuple(f"probe_{name}" for name in Probes._fields)
+FRAME_INPUTS = (
+    "pixel_values_videos",
+    "frame_features",
+    "frame_times_ms",
+    "frame_mask",
+    "frame_scores",
+)
 
 
 @dataclass
@@ -83,11 +93,15 @@ class HierarQModel(PreTrainedModel, GenerationMixin):
             Modulator(config) if entity and config.use_entity_modulator else None
         )
         self.scene_modulator = Modulator(config) if scene and config.use_scene_modulator else None
-        self.entity_qformer = QFormer(config, "entity") if entity else None
-        self.scene_qformer = QFormer(config, "scene") if scene else None
+        self.entity_qformer = QFormer(config) if entity else None
+        self.scene_qformer = QFormer(config, config.has_hierarchy) if scene else None
         widths = config.qformer_config.hidden_size, config.text_config.hidden_size
         self.language_projection = nn.Linear(*widths)
         self.language_model = build_language_model(config.text_config)
+        self.scorer: Scorer | None = None
+        if config.stores_scorer:
+            decoder = build_language_model(config.text_config)
+            self.scorer = Scorer(QFormer(config), nn.Linear(*widths), decoder)
         self.gradient_checkpointing = False
         self.post_init()
         # These match anywhere in a name, so T5's "wo" would also keep our "words" out of float16.
@@ -101,9 +115,28 @@ class HierarQModel(PreTrainedModel, GenerationMixin):
         """Load a HierarQ checkpoint, or convert a BLIP-VQA or InstructBLIP one while loading it.
 
         "hierarq-base" and "hierarq-7b" are names too. When converting, `prompt_encoder=` names
-        the BERT to use, and any value of `HierarQConfig` can be set.
+        the BERT to use, and any value of `HierarQConfig` can be set. A model that won't be trained
+        can do without `copy_scorer`, and take less memory: pass `copy_scorer=False`.
         """
         return load(cls, super().from_pretrained, pretrained_model_name_or_path, args, kwargs)
+
+    def load_adapter(self, *args: Any, **kwargs: Any) -> Any:
+        self.copy_scorer()
+        return super().load_adapter(*args, **kwargs)
+
+    def copy_scorer(self) -> None:
+        """Take a frozen copy of what scores relevance, so that training can't change the scores."""
+        if self.config.uses_relevance and self.scorer is None:
+            self.scorer = copy.deepcopy(self._own_scorer()).requires_grad_(False).eval()
+            for layer in self.scorer.qformer.layers:
+                layer.hierarchy = None
+            self.scorer.decoder.config, self.config.stores_scorer = self.language_model.config, True
+            ties = self.scorer.all_tied_weights_keys.items()
+            self.all_tied_weights_keys |= {f"scorer.{k}": f"scorer.{v}" for k, v in ties}
+
+    def _own_scorer(self) -> Scorer:
+        qformer = self.scene_qformer or self.entity_qformer
+        return Scorer(qformer, self.language_projection, self.language_model)
 
     def _upload_modified_files(self, folder: str, *args: Any, **kwargs: Any) -> Any:
         write_card(self.config, folder)  # Every way of pushing comes through here.
@@ -120,16 +153,26 @@ class HierarQModel(PreTrainedModel, GenerationMixin):
         """Leave trainable what the paper trains, less what can't reach the loss."""
         qformers = [qformer for qformer in (self.entity_qformer, self.scene_qformer) if qformer]
         unread = [qformer.layers[-1].text_feed_forward for qformer in qformers]
-        for module in self.vision_model, self.prompt_encoder, self.language_model, *unread:
-            if module is not None:
-                module.requires_grad_(False)
+        for module in *self._frozen_parts, self.language_model, *filter(None, unread):
+            module.requires_grad_(False)
+        for module in self.modules():
+            if isinstance(module, MultiHead):  # It adds the same to every score.
+                module.key.bias.requires_grad_(False)
         self.train(self.training)
 
     def train(self, mode: bool = True) -> "HierarQModel":
         super().train(mode)
-        self.vision_model.eval()
-        self.prompt_encoder.eval()
+        for module in self._frozen_parts:
+            module.eval()
         return self
+
+    @property
+    def _frozen_parts(self) -> list[nn.Module]:
+        return [self.vision_model, self.prompt_encoder, *filter(None, [self.scorer])]
+
+    def _stream(self, name: str) -> Stream:
+        parts = (getattr(self, f"{name}_{part}") for part in ("modulator", "qformer"))
+        return Stream(name, self.config, *parts)
 
     def get_input_embeddings(self) -> nn.Module:
         return self.language_model.get_input_embeddings()
@@ -184,12 +227,38 @@ class HierarQModel(PreTrainedModel, GenerationMixin):
         links = [module for module in self.modules() if isinstance(module, Hierarchy)]
         entity_is_read = self.config.use_entity_stream and not (links and closed(*links))
         return HierarQState(
-            **{name: prompt[name] for name in PROMPT_INPUTS[:4]},
+            prompt=Tokens(prompt["input_ids"], prompt["attention_mask"]),
+            qformer_prompt=Tokens(prompt["qformer_input_ids"], prompt["qformer_attention_mask"]),
+            probes=self._probes(inputs) if self.config.uses_relevance else None,
+            moments=None,
             entity=begin("entity", self.entity_modulator) if entity_is_read else None,
             scene=begin("scene", self.scene_modulator) if self.config.use_scene_stream else None,
             time_ms=torch.full_like(prompt["input_ids"][:, 0], -1),
             differentiable=differentiable,
         )
+
+    def _probes(self, inputs: Mapping[str, Any]) -> Probes | None:
+        if any(inputs.get(name) is None for name in PROBE_INPUTS):
+            return None
+        probes = Probes(*(inputs[name].to(self._input_device) for name in PROBE_INPUTS))
+        return probes if probes.in_use.any() else None
+
+    def score_frames(self, features: Tensor, inputs: Mapping[str, Any]) -> Tensor:
+        """Return each frame's relevance to each prompt of `processor(text=...)`, (prompts, frames).
+
+        It is logit(yes) - logit(no) for the prompt's probe, and 0 if the prompt has none.
+        `features` is from `get_frame_features`: one video for each prompt, or one for them all.
+        """
+        if (probes := self._probes(inputs)) is None:
+            return torch.zeros(len(inputs["input_ids"]), features.shape[1], device=features.device)
+        return torch.cat(
+            [self._score(x, probes) for x in features.split(self.config.chunk_frames, 1)], 1
+        )
+
+    def _score(self, features: Tensor, probes: Probes) -> Tensor:
+        scorer = self.scorer or self._own_scorer()
+        dtype = next(scorer.projection.parameters()).dtype
+        return scorer(features.to(self._input_device, dtype), probes)
 
     @torch.no_grad()
     def get_frame_features(self, pixels: Tensor, mask: Tensor | None = None) -> Tensor:
@@ -212,16 +281,24 @@ class HierarQModel(PreTrainedModel, GenerationMixin):
         features[real] = torch.cat(parts)
         return features.unflatten(0, (batch, frames))
 
+    def with_features(self, frames: Mapping[str, Any]) -> dict[str, Any]:
+        """Return `processor(videos=...)` with the ViT's features in place of its pixels."""
+        frames = dict(frames)
+        if (pixels := frames.pop("pixel_values_videos", None)) is not None:
+            frames["frame_features"] = self.get_frame_features(pixels, frames.get("frame_mask"))
+        return frames
+
     def step(self, frames: Mapping[str, Any], state: HierarQState) -> HierarQState:
         """Return the state after more frames. The result is the same however a video is cut up.
 
         Args:
             frames: `processor(videos=...)`: one video for each prompt, or one for them all.
                 `frame_features` from `get_frame_features` may replace `pixel_values_videos`.
+                `frame_scores`, (prompts, frames), are computed as by `score_frames` unless given.
                 Times that don't go on from the state's are moved to begin a second after it.
             state: From `start` or an earlier `step`. It stays valid and unchanged.
         """
-        pixels, features, times, mask = (frames.get(name) for name in FRAME_INPUTS)
+        pixels, features, times, mask, scores = (frames.get(name) for name in FRAME_INPUTS)
         video = pixels if features is None else features
         if video is None:
             raise ValueError("There are no frames. Use processor(videos=...).")
@@ -240,6 +317,7 @@ class HierarQModel(PreTrainedModel, GenerationMixin):
             truncated = max(count - self.config.gradient_frames, 0)
             mask, order = mask.sort(dim=1, stable=True)  # So that every row ends at the last frame.
             times = times.gather(1, order)
+            scores = None if scores is None else scores.take_along_dim(order.to(scores.device), 1)
             video = video[torch.arange(batch)[:, None], order.to(video.device)]
 
         size = self.config.chunk_frames
@@ -250,6 +328,10 @@ class HierarQModel(PreTrainedModel, GenerationMixin):
                 tokens = self.get_frame_features(tokens, mask[:, part])
             tokens = tokens.to(self._input_device, self._stream_dtype)
             chunk = Chunk(tokens, mask[:, part, None].expand(tokens.shape[:3]), times[:, part])
+            if scores is not None:
+                chunk = chunk._replace(scores=scores[:, part].to(tokens.device).expand(prompts, -1))
+            elif state.probes:
+                chunk = chunk._replace(scores=self._score(tokens, state.probes))
             record = torch.is_grad_enabled() and state.differentiable and part.start >= truncated
             if truncated and part.start == truncated:
                 torch.clear_autocast_cache()  # Its casts of the weights have no gradients.
@@ -264,40 +346,45 @@ class HierarQModel(PreTrainedModel, GenerationMixin):
 
     def _read_chunk(self, frames: Chunk, state: HierarQState) -> HierarQState:
         """The recurrence: the entity stream reads the frames, then the scene stream reads both."""
-        prompt = state.qformer_input_ids, state.qformer_attention_mask
-
-        def read(
-            stream: StreamState, modulator: Any, qformer: Any, entity: Tokens | None
-        ) -> tuple[StreamState, Tokens]:
-            chunk = modulator(frames, stream.text) if stream.text else frames
-            tokens, memory = qformer(chunk, *prompt, stream.memory, entity)
-            return stream.after(tokens, memory), tokens
-
-        entity, scene, entity_tokens = state.entity, state.scene, None
+        if frames.scores is not None:
+            scores = with_lean(frames.scores, frames.times, state.probes)
+            frames = frames._replace(scores=scores)
+            state = replace(state, moments=keep_best(state.moments, frames, scores))
+        entity, scene, prompt, tokens = state.entity, state.scene, state.qformer_prompt, None
         if entity is not None:
-            entity, entity_tokens = read(entity, self.entity_modulator, self.entity_qformer, None)
+            needed = self.config.has_hierarchy and self._stream("scene").has_query_banks
+            entity, tokens = self._stream("entity").update(entity, frames, prompt, None, needed)
         if scene is not None:
-            scene, _ = read(scene, self.scene_modulator, self.scene_qformer, entity_tokens)
+            scene, _ = self._stream("scene").update(scene, frames, prompt, tokens, False)
         time = state.time_ms.maximum(frames.times.where(frames.mask[..., 0], -1).amax(1))
         return replace(state, entity=entity, scene=scene, time_ms=time)
+
+    def _read(self, state: HierarQState, watch: Watcher | None = None) -> tuple[list[Tokens], Bank]:
+        """Return the streams' outputs at the last frame, and the last stream's visual bank."""
+        if (state.time_ms < 0).any():
+            raise ValueError("No frame has been read. Pass processor(videos=..., text=...).")
+        streams = [(x, getattr(state, x).memory) for x in ("entity", "scene") if getattr(state, x)]
+        outputs: list[Tokens] = []
+        for name, memory in streams:
+            entity, last = next(iter(outputs), None), name == streams[-1][0]
+            read = self._stream(name).read
+            outputs.append(read(memory, state.qformer_prompt, entity, watch if last else None))
+        return outputs[-1:] if self.config.has_hierarchy else outputs, memory.visual
 
     def _context(self, inputs: Mapping[str, Any], state: HierarQState | None) -> dict[str, Any]:
         """Read any frames in `inputs`, and return what the language model is given."""
         if state is None:
             state = self.start(inputs, differentiable=torch.is_grad_enabled())
         elif (ids := inputs.get("input_ids")) is not None and not torch.equal(
-            ids.to(state.input_ids.device), state.input_ids
+            ids.to(state.time_ms.device), state.prompt.values
         ):
             raise ValueError("The state was read for other prompts. model.start(...) begins anew.")
         if any(inputs.get(name) is not None for name in FRAME_INPUTS):
             state = self.step(inputs, state)
-        if (state.time_ms < 0).any():
-            raise ValueError("No frame has been read. Pass processor(videos=..., text=...).")
-        streams = [state.scene] if self.config.has_hierarchy else [state.entity, state.scene]
-        outputs = [stream.output for stream in streams if stream and stream.output]
-        tokens = torch.cat([self.language_projection(output.values) for output in outputs], 1)
-        mask = torch.cat([output.mask.to(tokens.device) for output in outputs], 1)
-        return context_inputs(self.language_model, Tokens(tokens, mask), state)
+        outputs, _ = self._read(state)
+        tokens = torch.cat([self.language_projection(x.values[:, 0]) for x in outputs], 1)
+        mask = torch.cat([x.mask[:, 0].to(tokens.device) for x in outputs], 1)
+        return context_inputs(self.language_model, Tokens(tokens, mask), state.prompt)
 
     @can_return_tuple
     def forward(
@@ -317,6 +404,13 @@ class HierarQModel(PreTrainedModel, GenerationMixin):
         labels: Tensor | None = None,
         decoder_input_ids: Tensor | None = None,
         state: HierarQState | None = None,
+        frame_scores: Tensor | None = None,
+        probe_input_ids: Tensor | None = None,
+        probe_attention_mask: Tensor | None = None,
+        probe_qformer_input_ids: Tensor | None = None,
+        probe_qformer_attention_mask: Tensor | None = None,
+        probe_answer_ids: Tensor | None = None,
+        probe_lean: Tensor | None = None,
         **kwargs: Any,
     ) -> HierarQOutput:
         """Score an answer, given the processor's output, a `state`, or a state and more frames.
@@ -349,7 +443,29 @@ class HierarQModel(PreTrainedModel, GenerationMixin):
     @torch.no_grad()
     def score_answers(self, state: HierarQState, labels: Tensor, row: int = 0) -> Tensor:
         """Return the log-likelihood of each answer in `labels` (answers, n) to prompt `row`."""
-        return log_likelihoods(self.language_model, self._context({}, state), row, labels)
+        return log_likelihoods(self.language_model, self._context({}, state.row(row)), labels)
+
+    @torch.no_grad()
+    def evidence(self, state: HierarQState) -> list[list[Span]]:
+        """Return for each prompt the spans of time that its answer most rests on, best first."""
+        times = state.time_ms.tolist()
+        scored = (
+            state.probes.in_use.tolist()
+            if state.probes
+            else [state.moments is not None] * len(times)
+        )
+        if state.moments is None or not all(scored):
+            shares: list[Tensor] = []
+            outputs, bank = self._read(state, shares.append)
+            mask = outputs[-1].mask.mT  # (batch, queries, 1)
+            attention = (torch.stack(shares).mean(0) * mask).sum(1) / mask.sum(1)
+            attention = attention.unflatten(1, bank.weight.shape[1:])
+        return [
+            spans_by_relevance(state.moments, row, now)
+            if state.moments and scored[row]
+            else spans_by_attention(bank, attention, row, now)
+            for row, now in enumerate(times)
+        ]
 
     @torch.no_grad()
     def generate(
@@ -362,9 +478,8 @@ class HierarQModel(PreTrainedModel, GenerationMixin):
 
         Beams, sampling, `streamer` and the rest work as in any Transformers model.
         """
-        inputs = {
-            name: kwargs.pop(name, None) for name in (*PROMPT_INPUTS, *FRAME_INPUTS, "labels")
-        }
+        names = *PROMPT_INPUTS, *PROBE_INPUTS, *FRAME_INPUTS, "labels"
+        inputs = {name: kwargs.pop(name, None) for name in names}
         settings = copy.deepcopy(generation_config or GenerationConfig())
         kwargs = settings.update(**kwargs)
         defaults = self.generation_config.to_dict()

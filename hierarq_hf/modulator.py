@@ -36,7 +36,7 @@ class Modulator(nn.Module):
         for attention, feed_forward in zip(self.attentions, self.feed_forwards, strict=True):
             hidden = feed_forward(attention(hidden, frames.tokens, frames.mask))
         if self.literal:
-            return Chunk(self.to_vision(hidden), mask & frames.mask[..., :1], frames.times)
+            return frames._replace(tokens=self.to_vision(hidden), mask=mask & frames.mask[..., :1])
         has_words = text.mask.sum(1) > 2  # More than BERT's [CLS] and [SEP].
         patches = self.write_back(frames.tokens, hidden, mask)
         return frames._replace(tokens=patches.where(has_words.view(-1, 1, 1, 1), frames.tokens))

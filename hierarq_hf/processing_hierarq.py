@@ -15,7 +15,14 @@ from torch import Tensor
 from transformers import BatchFeature, ProcessorMixin
 from transformers.utils import PROCESSOR_NAME
 
-from .prompts import extract_nouns, tokenize_answers, tokenize_prompts
+from .probes import Probe, probe_for
+from .prompts import (
+    extract_nouns,
+    tokenize_answers,
+    tokenize_probes,
+    tokenize_prompts,
+    with_template,
+)
 from .sources import Source, base_of, has_file, resolve_name
 from .video import Frame, frames_of, split_videos
 
@@ -108,6 +115,7 @@ class HierarQProcessor(ProcessorMixin):
         images: Any = None,
         text_target: str | Sequence[str] | None = None,
         entities: Sequence[str] | Sequence[Sequence[str]] | None = None,
+        probes: str | Sequence[str] | None = None,
         fps: float | None = UNSET,
         num_frames: int | None = None,
         start: float | None = None,
@@ -124,6 +132,8 @@ class HierarQProcessor(ProcessorMixin):
             images: A picture, or a list of them, each a video of one frame.
             text_target: The answer to each prompt, which becomes `labels`.
             entities: Words to use as a prompt's nouns, or a list of words for each prompt.
+            probes: For each prompt, the yes/no question by which frames are found relevant, in
+                place of the one that is made from it. With "", all frames are alike.
             fps: Frames a second to read from a path, and the rate of lists and arrays.
             num_frames: In place of `fps`, how many evenly spaced frames to read from a path.
             start, end: The part of a path to read, in seconds.
@@ -145,7 +155,7 @@ class HierarQProcessor(ProcessorMixin):
             prompts *= max(len(clips), 1) if len(prompts) == 1 else 1
             if len(clips) not in (0, 1, len(prompts)):
                 raise ValueError(f"There are {len(clips)} videos, but {len(prompts)} prompts.")
-            data |= self._text_inputs(prompts, entities, text_target)
+            data |= self._text_inputs(prompts, entities, probes, text_target)
         if clips:
             fps = self.fps if fps is UNSET else fps
             read = [self._resize(frames_of(x, fps, start, end, num_frames)) for x in clips]
@@ -158,7 +168,22 @@ class HierarQProcessor(ProcessorMixin):
         while len((chunk := self._resize(islice(frames, size)))[1]):
             yield _frame_inputs([chunk])
 
-    def _text_inputs(self, prompts: list[str], entities: Any, answers: Any) -> dict[str, Tensor]:
+    def prompt_for(self, question: str) -> str:
+        """Return the prompt that commands make of a question. A fine-tuned model may need none."""
+        task = self.task_prompt
+        if not question.strip() and (not task or "{}" in task):
+            raise ValueError("The question is empty.")
+        prompt = with_template(question, task) if question.strip() else task or ""
+        self(text=prompt, entities=[])  # Refuses an over-long one.
+        return prompt
+
+    def labels_for(self, prompt: str) -> list[str]:
+        """Return a fine-tuned model's labels, if `prompt` is the one that it learnt them with."""
+        return (self.task_labels or []) if prompt == self.task_prompt else []
+
+    def _text_inputs(
+        self, prompts: list[str], entities: Any, probes: Any, answers: Any
+    ) -> dict[str, Tensor]:
         if not prompts or not all(isinstance(text, str) and text.strip() for text in prompts):
             raise ValueError("The question is empty. Each prompt must be a string with some text.")
         # First, so that a prompt past the limit is refused before the slow tagger sees it.
@@ -169,10 +194,12 @@ class HierarQProcessor(ProcessorMixin):
             entities = [extract_nouns(text) for text in prompts]
         elif all(isinstance(word, str) for word in _as_list(entities)):
             entities = [_as_list(entities)] * len(prompts)
-        for name, values in ("entities", entities), ("text_target", answers):
+        for name, values in ("entities", entities), ("probes", probes), ("text_target", answers):
             if values is not None and (count := len(_as_list(values))) != len(prompts):
                 raise ValueError(f"There are {len(prompts)} prompts, but {name} has {count}.")
         data |= tokenize_prompts(self.prompt_tokenizer, list(map(" ".join, entities)), "entity_")
+        made = map(probe_for, prompts) if probes is None else map(Probe, _as_list(probes))
+        data |= tokenize_probes(self.tokenizer, self.qformer_tokenizer, list(made))
         if answers is not None:
             data["labels"] = tokenize_answers(self.tokenizer, _as_list(answers))
         return data

@@ -1,21 +1,17 @@
-"""The Q-Former with memory. One class serves both streams and both source models."""
+"""The Q-Former. One class serves both streams and both source models."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from .configuration_hierarq import HierarQConfig
-from .layers import Attention, BankAttention, FeedForward, Gate, Tokens
-from .memory import CLOCK_WIDTH, Bank, Chunk, View, remember
+from .layers import Attention, BankAttention, FeedForward, Gate, Tokens, Watcher
+from .memory import CLOCK_WIDTH, EMPTY, View
 
-
-class Memory(NamedTuple):
-    """A stream's banks."""
-
-    visual: Bank
-    queries: tuple[Bank, ...]  # For each layer, its self-attention's input in earlier frames.
+# Given a layer's number, its input and their mask, returns what its self-attention sees.
+Past = Callable[[int, Tensor, Tensor], View]
 
 
 class Embeddings(nn.Module):
@@ -68,12 +64,14 @@ class QFormerLayer(nn.Module):
         self.feed_forward = FeedForward(shape, gated)
         self.text_feed_forward = FeedForward(shape, gated) if self.num_queries else None
 
-    def forward(self, hidden: Tensor, past: View, visual: View, entity: Tokens | None) -> Tensor:
+    def forward(
+        self, hidden: Tensor, past: View, visual: View, entity: Tokens | None, watch: Watcher | None
+    ) -> Tensor:
         hidden = self.query_attention(hidden, past)  # (batch, frames, tokens, width)
         # Without learned queries, the prompt's tokens are the queries.
         queries, text = hidden[:, :, : self.num_queries or None], hidden[:, :, self.num_queries :]
         if self.visual_attention is not None:
-            queries = self.visual_attention(queries, visual)
+            queries = self.visual_attention(queries, visual, watch)
         if self.hierarchy is not None and entity is not None:
             queries = self.hierarchy(queries, entity)
         queries = self.feed_forward(queries)
@@ -85,41 +83,39 @@ class QFormerLayer(nn.Module):
 class QFormer(nn.Module):
     """Reads a chunk layer by layer: at any frame, a layer needs only the one below up to there."""
 
-    def __init__(self, config: HierarQConfig, stream: str) -> None:
+    def __init__(self, config: HierarQConfig, has_hierarchy: bool = False) -> None:
         super().__init__()
-        self.config, self.stream = config, stream
-        has_hierarchy = stream == "scene" and config.has_hierarchy
         depth = config.qformer_config.num_hidden_layers + config.extra_qformer_layers
         self.embeddings = Embeddings(config)
         self.layers = nn.ModuleList(QFormerLayer(config, i, has_hierarchy) for i in range(depth))
-        if config.use_time_encoding:
-            self.time_encoding = Gate(CLOCK_WIDTH, config.vision_config.hidden_size, bias=False)
+        timed, width = config.use_time_encoding, config.vision_config.hidden_size
+        self.time_encoding = Gate(CLOCK_WIDTH, width, bias=False) if timed else None
 
     def forward(
-        self, frames: Chunk, ids: Tensor, mask: Tensor, memory: Memory | None, entity: Tokens | None
-    ) -> tuple[Tokens, Memory]:
-        """Return the output at each frame, (batch, frames, queries, width), and the banks."""
-        prompt = self.embeddings(ids, mask)
-        hidden = prompt.values[:, None].expand(-1, frames.times.shape[1], -1, -1)
-        mask = prompt.mask[:, None] & frames.mask[..., :1]
-
-        visual, visual_bank = self._remember("visual", memory.visual if memory else None, frames)
-        if self.config.use_time_encoding:  # Added after the merges, so that it can't sway them.
-            time = self.time_encoding(visual.pool.clock.to(hidden.dtype))
-            visual = visual._replace(pool=visual.pool._replace(tokens=visual.pool.tokens + time))
-
-        query_banks = []
+        self,
+        prompt: Tokens,
+        visual: View,
+        entity: Tokens | None = None,
+        past: Past | None = None,
+        watch: Watcher | None = None,
+    ) -> Tokens:
+        """Return the output at each frame of `visual`, (batch, frames, queries, width)."""
+        hidden, mask = self.embeddings(*prompt)
+        frames = visual.peak.shape[2]
+        hidden, mask = hidden[:, None].expand(-1, frames, -1, -1), mask[:, None]
+        if self.time_encoding is not None and visual.clock is not None:
+            # Added after the merges, so that it can't sway them.
+            time = self.time_encoding(visual.clock.to(hidden.dtype))
+            visual = visual._replace(tokens=visual.tokens + time)
         for index, layer in enumerate(self.layers):
-            bank = memory.queries[index] if memory else None
-            past, bank = self._remember("query", bank, Chunk(hidden, mask, frames.times))
-            query_banks.append(bank)
-            hidden = layer(hidden, past, visual, entity)
+            seen = past(index, hidden, mask) if past else own_tokens(hidden, mask)
+            hidden = layer(hidden, seen, visual, entity, watch)
+        queries = slice(self.embeddings.num_queries or None)
+        return Tokens(hidden[:, :, queries], mask[:, :, queries])
 
-        queries = slice(self.config.num_query_tokens or None)
-        output = Tokens(hidden[:, :, queries], mask[:, :, queries])
-        return output, Memory(visual_bank, tuple(query_banks))
 
-    def _remember(self, kind: str, bank: Bank | None, chunk: Chunk) -> tuple[View, Bank]:
-        name = f"{self.stream}_{kind}"
-        rule, size = getattr(self.config, f"{name}_rule"), getattr(self.config, f"{name}_slots")
-        return remember(bank, chunk, rule, size)
+def own_tokens(tokens: Tensor, mask: Tensor) -> View:
+    """Return the view of frames without a past: (batch, frames, tokens, ...) sees only itself."""
+    itself = torch.eye(tokens.shape[1], dtype=torch.bool, device=mask.device)
+    peak = torch.where(mask.mT[..., None] & itself, 0.0, EMPTY)
+    return View(tokens.transpose(1, 2), None, None, peak)

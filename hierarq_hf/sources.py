@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ from transformers import (
 )
 from transformers.utils import cached_file
 
-from .configuration_hierarq import HierarQConfig
+from .configuration_hierarq import FORMAT_VERSION, HierarQConfig
 from .prompts import end_token_id
 
 ALIASES = {
@@ -58,6 +58,7 @@ class Family:
     absent: tuple[str, ...] = ()  # Modules of ours that it has no weights for.
     qformer_tokenizer: str = ""  # Its subfolder.
     max_new_tokens: int = 256
+    banks: dict[str, Any] = field(default_factory=dict)  # Where they are not the paper's.
 
 
 def _copy(config: PreTrainedConfig, kind: type, **values: Any) -> Any:
@@ -94,6 +95,8 @@ FAMILIES = {
         qformer_names={},
         absent=("language_projection", "language_model.bert.embeddings.token_type_embeddings"),
         max_new_tokens=50,
+        # With query banks, the Q-Former would have to run on every frame, not only for an answer.
+        banks={"scene_visual_rule": "relevance", "scene_query_slots": 0},
     ),
     "instructblip": Family(
         _configure_instructblip,
@@ -196,11 +199,13 @@ class Source:
             "prompt_tokenizer": AutoTokenizer.from_pretrained(self.prompt_encoder, **options),
         }
 
-    def configs(self) -> tuple[HierarQConfig, GenerationConfig]:
+    def configs(self, version: int = FORMAT_VERSION) -> tuple[HierarQConfig, GenerationConfig]:
+        """Return the configs of a conversion. Adapters name the format `version` of their base."""
         images, tokenizer = self.image_processor(), self.tokenizer()
         bert = BertConfig.from_pretrained(self.prompt_encoder, **self.prompt_encoder_options)
         config = HierarQConfig(
             **self.family.configure(self.values),
+            **(self.family.banks if version > 1 else {}),
             prompt_encoder_config=_copy(bert, BertConfig),
             image_mean=list(images.image_mean),
             image_std=list(images.image_std),

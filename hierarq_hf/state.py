@@ -1,40 +1,28 @@
 """Everything that the model knows about a video. The caller owns it, and nothing changes it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from .evidence import Moments
 from .layers import Tokens
-from .qformer import Memory
-
-
-@dataclass(frozen=True)
-class StreamState:
-    text: Tokens | None  # BERT's encoding for the modulator; None if that is off or closed.
-    memory: Memory | None = None  # None before the first frame.
-    output: Tokens | None = None  # (batch, queries, width): the Q-Former's, for the last frame.
-
-    def after(self, frames: Tokens, memory: Memory) -> "StreamState":
-        """Keep each row's output at its last real frame: the old one, if all were padding."""
-        if self.output is not None:
-            pairs = zip(self.output, frames, strict=True)
-            frames = Tokens(*(torch.cat([old[:, None], new], 1) for old, new in pairs))
-        last = frames.mask[..., 0].cumsum(1).argmax(1)
-        rows = torch.arange(len(last), device=last.device)
-        return StreamState(self.text, memory, Tokens(*(x[rows, last] for x in frames)))
+from .recurrence import StreamState
+from .relevance import Probes
 
 
 @dataclass(frozen=True)
 class HierarQState:
     """Made by `HierarQModel.start`, advanced by `step`, and answered from by `generate`."""
 
-    input_ids: Tensor  # (batch, tokens): the prompt, for the language model
-    attention_mask: Tensor
-    qformer_input_ids: Tensor  # (batch, tokens): the prompt, for the Q-Formers
-    qformer_attention_mask: Tensor
+    prompt: Tokens  # (batch, tokens): ids for the language model
+    qformer_prompt: Tokens
+    probes: Probes | None  # None unless the memory goes by relevance, and a prompt has a probe.
     entity: StreamState | None  # None if the stream is off, or closed gates would discard it.
     scene: StreamState | None
+    moments: Moments | None  # None before the first scores.
     time_ms: Tensor  # (batch,): the time of the last frame read; -1 before the first
     differentiable: bool  # Whether steps record gradients, whose graph grows with the video.
 
@@ -49,3 +37,20 @@ class HierarQState:
         first = times.gather(1, mask.byte().argmax(1, keepdim=True))
         last = self.time_ms[:, None] if batch > 1 else self.time_ms.amax()
         return times + (last + 1000 - first) * (first <= last), mask
+
+    def row(self, index: int) -> "HierarQState":
+        """Return the state of one prompt. A tensor with one row is shared by all."""
+        return map_tensors(self, lambda _, x: x if len(x) == 1 else x[index, None])
+
+
+def map_tensors(value: Any, change: Callable[[str, Tensor], Tensor], path: str = "") -> Any:
+    """Return a copy of a state with each tensor, named as in "scene.memory.visual.end", changed."""
+    if isinstance(value, Tensor):
+        return change(path[1:], value)
+    if not (is_dataclass(value) or isinstance(value, tuple)):
+        return value
+    if type(value) is tuple:
+        return tuple(map_tensors(x, change, f"{path}.{i}") for i, x in enumerate(value))
+    parts: Any = getattr(value, "_asdict", lambda: vars(value))()
+    kind: Any = type(value)
+    return kind(**{name: map_tensors(x, change, f"{path}.{name}") for name, x in parts.items()})

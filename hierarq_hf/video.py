@@ -3,19 +3,25 @@
 import math
 import os
 import re
+from bisect import bisect_left
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
-from itertools import count
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageOps
 
-from .decoding import Decoder, VideoError, open_video
+from .decoding import Decoder, Picture, VideoError, open_video
 
 MAX_FPS = 1000
 PICTURE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+VIDEO_SUFFIXES = re.compile(
+    r"\.(3g[2p]|asf|avi|dav|divx|dv|f4v|flv|gif|h26[45]|hevc|m2ts?|m[24]v|mjpeg|mkv|mo[dv]|mp4|"
+    r"mpe?g|mts|mxf|ogv|qt|rm|rmvb|ts|vob|webm|wmv|y4m)$",
+    re.IGNORECASE,
+)
 SLACK = 1e-3  # Seconds. Matroska rounds its times to milliseconds.
 
 
@@ -107,29 +113,33 @@ def _times(shares: np.ndarray, start: float, end: float) -> list[float]:
     return np.minimum(start + shares * (end - start), last).tolist() if start < end else []
 
 
+class Grid(NamedTuple):
+    """The times `start`, `start + 1 / fps`... without end."""
+
+    start: float
+    fps: float
+
+
 def _read_file(
     path: str | os.PathLike, fps: float | None, start: float, end: float, shares: np.ndarray | None
 ) -> Iterator[Frame]:
-    times: Iterable[float] | None = None
+    times: Grid | list[float] | None = None if fps is None else Grid(start, fps)
     if shares is not None:
         with open_video(path) as video:
             times = _times(shares, start, min(end, video.duration()))
-    elif fps is not None:
-        times = (start + i / fps for i in count())
     with open_video(path) as video:
         if times is not None:
-            yield from _sample(video, iter(times), start, end, hold_last=shares is not None)
+            yield from sample(video, times, start, end)
             return
-        for shown, until, frame in _on_screen(video, start):
+        for shown, until, frame in _on_screen(video.pictures(start)):
             if shown >= end - SLACK:
                 return
             if until > start + SLACK:
                 yield Frame(max(shown, start), video.to_rgb(frame))
 
 
-def _on_screen(video: Decoder, start: float) -> Iterator[tuple[float, float, Any]]:
+def _on_screen(pictures: Iterator[Picture]) -> Iterator[tuple[float, float, Any]]:
     """Yield each picture with its span: it stays until the next one, however late that is."""
-    pictures = video.pictures(start)
     current = next(pictures)
     for following in pictures:
         if following.start > current.start:
@@ -138,31 +148,65 @@ def _on_screen(video: Decoder, start: float) -> Iterator[tuple[float, float, Any
     yield current
 
 
-def _sample(
-    video: Decoder, times: Iterator[float], start: float, end: float, hold_last: bool
-) -> Iterator[Frame]:
-    time = next(times, math.inf)
-    for _, until, frame in _on_screen(video, start):
-        while time < min(until, end) - SLACK:
-            yield Frame(time, video.to_rgb(frame))
-            time = next(times, math.inf)
-        if end - SLACK <= until:
+def sample(video: Decoder, times: Grid | list[float], start: float, end: float) -> Iterator[Frame]:
+    """Yield the picture on screen at each of `times`, which lie between `start` and `end`."""
+
+    def nth(index: int) -> float:
+        if isinstance(times, Grid):
+            return times.start + index / times.fps
+        return times[index] if index < len(times) else math.inf
+
+    def due(time: float) -> float:
+        if isinstance(times, Grid):
+            first = nth(max(math.ceil((time - 2 * SLACK - times.start) * times.fps), 0))
+        else:
+            first = nth(bisect_left(times, time - 2 * SLACK))
+        return (
+            first if first < end else time
+        )  # After the last sample, any picture ends the reading.
+
+    index = 0
+    for _, until, frame in _on_screen(video.pictures(start, due)):
+        while nth(index) < min(until, end) - SLACK:
+            yield Frame(nth(index), video.to_rgb(frame))
+            index += 1
+        if end - SLACK <= until or nth(index) == math.inf:
             break
-    while hold_last and time < math.inf:  # The header's duration can be a little too long.
-        yield Frame(time, video.to_rgb(frame))
-        time = next(times, math.inf)
+    if isinstance(times, list):  # The header's duration can be a little too long.
+        yield from (Frame(time, video.to_rgb(frame)) for time in times[index:])
+
+
+def picture_at(path: str | os.PathLike, time: float, fps: float | None = 1) -> np.ndarray:
+    """Return a thumbnail of the picture on screen at `time`. A folder of frames plays at `fps`."""
+    with closing(read_frames(path, fps, time)) as frames:
+        return np.asarray(ImageOps.contain(Image.fromarray(next(frames).image), (480, 480)))
+
+
+def list_videos(path: str | os.PathLike) -> list[Path]:
+    """Return the videos anywhere in a folder. A folder of frames, like a file, is one video."""
+    path = Path(path)
+    if not path.is_dir():
+        return [path]
+    kinds = {file.suffix.lower() for file in path.glob("[!.]*")}
+    if kinds & PICTURE_SUFFIXES and not any(map(VIDEO_SUFFIXES.search, kinds)):
+        return [path]
+    files = [x for x in path.rglob("*") if VIDEO_SUFFIXES.search(x.name) and not x.is_dir()]
+    if not (files := [x for x in files if not any(y[0] == "." for y in x.relative_to(path).parts)]):
+        raise VideoError(f"{path} is a folder with no videos or pictures in it.")
+    return sorted(files, key=_numeric)
+
+
+def _numeric(file: Path) -> list[Any]:
+    parts = re.split(r"(\d+)", str(file).lower())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
 def _list_pictures(folder: str | os.PathLike) -> list[Path]:
-    def numeric(file: Path) -> list[Any]:
-        parts = re.split(r"(\d+)", file.name.lower())
-        return [int(part) if index % 2 else part for index, part in enumerate(parts)]
-
     # Hidden files are no frames: macOS leaves a "._1.jpg" beside each picture that it copies.
     files = [x for x in Path(folder).glob("[!.]*") if x.suffix.lower() in PICTURE_SUFFIXES]
     if not files:
         raise VideoError(f"{folder} is a folder with no pictures in it.")
-    return sorted(files, key=numeric)
+    return sorted(files, key=_numeric)
 
 
 def _read_folder(

@@ -9,6 +9,8 @@ import pytest
 import torch
 from hypothesis import settings
 
+import hierarq_cli
+
 from . import tiny
 from .clips import write_clip
 
@@ -44,14 +46,27 @@ def loaded(root, kind):
 
 @pytest.fixture(scope="session")
 def checkpoints(root):
-    """A saved HierarQ checkpoint of each kind, with open gates."""
+    """A saved HierarQ checkpoint of each kind, with open gates. "base" goes by relevance."""
     for kind in tiny.KINDS:
         for part in tiny.load(root, kind, dtype=torch.float32):
             part.save_pretrained(root / f"hierarq-{kind}")
-    return {kind: root / f"hierarq-{kind}" for kind in tiny.KINDS}
+    for part in tiny.load(root, "blip", dtype=torch.float32, **tiny.BASE):
+        part.save_pretrained(root / "hierarq-base")
+    return {kind: root / f"hierarq-{kind}" for kind in (*tiny.KINDS, "base")}
 
 
 @pytest.fixture(scope="session")
 def clip(tmp_path_factory):
     """A video file of 6 seconds."""
     return write_clip(tmp_path_factory.mktemp("clips") / "clip.mp4", ticks=range(60))
+
+
+@pytest.fixture
+def hierarq(checkpoints, capsys):
+    def run(command, *arguments):
+        capsys.readouterr()
+        model = [] if command == "convert" else ["--model", checkpoints["base"]]
+        status = hierarq_cli.main([command, *map(str, [*model, *arguments])])
+        return status, *capsys.readouterr()
+
+    return run

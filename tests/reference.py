@@ -15,13 +15,15 @@ from torch.nn.functional import cosine_similarity, scaled_dot_product_attention
 class Slot:
     tokens: torch.Tensor  # (tokens, width)
     clock: torch.Tensor  # (tokens, 64)
-    weight: torch.Tensor  # (tokens, 1)
+    weight: torch.Tensor  # (tokens, 1): the sum of its frames' relevance
+    peak: torch.Tensor  # (tokens, 1): that of its best frame
 
 
-def new_slot(tokens, milliseconds):
+def new_slot(tokens, milliseconds, score=0.0):
     phases = [2 * math.pi * (milliseconds % (300 << k)) / (300 << k) for k in range(32)]
     clock = tokens.new_tensor([*map(math.sin, phases), *(math.cos(x) - 1 for x in phases)])
-    return Slot(tokens, clock.expand(len(tokens), -1), torch.ones_like(tokens[:, :1]))
+    relevance = torch.full_like(tokens[:, :1], math.exp(score))
+    return Slot(tokens, clock.expand(len(tokens), -1), relevance, relevance)
 
 
 def shrink(slots, rule, size):
@@ -31,14 +33,18 @@ def shrink(slots, rule, size):
         return slots[1:]
     pairs = list(zip(slots, slots[1:], strict=False))
     distance = torch.stack([1 - cosine_similarity(a.tokens, b.tokens) for a, b in pairs])
-    closest = distance.clamp(1e-5).argmin(0)[:, None]  # For each token position.
+    cost = distance * (1e-5 * torch.arange(len(pairs)).to(distance)).exp()[:, None]  # For ties.
+    if rule == "relevance":
+        cost = cost * torch.stack([a.peak * b.peak / (a.peak + b.peak) for a, b in pairs])[..., 0]
+    closest = cost.where(distance > 1e-5, 0).argmin(0)[:, None]  # For each token position.
     result = []
     for index, (a, b) in enumerate(pairs):
-        share = a.weight / (a.weight + b.weight) if rule == "merge" else 0.5
+        share = 0.5 if rule == "plain_merge" else a.weight / (a.weight + b.weight)
         mean = Slot(
             share * a.tokens + (1 - share) * b.tokens,
             share * a.clock + (1 - share) * b.clock,
             a.weight + b.weight,
+            a.peak.maximum(b.peak),
         )
         fields = zip(vars(a).values(), vars(mean).values(), vars(b).values(), strict=True)
         result.append(
@@ -53,14 +59,14 @@ def residual(block, hidden, function):
     return block.norm(hidden + block.output(function(hidden)))
 
 
-def attention(block, hidden, context=None):
+def attention(block, hidden, context=None, bias=None):
     def heads(x):
         return x.view(1, len(x), block.heads, -1).transpose(1, 2)
 
     def attend(x):
         keys = x if context is None else context
         projected = heads(block.query(x)), heads(block.key(keys)), heads(block.value(keys))
-        return scaled_dot_product_attention(*projected)[0].transpose(0, 1).flatten(1)
+        return scaled_dot_product_attention(*projected, bias)[0].transpose(0, 1).flatten(1)
 
     return residual(block, hidden, attend)
 
@@ -96,8 +102,13 @@ class Stream:
         rule, size = (getattr(self.config, f"{self.name}_{kind}_{x}") for x in ("rule", "slots"))
         return shrink(slots, rule, size)
 
-    def read(self, frame, time, entity):
-        seen = [*self.visual_bank, new_slot(modulate(self.modulator, frame, self.text), time)]
+    def read(self, frame, time, score, entity):
+        relevant, bias = getattr(self.config, f"{self.name}_visual_rule") == "relevance", None
+        frame = modulate(self.modulator, frame, self.text)
+        seen = [*self.visual_bank, new_slot(frame, time, score if relevant else 0.0)]
+        if relevant:
+            peaks = torch.cat([slot.peak for slot in seen]).log().T
+            bias = (peaks - peaks.max() + (5 if time < 30_000 else 0)).clamp(max=0)
         self.visual_bank = self.keep("visual", seen)
         visual = torch.cat([slot.tokens for slot in seen])
         if self.config.use_time_encoding:
@@ -109,7 +120,7 @@ class Stream:
             hidden = attention(layer.query_attention, hidden, torch.cat([x.tokens for x in seen]))
             queries, text = hidden[:count], hidden[count:]
             if index % self.config.qformer_config.cross_attention_frequency == 0:
-                queries = attention(layer.visual_attention, queries, visual)
+                queries = attention(layer.visual_attention, queries, visual, bias)
                 if entity is not None and self.config.fusion == "hierarchy":
                     queries = attention(layer.hierarchy.self_attention, queries)
                     queries = attention(layer.hierarchy.entity_attention, queries, entity)
@@ -119,12 +130,13 @@ class Stream:
         return hidden[:count]
 
 
-def reference_outputs(model, inputs, features):
+def reference_outputs(model, inputs, features, scores=None):
     """Return each stream's output after `features`, (frames, tokens, width), for one prompt."""
     names = [name for name in ("entity", "scene") if getattr(model.config, f"use_{name}_stream")]
     streams = [Stream(model, name, inputs) for name in names]
-    for frame, time in zip(features, inputs["frame_times_ms"][0].tolist(), strict=True):
+    times, scores = inputs["frame_times_ms"][0].tolist(), scores or [0.0] * len(features)
+    for frame, time, score in zip(features, times, scores, strict=True):
         outputs = {}
         for stream in streams:
-            outputs[stream.name] = stream.read(frame, time, outputs.get("entity"))
+            outputs[stream.name] = stream.read(frame, time, score, outputs.get("entity"))
     return outputs

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from hierarq_hf import cli
+import hierarq_cli as cli
 from hierarq_hf.data.clips import read_clip
 from hierarq_hf.data.recipes import ABLATIONS, NAMES, load_recipe
 from hierarq_hf.data.rows import read_rows

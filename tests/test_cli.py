@@ -7,26 +7,16 @@ import sys
 import pytest
 import transformers as tf
 
-from hierarq_hf import cli, evaluation
+from hierarq_hf import evaluation
+from hierarq_hf.commands import common, evaluate
 
 QUESTIONS = ["what is the dog doing?", "who?"]
-
-
-@pytest.fixture
-def hierarq(checkpoints, capsys):
-    def run(command, *arguments):
-        capsys.readouterr()
-        model = [] if command == "convert" else ["--model", checkpoints["blip"]]
-        status = cli.main([command, *map(str, [*model, *arguments])])
-        return status, *capsys.readouterr()
-
-    return run
 
 
 @pytest.fixture(scope="module")
 def answer(checkpoints, clip):
     model, processor = (
-        x.from_pretrained(checkpoints["blip"]) for x in (tf.AutoModel, tf.AutoProcessor)
+        x.from_pretrained(checkpoints["base"]) for x in (tf.AutoModel, tf.AutoProcessor)
     )
 
     def answer(question, **options):
@@ -39,7 +29,8 @@ def answer(checkpoints, clip):
 
 @pytest.fixture
 def no_weights(monkeypatch):
-    monkeypatch.setattr(cli, "load_model", lambda *_, **__: pytest.fail("The weights were loaded."))
+    for module in common, evaluate:
+        monkeypatch.setattr(module, "load_model", lambda *_, **__: pytest.fail("Weights loaded."))
 
 
 def test_ask_gives_the_answers_that_python_gives(hierarq, clip, answer):
@@ -81,7 +72,7 @@ def test_a_mistake_gets_one_line_before_weights_load(
 
 def test_a_missing_device_or_damaged_weights_get_one_line(hierarq, clip, checkpoints, tmp_path):
     assert "no device 'cuda:99'" in hierarq("ask", clip, "who?", "--device", "cuda:99")[2]
-    folder = shutil.copytree(checkpoints["blip"], tmp_path / "half")
+    folder = shutil.copytree(checkpoints["base"], tmp_path / "half")
     os.truncate(folder / "model.safetensors", 99_999)
     status, _, err = hierarq("ask", clip, "who?", "--model", folder)
     assert (status, err.count("\n")) == (1, 1) and "damaged" in err
@@ -184,3 +175,46 @@ def test_an_interrupted_eval_goes_on_where_it_stopped(hierarq, clip, tmp_path, m
     assert hierarq(*arguments)[1] == expected
     assert len(calls) == 4 + 5 + 2
     assert "95% interval" in expected and "  dog: " in expected
+
+
+def test_ask_and_eval_give_the_same_evidence(hierarq, clip, tmp_path):
+    evidence = json.loads(hierarq("ask", clip, QUESTIONS[0], "--json")[1])["evidence"]
+    assert evidence and all(0 <= x["start"] <= x["end"] <= 5 and x["score"] > 0 for x in evidence)
+    (tmp_path / "qa.csv").write_text(f"video,question,answer\n{clip},{QUESTIONS[0]},a")
+    hierarq("eval", tmp_path / "qa.csv", "--predictions", tmp_path / "out.jsonl")
+    assert json.loads((tmp_path / "out.jsonl").read_text())["evidence"] == evidence
+    careless = hierarq("ask", clip, " WHAT  is the Dog doing", "--json")[1]
+    assert json.loads(careless)["evidence"] == evidence
+
+
+def test_a_folder_of_videos_goes_on_past_a_broken_one(hierarq, clip, answer, tmp_path):
+    (tmp_path / "day 2").mkdir()
+    good = [shutil.copy(clip, tmp_path / name) for name in ("2.MP4", "10.mp4", "day 2/a.mov")]
+    for name in "3.mp4", "._2.MP4", "cover.jpg", "notes.txt":
+        (tmp_path / name).write_text("Not a video.")
+    for command, text in ("ask", QUESTIONS[0]), ("find", "a dog"):
+        status, out, err = hierarq(command, tmp_path, text, "--json")
+        assert [json.loads(line)["video"] for line in out.splitlines()] == list(map(str, good))
+        assert status == 1 and "3.mp4 is not a video" in err and "1 of 4 videos" in err
+    assert hierarq("ask", tmp_path / "day 2", "who?")[1] == f"{good[2]}: {answer('who?')}\n"
+
+
+def test_find_lists_moments_or_says_that_there_are_none(hierarq, clip):
+    assert hierarq("find", clip, "a dog", "--threshold", 1e-6)[1].startswith("0:00-0:05 (")
+    assert hierarq("find", clip, "a dog", "--threshold", 0.999999)[:2] == (
+        0,
+        "No moment matches.\n",
+    )
+
+
+def test_a_plot_shows_questions_as_text(hierarq, clip, tmp_path):
+    questions = r"what is $\frac{ 视频 $ doing?", "describe"
+    assert hierarq("ask", clip, *questions, "--plot", tmp_path / "plot.svg")[0] == 0
+    svg = (tmp_path / "plot.svg").read_text("utf-8")
+    assert questions[0] in svg and "Relevance" in svg and "Attention" in svg and "<image" in svg
+    assert "End its name" in hierarq("ask", clip, "who?", "--plot", tmp_path / "plot.txt")[2]
+
+
+def test_help_imports_no_torch():
+    code = "import sys, hierarq_cli; hierarq_cli.build_parser().format_help(); print(*sys.modules)"
+    assert "torch" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()

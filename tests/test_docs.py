@@ -18,7 +18,7 @@ ROOT = Path(__file__).parents[1]
 
 @pytest.fixture(autouse=True)
 def workplace(checkpoints, clip, tmp_path, monkeypatch):
-    shutil.copytree(checkpoints["blip"], tmp_path / "hierarq-base")
+    shutil.copytree(checkpoints["base"], tmp_path / "hierarq-base")
     shutil.copytree(checkpoints["vicuna"], tmp_path / "hierarq-7b")
     shutil.copy(clip, tmp_path / "clip.mp4")
     monkeypatch.chdir(tmp_path)

@@ -13,8 +13,9 @@ import transformers as tf
 from safetensors.torch import load_file
 from torch.testing import assert_close
 
+import hierarq_cli as cli
 from examples import finetune
-from hierarq_hf import HierarQModel, cli, training
+from hierarq_hf import HierarQModel, answering, training
 from hierarq_hf.data.recipes import load_recipe
 from hierarq_hf.errors import run_command
 from hierarq_hf.training import checkpoints as saving
@@ -225,7 +226,7 @@ def test_two_processes_evaluate_each_row_once(data, checkpoints, tmp_path, capsy
     command = ["eval", str(data / "labels.csv"), "--model", str(checkpoints["blip"]), "--json"]
     command += ["--set", "rank=false", "--predictions"]
     assert cli.main([*command, str(tmp_path / "one")]) == 0
-    setup = f"{TWO}\nfrom hierarq_hf.cli import main; raise SystemExit(main())"
+    setup = f"{TWO}\nfrom hierarq_cli import main; raise SystemExit(main())"
     result = script(setup, [*command, str(tmp_path / "two")], 2)
     assert result.stdout == capsys.readouterr().out, result.stderr[-3000:]
     assert (tmp_path / "one").read_text() == (tmp_path / "two").read_text()
@@ -268,7 +269,7 @@ def test_a_question_template_is_remembered_and_a_far_longer_clip_thinned(
     ]
     assert run(options) == 0
     asked = []
-    monkeypatch.setattr(cli, "answer_questions", lambda *x: asked.extend(x[3]) or [("a", {})])
+    monkeypatch.setattr(answering, "tidy", lambda prompt: asked.append(prompt) or prompt)
     assert cli.main(["ask", str(data / "0.mp4"), "what?", "--model", str(tmp_path / "out")]) == 0
     assert asked == ["why what? the"]
 

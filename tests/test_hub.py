@@ -56,7 +56,7 @@ def pushed(run, root, checkpoints):
     run(
         f"""
         import peft
-        from hierarq_hf.cli import main
+        from hierarq_cli import main
         from huggingface_hub import HfApi
 
         # The source comes from the Hub too, under the real one's name.
@@ -106,7 +106,7 @@ def test_a_pushed_checkpoint_has_code_a_card_and_only_safetensors(pushed, hub):
     files = hub.repos["user/hierarq-7b"]["main"]
     card = ModelCard(files["README.md"].decode())
     assert {"modeling_hierarq.py", "processing_hierarq.py", "generation_config.json"} <= set(files)
-    assert not [x for x in files if x.endswith((".bin", ".pt", ".pkl")) or x == "cli.py"]
+    assert not [x for x in files if x.endswith((".bin", ".pt", ".pkl")) or x == "runtime.py"]
     assert files["model.safetensors"] in hub.large.values()
     assert card.data.base_model == "Salesforce/instructblip-vicuna-7b"
     assert "non-commercial" in card.text

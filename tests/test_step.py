@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from .reference import reference_outputs
-from .tiny import load, video
+from .tiny import BASE, load, video
 
 PROMPT = "what is the dog doing?"
 PROMPTS = [PROMPT, "why?", "who is the man holding a very red ball in the park?"]
@@ -25,6 +25,10 @@ ABLATIONS = [
     {"fusion": "concat"},
     {"modulator_output": "text"},
     {"modulator_layers": 1},
+    BASE,
+    {**BASE, "entity_query_slots": 0},
+    {"modulator_output": "text", **BASE},
+    *({f"{stream}_visual_rule": "relevance"} for stream in ("entity", "scene")),
     {"use_entity_stream": False, "extra_qformer_layers": 2},
     *({f"entity_{bank}_rule": "merge"} for bank in ("visual", "query")),
     *({f"scene_{bank}_rule": x} for bank in ("visual", "query") for x in ("fifo", "plain_merge")),
@@ -58,9 +62,15 @@ def next_logits(model, processor, frames, text=PROMPT, **options):
 
 
 def assert_equals_reference(model, inputs, state):
-    features = model.get_frame_features(inputs["pixel_values_videos"])[0]
-    for name, expected in reference_outputs(model, inputs, features).items():
-        close(getattr(state, name).output.values[0], expected)
+    features = model.get_frame_features(inputs["pixel_values_videos"])
+    scores = model.score_frames(features, inputs)[0].tolist()
+    expected = list(reference_outputs(model, inputs, features[0], scores).values())
+    expected = expected[-1:] if model.config.has_hierarchy else expected
+    close(outputs(model, state), expected)
+
+
+def outputs(model, state):
+    return [output.values[0, 0] for output in model._read(state)[0]]
 
 
 @settings(max_examples=12)
@@ -87,9 +97,9 @@ def test_an_ablation_equals_the_reference_and_changes_the_output(root, source, a
     full, _ = load(root, source)
     shared = {k: v for k, v in full.state_dict().items() if k in model.state_dict()}
     model.load_state_dict(shared, strict=False)  # So that only the ablation differs.
-    inputs = processor(videos=video(11), text=PROMPT)
+    inputs = processor(videos=video(11), text=PROMPT, fps=0.2)  # Past the first half minute.
     assert_equals_reference(model, inputs, model.step(inputs, model.start(inputs)))
-    assert differ(*(next_logits(x, processor, video(11)) for x in (model, full)))
+    assert differ(*(next_logits(x, processor, video(11), fps=0.2) for x in (model, full)))
 
     (name, value), *_ = ablation.items()
     if name.endswith(("_slots", "_rule")):  # A bank's settings matter only once it has frames.
@@ -97,11 +107,12 @@ def test_an_ablation_equals_the_reference_and_changes_the_output(root, source, a
     if name.endswith("_slots"):
         stream, bank, _ = name.split("_")
         memory = getattr(model.step(inputs, model.start(inputs)), stream).memory
-        assert (memory.visual if bank == "visual" else memory.queries[-1]).tokens.shape[2] == value
+        banks = [memory.visual] if bank == "visual" else memory.queries
+        assert all(x.tokens.shape[2] == value + 1 for x in banks) and (banks or not value)
 
 
 @pytest.mark.parametrize(
-    "config", [{}, {"fusion": "concat"}, {"modulator_output": "text"}], ids=str
+    "config", [{}, BASE, {"fusion": "concat"}, {"modulator_output": "text"}], ids=str
 )
 def test_a_padded_batch_equals_its_rows_alone(root, kind, config):
     model, processor = load(root, kind, chunk_frames=4, **config)
@@ -121,8 +132,9 @@ def test_a_padded_batch_equals_its_rows_alone(root, kind, config):
 
 
 @pytest.mark.parametrize("gates_open", [True, False])
-def test_prompts_may_share_one_video(root, gates_open):
-    model, processor = load(root, "blip", gates_open, chunk_frames=4)
+@pytest.mark.parametrize("banks", [{}, BASE], ids=str)
+def test_prompts_may_share_one_video(root, gates_open, banks):
+    model, processor = load(root, "blip", gates_open, chunk_frames=4, **banks)
     alone = [next_logits(model, processor, video(9), text) for text in PROMPTS]
     close(next_logits(model, processor, video(9), PROMPTS), torch.cat(alone))
 
@@ -136,7 +148,7 @@ def test_skipping_what_closed_gates_discard_changes_nothing(root, opened):
     )
     inputs = processor(videos=video(9), text=PROMPT)
     quick, whole = (model.step(inputs, model.start(inputs, x)) for x in (False, True))
-    close(quick.scene.output.values, whole.scene.output.values)
+    close(outputs(model, quick), outputs(model, whole))
     assert (quick.entity is not None) == (opened == "hierarchy")
     assert (quick.scene.text is not None) == (opened == "scene_modulator")
 
@@ -167,7 +179,7 @@ def test_the_state_stops_growing_and_holds_no_graph(loaded):
     assert len(set(sizes[1:])) == 1
     assert not any(x.requires_grad for x in tensors(state))
     assert state.scene.memory.visual.weight.sum(2).unique().tolist() == [40]
-    assert state.entity.memory.visual.start[0, 0].tolist() == [38_000, 39_000]
+    assert state.entity.memory.visual.start[0, 0].tolist() == [37_000, 38_000, 39_000]
 
 
 def test_the_prompt_its_nouns_order_time_and_an_early_frame_all_matter(loaded):

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hierarq_hf.data import tables
 from hierarq_hf.data.tables import TableError, parse_seconds, read_table
 
 EXPECTED = [("clips/é.mp4", "Who, or what?", "007", 90.5), ("b.mp4", "几个?", "true", None)]
@@ -105,3 +106,14 @@ def test_the_right_option_is_given_by_its_text_or_its_letter(tmp_path, options):
     assert {(row.answers, row.options) for row in rows} == {(("cat",), ("dog", "cat"))}
     with pytest.raises(TableError, match="'1' is not among the options"):  # From 0, or from 1?
         read(tmp_path, f"{lines[0]}\na,b,1,{options}")
+
+
+def test_a_table_past_a_limit_is_refused(tmp_path, monkeypatch):
+    with (tmp_path / "huge.csv").open("wb") as file:
+        file.truncate(tables.MAX_BYTES + 1)
+    (tmp_path / "long.csv").write_text("video,label\n" + "a,b\n" * 4)
+    (tmp_path / "deep.json").write_text("[" * 100_000)
+    monkeypatch.setattr(tables, "MAX_ROWS", 3)
+    for name, cause in ("huge.csv", "250 MB"), ("long.csv", "3 rows"), ("deep.json", "nested"):
+        with pytest.raises(TableError, match=cause):
+            read_table(tmp_path / name)

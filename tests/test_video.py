@@ -232,3 +232,39 @@ def test_reading_is_lazy_and_leaves_nothing_open(tmp_path):
             ticks(broken)
     assert psutil.Process().open_files() == before[0]
     assert psutil.Process().num_threads() <= before[1]
+
+
+SPARSE = {
+    "closed.mp4": ("libx264", {}),
+    "closed.mkv": ("libx264", {"bf": "8"}),
+    "open.mp4": ("libx264", {"x264-params": "open-gop=1:scenecut=0:b-adapt=0"}),
+    "refresh.mp4": ("libx264", {"x264-params": "intra-refresh=1:scenecut=0"}),
+    "open_hevc.mkv": ("libx265", {}),
+    "vp9.webm": ("libvpx-vp9", {}),
+}
+
+
+@pytest.fixture(scope="module", params=SPARSE)
+def whole(request, tmp_path_factory):
+    codec, options = SPARSE[request.param]
+    shown = [*range(100), *range(130, 250)]
+
+    def prepare(_, stream):
+        stream.options = stream.options | options
+
+    path = tmp_path_factory.mktemp("sparse") / request.param
+    write_clip(path, shown, codec, prepare=prepare)
+    return path, dict(zip(shown, read_frames(path, None), strict=True))
+
+
+@given(step=st.integers(1, 90), start=st.integers(0, 40))
+def test_skipping_pictures_changes_no_sample(whole, step, start):
+    path, pictures = whole
+    frames = read_frames(path, RATE / step, start / RATE)
+    for tick, frame in zip(range(start, 250, step), frames, strict=True):
+        assert np.array_equal(frame.image, pictures[max(x for x in pictures if x <= tick)].image)
+
+
+def test_sparse_reading_decodes_little(tmp_path):
+    with decoding.open_video(write_clip(tmp_path / "a.mp4", range(1000))) as video:
+        assert len(list(video.pictures(0, lambda time: 10 * np.ceil(time / 10)))) < 200

@@ -19,7 +19,9 @@ SLOTS = {
     "entity_query_slots": 3,
     "scene_visual_slots": 3,
     "scene_query_slots": 2,
+    "scene_visual_rule": "merge",
 }
+BASE = {"scene_visual_rule": "relevance", "scene_query_slots": 0}  # The banks of hierarq-base.
 
 
 def bert_tokenizer(extra=()):

@@ -1,5 +1,6 @@
 """A recipe: every setting of how data is read, learnt and scored. The benchmarks' are in TOML."""
 
+import argparse
 import os
 import tomllib
 from collections.abc import Iterable
@@ -22,6 +23,9 @@ def _read_toml(path: Path) -> dict[str, Any]:
 BENCHMARKS = _read_toml(Path(__file__).with_name("benchmarks.toml"))
 ABLATIONS = _read_toml(Path(__file__).with_name("ablations.toml"))
 NAMES = [name for name in BENCHMARKS if not name.startswith("_")]
+# An ablation is one of the paper's model, also where the model's own banks are others.
+PAPER_BANKS = {"scene_visual_rule": "merge", "scene_query_slots": 10}
+SHORTCUTS = ("fps", "prompt", "epochs", "max_steps", "batch_size", "learning_rate", "seed")
 
 
 @strict
@@ -101,7 +105,8 @@ def load_recipe(
         raise ValueError(f"No ablation is called {ablation!r}. There are {', '.join(ABLATIONS)}.")
     own, model = ({x.name for x in fields(kind)} for kind in (Recipe, HierarQConfig))
     result: dict[str, Any] = {"config": {}, "generation": {}}
-    for key, value in *values.items(), *ABLATIONS.get(ablation or "", {}).items(), *changes:
+    preset = PAPER_BANKS | ABLATIONS[ablation] if ablation else {}
+    for key, value in *values.items(), *preset.items(), *changes:
         if key in own:
             result[key] = dict(value) if isinstance(value, dict) else value
         elif key in model:
@@ -116,3 +121,10 @@ def load_recipe(
     if result["generation"].get("num_beams", 1) == 1:  # A benchmark's, once its beams are set to 1.
         result["generation"].pop("length_penalty", None)
     return Recipe(**result)
+
+
+def recipe_from(args: argparse.Namespace) -> Recipe:
+    given = [
+        (name, value) for name in SHORTCUTS if (value := getattr(args, name, None)) is not None
+    ]
+    return load_recipe(args.recipe, args.ablation, [*given, *args.set])

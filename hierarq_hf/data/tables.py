@@ -16,7 +16,8 @@ from typing import Any
 TARGETS = ("answer", "label", "captions")
 COLUMNS = ("video", "question", *TARGETS, "start", "end", "options", "type")
 LAYOUT = "video, and either question and answer, or label, or captions"
-TIME = re.compile(r"\d+(:[0-5]\d){0,2}([.,]\d+)?|\.\d+")
+MAX_BYTES, MAX_ROWS = 250 * 10**6, 10**6
+TIME = re.compile(r"\d+(:[0-5]\d){0,2}([.,]\d+)?|\.\d+|\d(\.\d+)?[eE][+-]?0?\d")
 Records = Iterator[tuple[str, dict[str, Any]]]  # Where in the file, and the cells by column.
 
 
@@ -55,6 +56,8 @@ def read_table(path: str | os.PathLike, videos: str | os.PathLike | None = None)
     Video names are relative to `videos`, by default the table's own folder.
     """
     path = Path(path)
+    if path.stat().st_size > MAX_BYTES:
+        raise TableError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB. Split it.")
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
@@ -68,7 +71,9 @@ def read_table(path: str | os.PathLike, videos: str | os.PathLike | None = None)
 
 def to_rows(name: object, records: Iterable[tuple[str, dict[str, Any]]], videos: Path) -> list[Row]:
     rows, faults = [], []
-    for place, cells in records:
+    for number, (place, cells) in enumerate(records, 1):
+        if number > MAX_ROWS:
+            raise TableError(f"{name} is over the limit of {MAX_ROWS:,} rows. Split it.")
         try:
             rows.append(
                 _to_row(f"{name}, {place}", {_column(k): v for k, v in cells.items()}, videos)
@@ -93,6 +98,8 @@ def _json_records(path: Path, text: str) -> Records:
             items = json.loads(part if whole else f"[{part}]")
         except json.JSONDecodeError as error:
             raise TableError(f"{path}, line {line + error.lineno - 1}: {error.msg}.") from error
+        except RecursionError as error:
+            raise TableError(f"{path}, line {line}: it is nested too deeply.") from error
         for number, item in enumerate(items, 1):
             place = f"item {number}" if whole else f"line {line}"
             if not isinstance(item, dict):

@@ -11,7 +11,7 @@ from accelerate import PartialState
 from accelerate.utils import set_seed
 from torch import Tensor
 
-from ..prompts import IGNORED, tokenize_answers
+from ..prompts import IGNORED, tidy, tokenize_answers
 from .features import Features, collate
 from .task import Task
 
@@ -85,13 +85,13 @@ class Batches:
         )
         clips = iter(loader)
         for step, (_, batch) in enumerate(plan, first):
-            parts, micro_batches = self._mine(batch), []
+            parts, tokens, micro_batches = self._mine(batch), self._tokens(batch), []
             for part, frames in zip(parts, islice(clips, len(parts)), strict=True):
                 rows = [self.rows[index] for index in part or batch[:1]]
                 text = self.processor(
-                    text=[x.question for x in rows], text_target=[x.answers[0] for x in rows]
+                    text=[tidy(x.question) for x in rows], text_target=[x.answers[0] for x in rows]
                 )
-                weight = self._tokens(part) / self._tokens(batch) * world.num_processes
+                weight = self._tokens(part) / tokens * world.num_processes
                 micro_batches.append(({**text, **collate(model, frames)}, weight))
             set_seed(hash((self.recipe.seed, step, world.process_index)) % 2**32)  # For dropout.
             yield micro_batches

@@ -12,10 +12,11 @@ from safetensors.torch import save_file
 from torch import Tensor
 from torch.distributed.tensor import DTensor, distribute_tensor
 
+from ..configuration_hierarq import FORMAT_VERSION
 from ..files import staged
 from .lora import trained_tensors
 
-STATE_VERSION = 1
+STATE_VERSION = 2
 MOMENTS = ("step", "exp_avg", "exp_avg_sq")
 
 
@@ -28,13 +29,13 @@ class Run:
         self.last, self.best = self.folder / "last.safetensors", self.folder / "best.safetensors"
         self.record: dict[str, Any] = {
             "version": STATE_VERSION,
+            "format_version": FORMAT_VERSION,
             "identity": identity,
             "step": 0,
             "history": [],
         }
-        marker = (
-            self.folder / ".hierarq"
-        )  # The subfolder is deleted in the end, so it must be ours.
+        # The subfolder is deleted in the end, so it must be ours.
+        marker = self.folder / ".hierarq"
         self.finished = self.report.exists() and (output / "config.json").exists()
         if self.finished:
             self._adopt(json.loads(self.report.read_bytes()))
@@ -58,6 +59,11 @@ class Run:
                 f"{self.output} holds a run with other data or settings. Give a new --output."
             )
         self.record = record
+
+    @property
+    def config(self) -> dict[str, int]:
+        """What makes a source convert as it did when the run began."""
+        return {"format_version": self.record.get("format_version", 1)}
 
     @property
     def best_entry(self) -> dict[str, Any] | None:

@@ -37,7 +37,8 @@ def export(args: argparse.Namespace, task: Task, run: Run) -> None:
     """Write the best weights, merged into the base as it is stored, and remove the run's state."""
     if not run.finished:
         # Loaded anew, because the model that was trained may be quantised, rounded or sharded.
-        base = HierarQModel.from_pretrained(args.model, **task.recipe.config)
+        settings = run.config | task.recipe.config
+        base = HierarQModel.from_pretrained(args.model, **settings)
         if pick_dtype(base.config, base.device) == torch.float32:  # As it was trained and scored.
             base.float()
         tuned = add_adapter(base, task.recipe.lora_rank)
@@ -46,7 +47,7 @@ def export(args: argparse.Namespace, task: Task, run: Run) -> None:
             draft = Path(stage)
             tuned.save_pretrained(draft / "adapter", save_embedding_layers=False)
             (draft / "adapter" / "README.md").unlink()  # peft's blank form
-            (draft / "adapter" / ADAPTER_SETTINGS).write_text(json.dumps(task.recipe.config))
+            (draft / "adapter" / ADAPTER_SETTINGS).write_text(json.dumps(settings))
             model = tuned.merge_and_unload()
             model.generation_config.update(**task.recipe.generation)
             model.save_pretrained(draft, max_shard_size="5GB")

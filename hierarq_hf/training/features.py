@@ -15,12 +15,9 @@ from tqdm.auto import tqdm
 from ..data.clips import read_clip
 from ..data.tables import Row, TableError
 from ..files import staged
-from ..fingerprints import fingerprint, of_video, of_weights
+from ..fingerprints import fingerprint, of_video, of_vision
 from ..video import VideoError
 from .task import Task
-
-# Goes up when the same file and settings would give other features.
-FEATURES_VERSION = 1
 
 
 class Features:
@@ -29,13 +26,11 @@ class Features:
     def __init__(self, model: Any, task: Task, folder: Path) -> None:
         self.recipe, self.processor, self.folder = task.recipe, task.processor, folder
         self.is_random = task.recipe.augment or task.recipe.jitter
-        config, recipe = model.config, task.recipe
-        vision = of_weights(model.vision_model), config.vision_config.to_dict()
-        pixels = self.processor.image_processor.to_dict(), config.image_mean, config.image_std
+        recipe = task.recipe
         sampling = (
             [recipe.num_frames, recipe.folder_fps] if recipe.num_frames else self.processor.fps
         )
-        self.key = fingerprint(FEATURES_VERSION, vision, pixels, sampling)
+        self.key = fingerprint(of_vision(model, self.processor), sampling)
 
     def _path(self, row: Row) -> Path:
         name = fingerprint(self.key, of_video(row.video), row.clip[1:])
@@ -68,9 +63,8 @@ class Features:
             except VideoError as error:
                 faults.append(f"{row.place}: {error}")
                 continue
-            inputs["frame_features"] = model.get_frame_features(inputs.pop("pixel_values_videos"))
             with staged(path) as draft:
-                save_file(inputs, draft)
+                save_file(model.with_features(inputs), draft)
         if faults := gather_object(faults):
             raise TableError("\n".join(faults))
 
@@ -78,10 +72,8 @@ class Features:
 @torch.no_grad()
 def collate(model: Any, clips: list[dict[str, Tensor]]) -> dict[str, Tensor]:
     """Pad clips from `Features.read` into a batch."""
+    # Another machine may have stored some clips' features on a disk of its own.
     if any("frame_features" in clip for clip in clips):
-        for clip in clips:  # Another machine may have stored its features on a disk of its own.
-            if "frame_features" not in clip:
-                pixels = clip.pop("pixel_values_videos")
-                clip["frame_features"] = model.get_frame_features(pixels).cpu()
+        clips = [{k: x.cpu() for k, x in model.with_features(clip).items()} for clip in clips]
     pad = torch.nn.utils.rnn.pad_sequence
     return {name: pad([clip[name][0] for clip in clips], batch_first=True) for name in clips[0]}

@@ -7,12 +7,13 @@ from typing import Any
 
 import peft
 import torch
-from accelerate import Accelerator, DistributedType
+from accelerate import DistributedType
 from accelerate.utils import set_seed
 from torch.distributed.fsdp import FSDPModule
 
 from ..data.recipes import Recipe
 from ..runtime import load_model
+from .task import Task
 
 TRAINED = (
     "entity_modulator",
@@ -46,16 +47,21 @@ def add_adapter(model: Any, rank: int) -> Any:
     return tuned
 
 
-def load_for_training(args: argparse.Namespace, recipe: Recipe, accelerator: Accelerator) -> Any:
+def load_for_training(args: argparse.Namespace, task: Task, run: Any) -> Any:
+    recipe, accelerator = task.recipe, run.accelerator
     # FSDP shards the model on its way to the GPUs.
     sharded = accelerator.distributed_type == DistributedType.FSDP and not args.quantize
     device = "cpu" if sharded else str(accelerator.device)
     set_seed(recipe.seed)
-    model = load_model(args.model, device, args.dtype, args.quantize, **recipe.config)
+    model = load_model(
+        args.model, device, args.dtype, args.quantize, True, **run.config | recipe.config
+    )
     if getattr(model, "peft_config", None):
         raise ValueError(f"{args.model} is an adapter. Give --model the full checkpoint.")
     if accelerator.distributed_type == DistributedType.FSDP and model.all_tied_weights_keys:
         raise ValueError("FSDP can't shard this model, whose embeddings are tied. Use DDP.")
+    if accelerator.distributed_type == DistributedType.FSDP and model.scorer:
+        raise ValueError("FSDP can't shard a model that scores each frame's relevance. Use DDP.")
     if recipe.checkpointing and model.language_model.supports_gradient_checkpointing:
         model.activation_checkpointing_enable()
     return add_adapter(model, recipe.lora_rank)

@@ -11,13 +11,13 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from ..arguments import recipe_from
 from ..data.metrics import check_scorer
-from ..data.recipes import Recipe
+from ..data.recipes import Recipe, recipe_from
 from ..data.rows import fill_in, label_names, load_rows
 from ..data.tables import Row, TableError
 from ..fingerprints import fingerprint
 from ..processing_hierarq import HierarQProcessor
+from ..runtime import load_processor
 from .synthetic import write_order_clips
 
 EXAMPLES_TO_SEE = 480  # By default; at most 10 epochs, and at least one.
@@ -43,8 +43,7 @@ def load_task(args: argparse.Namespace) -> Task:
         atexit.register(shutil.rmtree, folder := Path(tempfile.mkdtemp()))
         sources = [write_order_clips(folder, "train", 24), write_order_clips(folder, "eval", 8)]
         recipe = replace(recipe, epochs=recipe.epochs or 2)
-    processor = HierarQProcessor.from_pretrained(args.model)
-    processor.fps = recipe.fps or processor.fps
+    processor = load_processor(args.model, recipe.fps)
 
     train, evaluation = _load_both(sources, videos, recipe, processor)
 

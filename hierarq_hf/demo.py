@@ -10,6 +10,7 @@ import av
 from PIL import Image
 from skimage import data
 
+QUESTIONS = ["What animal is this?", "What is in the cup?", "What is about to launch?"]
 RATE, SIZE = 10, (480, 320)
 
 

@@ -1,0 +1,114 @@
+"""The page's controls, and what they call. A visitor's state lasts only as long as a question."""
+
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from ..answering import Reading, Trace
+from ..demo import QUESTIONS, write_demo_clip
+from ..errors import describe
+from ..feature_cache import FeatureCache
+from ..video import picture_at, probe, read_frames
+from . import report
+
+MOST_UPLOADED = "2gb"
+CACHE_GIGABYTES = 3
+HOUR = 3600
+INTRODUCTION = """# Ask a video
+HierarQ reads a video frame by frame into two small memories, so any length fits."""
+
+
+def ask(cache: FeatureCache, video: str | None, question: str) -> Iterator[str]:
+    """Yield the report as HTML: progress, then the answer, or else what is wrong."""
+    model, processor = cache.model, cache.processor
+    try:
+        if not video:
+            raise ValueError("Drop in a video first, or try the example.")
+        prompt, fps = processor.prompt_for(question), processor.fps
+        seconds = probe(video, fps=fps)
+        reading, trace = Reading.begin(model, processor, [prompt]), Trace()
+        yield report.progress(0, seconds)
+        for chunk in cache.chunks(video, fps, partial(read_frames, video, fps)):
+            reading = reading.after(chunk, trace)
+            yield report.progress(trace.times[-1], seconds)
+        (answer,) = reading.answers([prompt], [processor.labels_for(prompt)])
+        times = [trace.best_time(prompt, span) for span in answer.evidence]
+        pictures = [(at, picture_at(video, at, fps)) for at in times[: report.THUMBNAILS]]
+        yield report.result(question, answer, pictures, trace, reading)
+    except Exception as error:
+        if not (message := " ".join(describe(error))):
+            raise
+        yield report.notice(message.replace(video, Path(video).name) if video else message)
+
+
+def settled(html: str) -> str:
+    time.sleep(0.5)  # A cancelled reading's last report may still be on its way to the page.
+    return html
+
+
+def build_page(cache: FeatureCache, example: Path) -> gr.Blocks:
+    def answer(video: str | None, question: str) -> Iterator[str]:
+        yield from ask(cache, video, question)
+
+    with gr.Blocks(title="HierarQ", analytics_enabled=False, delete_cache=(HOUR, HOUR)) as page:
+        gr.Markdown(INTRODUCTION)
+        with gr.Row():
+            with gr.Column(scale=4):
+                video = gr.Video(label="Video", sources=["upload"], elem_id="player", height=300)
+                question = gr.Textbox(
+                    label="Question", placeholder="What is the dog doing?", max_lines=1
+                )
+                with gr.Row():
+                    go = gr.Button("Ask", variant="primary", min_width=70)
+                    cancel = gr.Button("Cancel", min_width=70)
+                    sample = gr.Button("Example", min_width=70)
+            with gr.Column(scale=5):
+                output = gr.HTML(report.WELCOME, elem_id="report")
+        how: dict[str, Any] = {
+            "show_progress": "hidden",
+            "concurrency_id": "model",
+            "concurrency_limit": 2,
+        }
+        asked = gr.on(
+            [go.click, question.submit], answer, [video, question], output, api_name="answer", **how
+        )
+        filled = sample.click(lambda: (example, QUESTIONS[1]), None, [video, question])
+        shown = filled.success(answer, [video, question], output, **how)
+        cancel.click(
+            lambda: settled(report.notice("Cancelled.")), None, output, cancels=[asked, shown]
+        )
+        # An answer must not outlast its video.
+        gr.on(
+            [video.upload, video.clear],
+            lambda: settled(report.WELCOME),
+            None,
+            output,
+            cancels=[asked, shown],
+        )
+    return page
+
+
+def serve(model: Any, processor: Any, port: int | None = None, host: str = "127.0.0.1") -> None:
+    """Serve the page until Ctrl-C. Uploads and features are then deleted."""
+    with tempfile.TemporaryDirectory(prefix="hierarq-app-") as folder:
+        os.environ["GRADIO_TEMP_DIR"] = folder  # Gradio's own is open to the machine's other users.
+        cache = FeatureCache(model, processor, CACHE_GIGABYTES, Path(folder, "features"))
+        build_page(cache, write_demo_clip(Path(folder, "example.mp4"))).launch(
+            server_name=host,
+            server_port=port,
+            share=False,
+            max_file_size=MOST_UPLOADED,
+            blocked_paths=[str(cache.folder)],
+            ssr_mode=False,
+            enable_monitoring=False,
+            footer_links=[],
+            css=Path(__file__).with_name("page.css").read_text(encoding="utf-8"),
+            # The system's fonts, so that the page asks no other site for any.
+            theme=gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["monospace"]),
+        )

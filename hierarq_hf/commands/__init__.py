@@ -1,0 +1,1 @@
+"""A module for each command of `hierarq`, whose `run` takes the arguments from `hierarq_cli`."""

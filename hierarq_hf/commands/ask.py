@@ -1,0 +1,52 @@
+import argparse
+import json
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..answering import Reading, Trace
+from ..display import one_line, span_records, span_text
+from ..video import picture_at
+from .common import Footage, prompts_for, say
+
+
+def run(args: argparse.Namespace) -> None:
+    if not all(map(str.strip, args.options)):
+        raise ValueError("An option is empty.")
+    footage = Footage(args)
+    processor = footage.processor
+    prompts = prompts_for(processor, args.questions)
+    questions = args.questions or list(prompts)
+    asked = [prompts[question] for question in questions]
+    options = [args.options or processor.labels_for(prompt) for prompt in asked]
+    if args.plot:
+        from ..plotting import check_format, plot_answers  # Matplotlib is slow to import.
+
+        check_format(args.plot)
+        if footage.is_folder or args.plot.resolve() == footage.videos[0].resolve():
+            raise ValueError("--plot draws one video, not a folder, into a file of its own.")
+
+    def answer(model: Any, video: Path, chunks: Iterator[dict[str, Any]]) -> None:
+        reading, trace = Reading.begin(model, processor, asked), Trace()
+        for chunk in chunks:
+            reading = reading.after(chunk, trace)
+        answers = reading.answers(asked, options)
+        for question, (text, probabilities, evidence) in zip(questions, answers, strict=True):
+            if args.json:
+                row: dict[str, Any] = {"video": str(video)} if footage.is_folder else {}
+                row |= {"question": question, "answer": text, "evidence": span_records(evidence)}
+                print(json.dumps(row | ({"probabilities": probabilities} if probabilities else {})))
+                continue
+            line = f"{question} -> {text}" if len(answers) > 1 else text
+            print(one_line(f"{video}: {line}" if footage.is_folder else line), flush=True)
+            if (
+                len(trace.times) > 1
+            ):  # Not on standard output, which a program may take for the answer.
+                say(f"Evidence: {', '.join(map(span_text, evidence[:3]))}")
+        if args.plot:
+            plot_answers(
+                args.plot, asked, answers, trace, partial(picture_at, video, fps=processor.fps)
+            )
+
+    footage.each(answer)

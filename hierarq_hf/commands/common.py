@@ -1,0 +1,74 @@
+"""What the commands that read footage share."""
+
+import argparse
+import math
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from tqdm.auto import tqdm
+
+from ..data.tables import parse_seconds
+from ..display import one_line
+from ..feature_cache import FeatureCache
+from ..processing_hierarq import HierarQProcessor
+from ..runtime import load_model, load_processor
+from ..video import VideoError, list_videos, probe, read_frames
+
+
+def say(text: str) -> None:
+    print(f"hierarq: {one_line(text)}", file=sys.stderr)
+
+
+def prompts_for(processor: HierarQProcessor, questions: Sequence[str]) -> dict[str, str]:
+    """Return each question's prompt. Without any, a fine-tuned model asks its own."""
+    if questions:
+        return {question: processor.prompt_for(question) for question in questions}
+    if not (task := processor.task_prompt) or "{}" in task:
+        raise ValueError("Ask a question, in quotes, after the video.")
+    return {task: task}
+
+
+class Footage:
+    """A video, or a folder of them. What can be checked is, before any weights load."""
+
+    def __init__(self, args: argparse.Namespace) -> None:
+        self.args, self.videos = args, list_videos(args.video)
+        self.is_folder = self.videos != [Path(args.video)]
+        self.start, self.end = (x and parse_seconds(x) for x in (args.start, args.end))
+        self.processor = load_processor(args.model, args.fps)
+        self.frames(self.videos[0])  # Checks the times.
+        if not self.is_folder:
+            probe(args.video, self.start, self.processor.fps)
+
+    def frames(self, video: Path) -> Any:
+        return read_frames(video, self.processor.fps, self.start, self.end)
+
+    def each(self, handle: Callable[[Any, Path, Iterator[dict[str, Any]]], None]) -> None:
+        """Load the model, and call `handle` with it, each video, and its inputs of `step`."""
+        args, broken = self.args, 0
+        model = load_model(args.model, args.device, args.dtype, args.quantize)
+        cache = FeatureCache(model, self.processor, args.cache_gb)
+        for video in self.videos:
+            try:
+                handle(model, video, self._chunks(cache, video))
+            except VideoError as error:
+                if not self.is_folder:
+                    raise
+                say(str(error))
+                broken += 1
+            sys.stdout.flush()
+        if broken:
+            raise VideoError(f"{broken} of {len(self.videos)} videos could not be read.")
+
+    def _chunks(self, cache: FeatureCache, video: Path) -> Iterator[dict[str, Any]]:
+        fps, total = self.processor.fps, None
+        if (seconds := probe(video, self.start, fps)) and fps:
+            total = math.ceil((min(self.end or seconds, seconds) - (self.start or 0)) * fps)
+        sampling = fps, self.start, self.end
+        with tqdm(None, "Reading", total, leave=False, unit="frame") as bar:
+            for chunk in cache.chunks(video, sampling, partial(self.frames, video)):
+                yield chunk
+                bar.update(chunk["frame_times_ms"].shape[1])

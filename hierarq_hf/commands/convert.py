@@ -1,0 +1,13 @@
+import argparse
+
+import torch
+
+from ..convert import convert
+
+
+def run(args: argparse.Namespace) -> None:
+    names = "image_size", "overwrite", "prompt_encoder", "revision"
+    options = {name: value for name in names if (value := getattr(args, name)) is not None}
+    dtype = args.dtype and getattr(torch, args.dtype)
+    convert(args.source, args.out_dir, dtype=dtype, **options, **dict(args.set))
+    print(args.out_dir)

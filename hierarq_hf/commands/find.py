@@ -1,0 +1,30 @@
+import argparse
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ..display import one_line, span_records, span_text
+from ..finding import THRESHOLD, find_in_chunks
+from .common import Footage
+
+
+def run(args: argparse.Namespace) -> None:
+    threshold = THRESHOLD if args.threshold is None else args.threshold
+    if not 0 < threshold < 1:
+        raise ValueError(f"--threshold is {threshold:g}; it must be between 0 and 1.")
+    if not args.description.strip():
+        raise ValueError("The description is empty.")
+    footage = Footage(args)
+    footage.processor(text=args.description, entities=[])  # Refuses an over-long one.
+
+    def find(model: Any, video: Path, chunks: Iterator[dict[str, Any]]) -> None:
+        spans = find_in_chunks(model, footage.processor, chunks, args.description, threshold)
+        if args.json:
+            row = {"video": str(video), "description": args.description}
+            print(json.dumps({**row, "moments": span_records(spans)}))
+            return
+        for line in list(map(span_text, spans)) or ["No moment matches."]:
+            print(one_line(f"{video}: {line}" if footage.is_folder else line))
+
+    footage.each(find)
