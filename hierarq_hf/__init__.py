@@ -13,7 +13,7 @@ from .state import HierarQState
 from .stream import LiveStream
 from .video import Frame, read_frames
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Answer",
     "Frame",

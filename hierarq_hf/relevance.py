@@ -35,7 +35,7 @@ class Probes(NamedTuple):
 class Scorer(nn.Module):
     """The source model, which answers a probe about each frame alone."""
 
-    def __init__(self, qformer: nn.Module, projection: nn.Module, decoder: Any) -> None:
+    def __init__(self, qformer: Any, projection: nn.Module, decoder: Any) -> None:
         super().__init__()
         self.qformer, self.projection, self.decoder = qformer, projection, decoder
         # Transformers looks for tied weights only in a model's direct children.

@@ -171,8 +171,9 @@ def _read(path: str | os.PathLike) -> tuple[dict[str, Any], dict[str, Tensor]]:
 
 def _after(stills: Sequence[Still], time_ms: int, features: Tensor) -> Still:
     features = features.to("cpu", copy=True)  # A view would keep its whole chunk alive.
-    pair = (x.float() for x in (features, stills[-1].features if stills else -features))
-    return Still(time_ms, features, 1 - torch.cosine_similarity(*pair).mean().item())
+    before = stills[-1].features if stills else -features
+    cosine = torch.cosine_similarity(features.float(), before.float()).mean().item()
+    return Still(time_ms, features, round(1 - cosine, 5))  # Rounded, so that equal frames tie.
 
 
 def keep_still(

@@ -10,8 +10,10 @@ import pytest
 import yaml
 from accelerate.commands.config.config_args import load_config_from_file
 
-from hierarq_hf import HierarQModel, HierarQProcessor, read_frames
+from hierarq_hf import HierarQModel, HierarQProcessor, memory, read_frames, sources
 from hierarq_hf.data.recipes import load_recipe
+
+from .tiny import video
 
 ROOT = Path(__file__).parents[1]
 
@@ -26,19 +28,47 @@ def workplace(checkpoints, clip, tmp_path, monkeypatch):
         monkeypatch.setattr(kind, "push_to_hub", lambda *_: None)
 
 
-@pytest.mark.parametrize(("page", "answers"), [("README.md", 2), ("docs/asking.md", 3)])
+def python_in(page):
+    return "\n".join(
+        re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+    )
+
+
+@pytest.mark.parametrize(
+    ("page", "answers"), [("README.md", 2), ("docs/asking.md", 4), ("docs/live.md", 2)]
+)
 def test_a_pages_python(page, answers, capsys):
-    code = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
-    exec("\n".join(code), {})
+    exec(python_in(page), {})
     assert len(capsys.readouterr().out.splitlines()) == answers
 
 
 def test_the_quickstart(monkeypatch, capsys):
-    monkeypatch.syspath_prepend(ROOT / "examples")
     monkeypatch.setattr(sys, "argv", ["quickstart.py"])
     runpy.run_path(ROOT / "examples/quickstart.py")
     assert capsys.readouterr().out.count(" -> ") == 3
     assert len(list(read_frames("demo.mp4"))) == 12
+
+
+def test_the_live_example(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["live.py", "clip.mp4", "who is red?"])
+    runpy.run_path(ROOT / "examples/live.py")
+    assert capsys.readouterr().out.count(" -> ") == 6
+
+
+def test_the_contributing_pages_rule_and_source(root, monkeypatch):
+    for table, name in (memory.RULES, "first_and_latest"), (sources.FAMILIES, "instructblipvideo"):
+        monkeypatch.setitem(table, name, None)  # So that it is taken out again.
+    exec(python_in("docs/contributing.md"), scope := {})
+    model, processor = scope["model"], HierarQProcessor.from_pretrained("hierarq-base")
+    inputs = processor(videos=video(40), text="who?")
+    bank = model.step(inputs, model.start(inputs)).scene.memory.visual
+    assert bank.start[0, 0].tolist() == [0, 37_000, 38_000, 39_000]
+
+    config = shutil.copytree(root / "t5", Path("video")) / "config.json"
+    config.write_text(config.read_text().replace('"instructblip', '"instructblipvideo'))
+    assert (
+        HierarQModel.from_pretrained("video", prompt_encoder=root / "bert").config.source == "video"
+    )
 
 
 def test_the_example_configs_load():
