@@ -102,8 +102,9 @@ def check(path: Path, rate: str, size: str, *options: str) -> str:
         ):
             return f"wrong: the times of {reading}"
         for time, image in frames:
-            expected = theirs[min(int((time + 1e-3) * Fraction(rate)), len(theirs) - 1)]
-            if (error := np.abs(image.astype(np.int16) - expected).mean()) > 4:
+            # Containers round times to a millisecond, so at a change either picture is right.
+            near = {min(int((time + x) * Fraction(rate)), len(theirs) - 1) for x in (0, 1.5e-3)}
+            if (error := min(np.abs(image.astype(np.int16) - theirs[i]).mean() for i in near)) > 4:
                 return f"wrong: by {error:.0f} at {time:.2f} s of {reading}"
     return "right"
 

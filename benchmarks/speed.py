@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
+from unittest import mock
 
 import torch
 import transformers as tf
@@ -89,7 +90,7 @@ def asking(_: argparse.Namespace) -> Rows:
     for gates in "closed", "open":
         if gates == "open":
             open_gates(cache.model)
-        stock(), time_asking(cache, 2)  # Warm up.
+        stock(), time_asking(cache, 16)  # Warm up.
         before, short = seconds(stock), time_asking(cache, 16)
         long, after = time_asking(cache, 48), seconds(stock)
         yield f"A further frame, gates {gates}", (long - short) / 32, (before + after) / 32, "s"
@@ -139,8 +140,10 @@ def operations(_: argparse.Namespace) -> Rows:
     model.prompt_encoder.forward = lambda ids, **_: argparse.Namespace(  # It reads its mask.
         last_hidden_state=torch.empty(*ids.shape, 768, device="meta")
     )
+    # Else it would pass for an offloaded model, whose inputs stay on the CPU.
+    model.__class__ = type("Empty", (HierarQModel,), {"_input_device": torch.device("meta")})
     state = model.start(inputs)
-    with Operations() as ours:
+    with mock.patch("torch.autocast"), Operations() as ours:  # Which has no "meta" kind.
         model.step({"frame_features": features}, state)
     with Operations() as plain:
         reference_outputs(model, inputs, features[0])

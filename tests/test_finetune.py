@@ -138,6 +138,33 @@ def test_a_run_stopped_at_every_write_ends_like_an_unbroken_one(
     assert report(tmp_path / "out") == report(tmp_path / "unbroken")
 
 
+def test_a_run_begun_in_format_1_ends_with_the_banks_that_it_began_with(
+    arguments, root, tmp_path, monkeypatch
+):
+    (tmp_path / "google-bert").mkdir()
+    (tmp_path / "google-bert/bert-base-uncased").symlink_to(root / "bert")
+    monkeypatch.chdir(tmp_path)
+    options, real = ("--model", root / "blip", "--set", "save_steps=2"), saving.save_file
+
+    def stop_in_format_1(tensors, path, metadata):
+        record = json.loads(metadata["record"]) | {"version": 1}
+        del record["format_version"]
+        if record["step"] > 2:
+            raise KeyboardInterrupt
+        real(tensors, path, {"record": json.dumps(record)})
+
+    with monkeypatch.context() as patch:
+        patch.setattr(saving, "FORMAT_VERSION", 1)
+        assert run(arguments(*options, output="unbroken")) == 0
+        patch.setattr(saving, "save_file", stop_in_format_1)
+        assert run(arguments(*options)) == 130
+    assert run(arguments(*options)) == run(arguments(*options, output="new")) == 0
+    assert_close(weights(tmp_path / "out"), weights(tmp_path / "unbroken"), atol=0, rtol=0)
+    for name, rule in ("out", "merge"), ("new", "relevance"):
+        for folder in tmp_path / name, tmp_path / name / "adapter":
+            assert HierarQModel.from_pretrained(folder).config.scene_visual_rule == rule
+
+
 def script(setup, arguments, processes=1):
     """Run the example in fresh processes, after the code `setup`."""
     code = f"{setup}\nimport runpy; runpy.run_path('examples/finetune.py', run_name='__main__')"

@@ -178,6 +178,6 @@ def test_options_are_ranked_by_their_likelihood(loaded, clip):
     assert [few.probabilities[x] for x in choices[:2]] == pytest.approx(
         totals.softmax(0).tolist(), rel=1e-3
     )
-    assert free == (answer(model, processor, clip, "who?").strip(), {})
+    assert free[:2] == (answer(model, processor, clip, "who?").strip(), {})
     assert many.text == max(choices, key=many.probabilities.get) == next(iter(many.probabilities))
     assert sum(many.probabilities.values()) == pytest.approx(1)

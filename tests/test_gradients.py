@@ -21,19 +21,18 @@ def test_from_closed_gates_every_trainable_tensor_moves_and_the_loss_falls(root,
     inputs, before = batch(processor), {k: v.clone() for k, v in model.named_parameters()}
     optimiser = torch.optim.Adam(model.parameters(), 1e-3)
     first = model(**inputs).loss
-    torch.manual_seed(0)
-    model.train()
-    for _ in range(6):
+    for _ in range(6):  # Without dropout, whose noise is more than these few steps gain.
         optimiser.zero_grad()
         model(**inputs).loss.backward()
         optimiser.step()
+    assert model(**inputs).loss < first
+    model.train()
     assert not model.vision_model.training and not model.prompt_encoder.training
-    assert model.eval()(**inputs).loss < first
     for name, tensor in model.named_parameters():
         frozen = name.startswith(("vision_model", "prompt_encoder", "language_model"))
-        assert tensor.requires_grad == (not frozen and "layers.2.text_feed_forward" not in name)
-        if not name.endswith("key.bias"):  # A softmax ignores it.
-            assert torch.equal(tensor, before[name]) != tensor.requires_grad, name
+        idle = "layers.2.text_feed_forward" in name or name.endswith("key.bias")
+        assert tensor.requires_grad == (not frozen and not idle)
+        assert torch.equal(tensor, before[name]) != tensor.requires_grad, name
 
 
 @pytest.mark.parametrize(("limit", "reached"), [(None, [9, 4]), (3, [3, 3])])

@@ -104,9 +104,14 @@ def test_only_the_language_model_is_quantised(checkpoints, root, bits, tmp_path)
         names = [name for name, x in each.named_modules() if "bitsandbytes" in type(x).__module__]
         assert len(names) == 14 and all(x.startswith("language_model.model.layers") for x in names)
     assert config.llm_int8_skip_modules is None
-    assert_close(*(x.step(inputs, x.start(inputs)).scene.output for x in (model, exact)))
-    # A random model magnifies rounding, so its logits are only roughly the same.
-    assert torch.cosine_similarity(logits(model, inputs), logits(exact, inputs)).min() > 0.5
+    assert_close(*(x._read(x.step(inputs, x.start(inputs)))[0] for x in (model, exact)))
+    # A random model magnifies rounding, so compare with one that has the same rounded weights.
+    for name in names:
+        layer = model.get_submodule(name)
+        weight = layer(torch.eye(layer.in_features)).T
+        assert_close(weight, exact.get_submodule(name).weight, atol=0.2, rtol=0)
+        exact.get_submodule(name).weight.data = weight
+    assert torch.cosine_similarity(logits(model, inputs), logits(exact, inputs)).min() > 0.95
     assert_close(logits(reloaded, inputs), logits(model, inputs))
 
 
@@ -119,10 +124,10 @@ def test_commands_use_half_precision_only_for_a_large_model():
 def test_a_newer_format_is_refused(checkpoints, tmp_path):
     file = shutil.copytree(checkpoints["blip"], tmp_path / "new") / "config.json"
     config = json.loads(file.read_text())
-    assert config["format_version"] == 1
-    file.write_text(json.dumps(config | {"format_version": 2, "fusion": "not known yet"}))
+    assert config["format_version"] == 2
+    file.write_text(json.dumps(config | {"format_version": 3, "fusion": "not known yet"}))
     for loader in tf.AutoModel, HierarQModel:
-        with pytest.raises(ValueError, match="format version 2.*Upgrade"):
+        with pytest.raises(ValueError, match="format version 3.*Upgrade"):
             loader.from_pretrained(file.parent)
 
 
