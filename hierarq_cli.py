@@ -20,7 +20,9 @@ DTYPES = ("float32", "bfloat16", "float16")
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        super().error(re.sub(r"://\S+", "://...", message))  # A URL may hold a password.
+        super().error(
+            re.sub(r"\S+(://|:\S*@)\S*", "ADDRESS", message)
+        )  # A URL may hold a password.
 
 
 def setting(text: str) -> tuple[str, object]:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
+from time import monotonic
 from typing import Any, NamedTuple
 
 import av
@@ -41,7 +42,7 @@ def open_video(path: str | os.PathLike) -> Iterator["Decoder"]:
             # playlist in it can open no other file or address.
             file.name = "video"
             with open_container(path, file) as video:
-                video.may_skip = True
+                video.is_live = False
                 yield video
     except FileNotFoundError as error:
         raise VideoError(f"{path} does not exist.") from error
@@ -85,7 +86,7 @@ class Decoder:
             raise VideoError(f"{path} is cut short. Copy or download it again.")
         stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
         stream.thread_type = "AUTO"
-        self.may_skip = False  # It takes reading ahead, which would hold back a live source.
+        self.is_live = True  # Until `open_video` says that it is a file.
         self.due: Callable[[int], float] | None = None
         self.reformatter = VideoReformatter()
         self.tone_mappers: dict[tuple, av.filter.Graph] = {}
@@ -103,7 +104,7 @@ class Decoder:
         origin = self._stamp(first) or 0.0
         # Only these have an index that is exact. Other formats are decoded from their beginning.
         if self.kind in ("mov", "matroska"):
-            if due and self.may_skip:
+            if due and not self.is_live:  # Skipping reads ahead, which would hold back a stream.
                 tick, zero = float(self.stream.time_base), origin
                 self.due = lambda pts: (due(pts * tick - zero) + zero) / tick
             if start > 0:
@@ -168,6 +169,8 @@ class Decoder:
         return graph.vpull()
 
     def _stamp(self, frame: av.VideoFrame) -> float | None:
+        if self.kind == "mpjpeg" and self.is_live:  # It has no clock; FFmpeg assumes 25 a second.
+            return monotonic()
         # An AVI has no display times: FFmpeg's are out of order where there are B-frames.
         ticks = frame.dts if self.kind == "avi" else frame.pts
         return None if ticks is None else float(ticks * self.stream.time_base)

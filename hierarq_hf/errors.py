@@ -64,7 +64,8 @@ def run_command(command: Callable[[argparse.Namespace], None], args: argparse.Na
         if not (lines := describe(error)):
             raise
         for line in lines:
-            line = re.sub(r":/+\S*[@=]\S*", "://...", line)  # A URL may hold a password.
+            # A URL, with or without its scheme, may hold a password. C:/a@b is a file.
+            line = re.sub(r"[\w.+-]{2,}:(/+\S*[@=]|[^\s/\\]\S*@)\S*", "The address", line)
             print(f"hierarq: {one_line(line)}", file=sys.stderr)
         return 1
     return 0

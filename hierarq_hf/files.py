@@ -17,6 +17,8 @@ def staged(target: Path) -> Iterator[Path]:
     # Beside the target, because a rename is atomic only within one file system.
     with tempfile.TemporaryDirectory(prefix=f".{target.name}.partial-", dir=target.parent) as stage:
         yield (draft := Path(stage, "new"))
+        if draft.is_file() and target.is_dir():
+            raise IsADirectoryError(f"{target} is a folder. Name a file.")
         if draft.is_file():  # Else a power cut could leave the new name on an empty file.
             with draft.open("r+b") as file:
                 os.fsync(file.fileno())

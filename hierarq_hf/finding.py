@@ -6,7 +6,7 @@ from typing import Any
 
 from .evidence import Span
 from .modeling_hierarq import HierarQModel
-from .probes import probe_for, probe_of
+from .probes import probe_of
 from .processing_hierarq import HierarQProcessor
 from .video import Frame
 
@@ -36,8 +36,7 @@ def find_in_chunks(
     threshold: float = THRESHOLD,
 ) -> list[Span]:
     """Like `find_moments`, from inputs of `step`."""
-    probe = probe_for(description).text or probe_of(description)
-    inputs = processor(text=description, probes=probe, entities=[])
+    inputs = processor(text=description, probes=probe_of(description), entities=[])
     times, beliefs = [], []
     for chunk in map(model.with_features, chunks):
         times += [time / 1000 for time in chunk["frame_times_ms"][0].tolist()]

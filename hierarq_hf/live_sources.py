@@ -128,8 +128,9 @@ class LiveSource:
                         heard, last, pause = time.monotonic(), base + at, 0.5
                         began = began or heard - at
                         yield Frame(last, image), began + at
-                    # These have no end of their own, so theirs is a lost connection.
-                    if video.declared_seconds or video.kind not in ("rtsp", "mpjpeg"):
+                    # Others have no end of their own, so theirs is a lost connection.
+                    ends = self.source.startswith(("http", "tcp")) and video.kind != "mpjpeg"
+                    if ends or kind == "pipe" or video.declared_seconds:
                         return
             except VideoError as caught:
                 error = caught

@@ -22,7 +22,7 @@ BLUE, ORANGE = "#2b6cb0", "#dd6b20"
 def draw_relevance(
     axes: Axes, times: list[float], scores: list[float], evidence: Sequence[Span]
 ) -> None:
-    """Draw the frames' relevance or, for a question without scores, the spans' attention."""
+    """Draw the frames' relevance or, for a question without scores, the spans' shares."""
     if scores:
         axes.plot(
             times,
@@ -35,7 +35,7 @@ def draw_relevance(
             start, end, ymax=1 if scores else share / 1.15, color=ORANGE, alpha=0.6 / rank**0.7
         )
         axes.text((start + end) / 2, 1.04, str(rank), ha="center", color=ORANGE, weight="bold")
-    axes.set(ylim=(0, 1.15), yticks=[0, 0.5, 1], ylabel="Relevance" if scores else "Attention")
+    axes.set(ylim=(0, 1.15), yticks=[0, 0.5, 1], ylabel="Relevance" if scores else "Weight")
     axes.set_xlim(times[0], max(times[-1], times[0] + 1))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda seconds, _: clock(seconds)))
     axes.spines[["top", "right"]].set_visible(False)

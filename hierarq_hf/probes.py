@@ -16,20 +16,30 @@ ASKED_FOR = _words("many much long old color colour colors colours kind kinds ty
 INDEFINITE = _words("there a an any anyone anybody anything someone somebody something")
 # A probe with only these would fit any frame.
 VAGUE = _words(
-    "this that it there the a an something happen happens happened happening going on in "
-    "of to be being see seen shown show shows showing visible you we i here about take takes place "
-    "appear appears come comes thing things scene screen picture"
+    "this that it there the a an something he she they him her them you we i here happen happens "
+    "happened happening going on in of to be being do see seen shown show shows showing visible "
+    "about take takes place appear appears come comes thing things scene screen picture video next "
+    "time activity action task event events story"
 )
-WHOLE = re.compile(
-    r"\b(mainly|mostly|most of|main|overall|generally|in general|throughout|whole|entire|always|"
-    r"all the time|never|usually|topic|theme|genre|summar\w+|how (many times|often))\b"
-)
-# "In this video" says nothing. Otherwise, a question that names the video is about all of it.
 VIDEO = r"(the|this|my) (video|clip|film|movie|footage|recording)\b(?! game)"
-EARLY = r"\b((at|in) the (very )?(beginning|start)|(at )?first(?! (person|aid|base)))\b"
-LATE = (
-    r"\b((at|in) the (very )?end(?! of (?!" + VIDEO + r"))|(right )?now|currently|last|finally)\b"
+WHOLE = re.compile(
+    r"\b(mainly|mostly|most of|overall|generally|in general|throughout|always|all the time|never|"
+    r"usually|topic|theme|genre|summar\w+|steps|how (many times|often)|\d+:\d\d|(whole|entire) "
+    rf"(video|clip|time)|main (activity|action|subject|character|idea|point|thing)|{VIDEO})\b"
 )
+# Not "the end of the road", "the first floor" or "who scores first", which may be at any time.
+EDGE = r"\b((at|in) the (very )?({0})( of {2}|\b(?! of))|{1} (thing|scene|shot|frame)|{3} {1}$)"
+SHOWN = "(happens?|happened|appears?|appeared|shown|seen)"
+EARLY = EDGE.format("beginning|start", "first", VIDEO, SHOWN) + r"|\bat first$"
+LATE = EDGE.format("end", "last", VIDEO, SHOWN) + r"|\b((right )?now|currently)\b"
+# Ways of saying it that change nothing, and their plain forms.
+PLAIN = {
+    r"^(\w+)['\N{RIGHT SINGLE QUOTATION MARK}]s\b": r"\1 is",
+    r"^(can|do|did) you see\b": "is there",
+    r"^(can|could) you tell me (?=wh|how)": "",
+    r" (short answer|answer|a):.*": "",  # The rest of a template, if the question has no "?".
+    rf" (in|during) {VIDEO}": "",
+}
 
 
 class Probe(NamedTuple):
@@ -44,12 +54,16 @@ def is_question(text: str) -> bool:
 
 def probe_for(prompt: str) -> Probe:
     """Return the probe of a question, which may stand in a template such as "Q: ... A:"."""
-    sentences = re.split(r"[.:!]\s", prompt.lower().partition("?")[0])
-    text = " ".join(next(filter(is_question, reversed(sentences)), "").split())
-    text = re.sub(r"^(\w+)['\N{RIGHT SINGLE QUOTATION MARK}]s\b", r"\1 is", text)
+    text = " ".join(prompt.lower().partition("?")[0].split())
+    text = re.sub(r"\b(mrs?|ms|dr|st)\.", r"\1", text)
+    text = next(filter(_asks, reversed(re.split(r"[.!] |(?<!answer): ", text))), "")
+    if not is_question(text):  # "In the kitchen, what is he slicing?"
+        where, _, question = text.partition(", ")
+        text = f"{question} {where}".strip()
+    for form, plain in PLAIN.items():
+        text = re.sub(form, plain, text)
     lean = bool(re.search(LATE, text)) - bool(re.search(EARLY, text))
-    text = re.sub(rf"{EARLY}|{LATE}|\b(in|of|during) {VIDEO}", "", text)
-    if WHOLE.search(text) or re.search(VIDEO, text):
+    if WHOLE.search(text := re.sub(f"{EARLY}|{LATE}", "", text)):
         return Probe("", lean)
     first, *rest = re.findall(r"\w[\w'-]*", text) or [""]
     if first in AUXILIARIES:
@@ -57,13 +71,19 @@ def probe_for(prompt: str) -> Probe:
         exists = bool(rest) and rest[0] in INDEFINITE or "ever" in rest
         return Probe(f"{first} {' '.join(rest)}?" if exists else "", lean)
     words = _statement(first, rest)
-    return Probe("" if VAGUE.issuperset(words) else probe_of(" ".join(words)), lean)
+    return Probe("" if VAGUE.issuperset(words) else f"is this {' '.join(words)}?", lean)
 
 
 def probe_of(description: str) -> str:
-    """Return the question whether a frame shows what is described."""
-    text = " ".join(description.split()).rstrip("?.!")
-    return f"{text}?" if text.lower().partition(" ")[0] in AUXILIARIES else f"is this {text}?"
+    """Return the question whether a frame shows what is described, or what a question asks."""
+    text = " ".join(description.split())
+    if is_question(text) and (text.endswith("?") or text.lower().startswith(("is ", "are "))):
+        return probe_for(text).text or f"{text.rstrip('?')}?"
+    return f"is this {text.rstrip('?.!')}?"
+
+
+def _asks(sentence: str) -> bool:
+    return is_question(sentence) or is_question(sentence.partition(", ")[2])
 
 
 def _statement(question_word: str, words: list[str]) -> list[str]:

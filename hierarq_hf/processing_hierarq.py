@@ -18,6 +18,7 @@ from transformers.utils import PROCESSOR_NAME
 from .probes import Probe, probe_for
 from .prompts import (
     extract_nouns,
+    tidy,
     tokenize_answers,
     tokenize_probes,
     tokenize_prompts,
@@ -173,13 +174,14 @@ class HierarQProcessor(ProcessorMixin):
         task = self.task_prompt
         if not question.strip() and (not task or "{}" in task):
             raise ValueError("The question is empty.")
-        prompt = with_template(question, task) if question.strip() else task or ""
+        prompt = with_template(tidy(question), task) if question.strip() else task or ""
         self(text=prompt, entities=[])  # Refuses an over-long one.
         return prompt
 
     def labels_for(self, prompt: str) -> list[str]:
         """Return a fine-tuned model's labels, if `prompt` is the one that it learnt them with."""
-        return (self.task_labels or []) if prompt == self.task_prompt else []
+        is_own = tidy(prompt).casefold() == tidy(self.task_prompt or "").casefold()
+        return (self.task_labels or []) if is_own else []
 
     def _text_inputs(
         self, prompts: list[str], entities: Any, probes: Any, answers: Any

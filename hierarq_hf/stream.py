@@ -13,11 +13,12 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from .answering import Answer, Reading, start_group
+from .answering import Answer, Group, Reading, start_group
 from .files import staged
 from .fingerprints import fingerprint, of_model, of_tensors
 from .modeling_hierarq import HierarQModel
 from .processing_hierarq import HierarQProcessor
+from .relevance import Probes
 from .state import map_tensors
 from .video import Frame, frames_of, split_videos
 
@@ -141,7 +142,10 @@ class LiveStream:
             Still(time, tensors[f"stills.{index}"], change)
             for index, (time, change) in enumerate(record["stills"])
         )
-        groups = tuple(start_group(model, processor, x) for x in record["groups"])
+        groups = tuple(
+            _with_probes(start_group(model, processor, questions), model, tensors, f"{number}.")
+            for number, questions in enumerate(record["groups"])
+        )
         reading = Reading(model, processor, groups)
         if stream._stills:  # One frame gives the states their form, which the file then fills.
             reading = reading.after(_as_chunk(stream._stills[:1]))
@@ -150,6 +154,15 @@ class LiveStream:
         groups = tuple(x._replace(state=state) for x, state in zip(groups, states, strict=True))
         stream._reading = replace(reading, groups=groups)
         return stream
+
+
+def _with_probes(
+    group: Group, model: HierarQModel, tensors: dict[str, Tensor], prefix: str
+) -> Group:
+    """Go on with the probes that were saved: another release may make others of the questions."""
+    saved = {f"probe_{name}": tensors.get(f"{prefix}probes.{name}") for name in Probes._fields}
+    inputs = {**group.inputs, **saved}
+    return Group(group.questions, inputs, model.start(inputs, differentiable=False))
 
 
 def _read(path: str | os.PathLike) -> tuple[dict[str, Any], dict[str, Tensor]]:

@@ -187,13 +187,9 @@ def list_videos(path: str | os.PathLike) -> list[Path]:
     path = Path(path)
     if not path.is_dir():
         return [path]
-    kinds = {file.suffix.lower() for file in path.glob("[!.]*")}
-    if kinds & PICTURE_SUFFIXES and not any(map(VIDEO_SUFFIXES.search, kinds)):
-        return [path]
     files = [x for x in path.rglob("*") if VIDEO_SUFFIXES.search(x.name) and not x.is_dir()]
-    if not (files := [x for x in files if not any(y[0] == "." for y in x.relative_to(path).parts)]):
-        raise VideoError(f"{path} is a folder with no videos or pictures in it.")
-    return sorted(files, key=_numeric)
+    files = [x for x in files if not any(part[0] == "." for part in x.relative_to(path).parts)]
+    return sorted(files, key=_numeric) or [path]
 
 
 def _numeric(file: Path) -> list[Any]:
@@ -205,7 +201,7 @@ def _list_pictures(folder: str | os.PathLike) -> list[Path]:
     # Hidden files are no frames: macOS leaves a "._1.jpg" beside each picture that it copies.
     files = [x for x in Path(folder).glob("[!.]*") if x.suffix.lower() in PICTURE_SUFFIXES]
     if not files:
-        raise VideoError(f"{folder} is a folder with no pictures in it.")
+        raise VideoError(f"{folder} is a folder with no pictures or videos in it.")
     return sorted(files, key=_numeric)
 
 

@@ -196,6 +196,9 @@ def test_a_folder_of_videos_goes_on_past_a_broken_one(hierarq, clip, answer, tmp
         status, out, err = hierarq(command, tmp_path, text, "--json")
         assert [json.loads(line)["video"] for line in out.splitlines()] == list(map(str, good))
         assert status == 1 and "3.mp4 is not a video" in err and "1 of 4 videos" in err
+    (tmp_path / "day 2/evening").mkdir()
+    (tmp_path / "cover.jpg").rename(tmp_path / "day 2/cover.jpg")
+    good[2] = shutil.move(good[2], tmp_path / "day 2/evening")
     assert hierarq("ask", tmp_path / "day 2", "who?")[1] == f"{good[2]}: {answer('who?')}\n"
 
 
@@ -211,7 +214,7 @@ def test_a_plot_shows_questions_as_text(hierarq, clip, tmp_path):
     questions = r"what is $\frac{ 视频 $ doing?", "describe"
     assert hierarq("ask", clip, *questions, "--plot", tmp_path / "plot.svg")[0] == 0
     svg = (tmp_path / "plot.svg").read_text("utf-8")
-    assert questions[0] in svg and "Relevance" in svg and "Attention" in svg and "<image" in svg
+    assert questions[0] in svg and "Relevance" in svg and "Weight" in svg and "<image" in svg
     assert "End its name" in hierarq("ask", clip, "who?", "--plot", tmp_path / "plot.txt")[2]
 
 

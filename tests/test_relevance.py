@@ -14,7 +14,7 @@ from torch.testing import assert_close
 from hierarq_hf import HierarQModel, find_moments, read_frames
 from hierarq_hf.evidence import BEST_FRAMES, keep_best, spans_by_relevance
 from hierarq_hf.memory import Chunk
-from hierarq_hf.probes import probe_for
+from hierarq_hf.probes import probe_for, probe_of
 from hierarq_hf.prompts import tidy
 from hierarq_hf.training.lora import add_adapter
 
@@ -37,6 +37,18 @@ QUESTIONS = ["what is the dog doing?", "who is holding a red ball?", "describe i
         ("what is at the end of the road?", "is this something at the end of the road?", 0),
         ("what happens first?", "", -1),
         ("what is happening now?", "", 1),
+        ("what is the last thing shown?", "", 1),
+        ("who is on the first floor?", "is this someone on the first floor?", 0),
+        ("when did the cat last eat?", "is this the cat last eat?", 0),
+        ("Question: what is the dog doing Short answer:", "is this the dog?", 0),
+        ("In the kitchen, what is Mr. Li slicing?", "is this mr li slicing in the kitchen?", 0),
+        ("In this video, who is singing?", "is this someone singing?", 0),
+        ("who is at the main door?", "is this someone at the main door?", 0),
+        ("Can you see a dog?", "is there a dog?", 0),
+        ("what is the activity in the video?", "", 0),
+        ("what is the mood of the movie?", "", 0),
+        ("what is he doing?", "", 0),
+        ("what happens at 1:30?", "", 0),
         ("is there a dog?", "is there a dog?", 0),
         ("is it raining?", "", 0),
         ("is there always a dog?", "", 0),
@@ -51,6 +63,11 @@ QUESTIONS = ["what is the dog doing?", "who is holding a red ball?", "describe i
 )
 def test_probes(question, text, lean):
     assert probe_for(question) == (text, lean)
+
+
+def test_a_description_becomes_a_probe():
+    made = map(probe_of, ["can of beer.", "is the door open", "Who is singing?"])
+    assert list(made) == ["is this can of beer?", "is the door open?", "is this someone singing?"]
 
 
 def test_a_question_typed_carelessly_is_tidied():

@@ -2,7 +2,8 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from hierarq_hf import Frame, LiveStream, answer_questions
+from hierarq_hf import Frame, LiveStream, answer_questions, processing_hierarq
+from hierarq_hf.probes import Probe
 
 from .tiny import BASE, load, video
 
@@ -73,3 +74,21 @@ def test_a_damaged_or_foreign_file_is_refused(parts, root, tmp_path):
         save_file({"a": torch.zeros(1)}, file, header)
         with pytest.raises(ValueError, match=message):
             LiveStream.load(file, *parts)
+
+
+def test_saving_never_replaces_a_folder(parts, tmp_path):
+    (tmp_path / "keep.txt").touch()
+    with pytest.raises(IsADirectoryError):
+        LiveStream(*parts).save(tmp_path)
+    assert (tmp_path / "keep.txt").exists()
+
+
+def test_a_stream_keeps_its_probes_if_a_later_release_makes_others(parts, tmp_path, monkeypatch):
+    stream = LiveStream(*parts, QUESTIONS)
+    stream.add_frames(video(5))
+    stream.save(tmp_path / "stream")
+    monkeypatch.setattr(processing_hierarq, "probe_for", lambda _: Probe("is this a cat?"))
+    resumed = LiveStream.load(tmp_path / "stream", *parts)
+    for each in stream, resumed:
+        each.add_frames(video(5, 1))
+    assert resumed.answers(**SHORT) == stream.answers(**SHORT)

@@ -86,7 +86,8 @@ def test_watching_a_stream_tells_and_stores_no_password(hierarq, broadcast, tmp_
         state = "--state", tmp_path / "state", "--patience", 0
         runs = [hierarq("watch", url, QUESTION, *state), hierarq("watch", url, QUESTION, *state)]
         runs.append(hierarq("ask", url, QUESTION))
-    assert [status for status, *_ in runs] == [0, 1, 1] and f"{QUESTION} -> " in runs[0][1]
+        runs.append(hierarq("watch", url.removeprefix("http://"), QUESTION))
+    assert [status for status, *_ in runs] == [0, 1, 1, 1] and f"{QUESTION} -> " in runs[0][1]
     assert "hunter2" not in str(runs) and b"hunter2" not in (tmp_path / "state").read_bytes()
 
 

@@ -71,6 +71,8 @@ def _timeline(answer: Answer, trace: Trace, reading: Reading) -> str:
         return f"{heading}<div class='lane {kind}s'>{boxes}{more}</div>"
 
     curve, hint = "", "All frames count alike for this question. Orange is where attention went."
+    if state.probes:
+        hint = "The question is about the beginning or the end. Orange is the evidence."
     if beliefs := trace.beliefs(prompt):
         steps = zip(times, [*times[1:], end], beliefs, strict=True)
         points = " ".join(

@@ -94,5 +94,5 @@ def _follow(source: Iterable[list[Frame]], stream: LiveStream, args: argparse.Na
         if args.state and now - saved > SAVE_SECONDS:
             stream.save(args.state)
             saved = now
-    if dropped := getattr(source, "dropped", 0):
-        say(f"The source has ended. Frames dropped: {dropped}.")
+    dropped = getattr(source, "dropped", 0)
+    say("The source has ended." + (f" Frames dropped: {dropped}." if dropped else ""))
