@@ -57,6 +57,9 @@ FILES = {
     "raw.y4m": "25 176x144",
     "odd.mkv": "25 175x143 -pix_fmt yuv444p",
     "grey.mkv": "25 176x144 -c:v ffv1 -pix_fmt gray16le",
+    "joined.mpg": "25 176x144 -c:v mpeg2video -q:v 3",
+    "joined.ts": "25 176x144 -c:v libx264",
+    "joined.mp4": "25 176x144 -g 30",
     "wrong.txt": "25 176x144 -f matroska",
 }
 # The options of `read_frames`, and the times that they should give.
@@ -77,6 +80,16 @@ def ffmpeg(*arguments: object) -> bytes:
 def check(path: Path, rate: str, size: str, *options: str) -> str:
     source = f"testsrc=rate={rate}:size={size}:duration={SECONDS},scroll=h=0.031"
     ffmpeg("-f", "lavfi", "-i", source, "-pix_fmt", "yuv420p", *options, path)
+    if path.stem == "joined":  # Two recordings, each with a clock that begins anew.
+        parts = [path.with_stem(f"part{seconds}") for seconds in (4, 3)]
+        for part, seconds in zip(parts, (4, 3), strict=True):
+            ffmpeg("-i", path, "-t", seconds, *options, part)
+        path.write_bytes(b"".join(part.read_bytes() for part in parts))
+        if path.suffix == ".mp4":
+            (listing := path.with_suffix(".list")).write_text(
+                "".join(f"file {x.name}\n" for x in parts)
+            )
+            ffmpeg("-y", "-f", "concat", "-i", listing, "-c", "copy", path)
     height, width, _ = next(read_frames(path)).image.shape
     raw = ffmpeg(
         "-i",

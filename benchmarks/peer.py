@@ -8,12 +8,14 @@ import argparse
 import copy
 import json
 import re
+import sys
 import time
 from pathlib import Path
 from statistics import fmean
 
 import torch
 from transformers import AutoModelForImageTextToText, AutoProcessor
+from transformers.video_utils import load_video
 
 NAME, FRAMES, MARK = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct", 64, "@@"
 
@@ -31,25 +33,17 @@ def main() -> None:
     right, seconds = [], []
     for video in dict.fromkeys(row["video"] for row in rows):
         began = time.perf_counter()
-        content = [
-            {"type": "video", "path": str(args.videos / video)},
-            {"type": "text", "text": MARK},
-        ]
-        messages = [{"role": "user", "content": content}]
-        inputs = processor.apply_chat_template(
-            messages,
-            add_generation_prompt=True,
-            tokenize=True,
-            return_dict=True,
-            return_tensors="pt",
+        frames, about = load_video(str(args.videos / video), FRAMES, backend="pyav")
+        content = [{"type": "video"}, {"type": "text", "text": MARK}]
+        chat = [{"role": "user", "content": content}]
+        opening, ending = processor.apply_chat_template(chat, add_generation_prompt=True).split(
+            MARK
         )
-        assert inputs["pixel_values"].shape[1] == FRAMES, inputs["pixel_values"].shape
-        ending = processor.apply_chat_template(messages, add_generation_prompt=True).split(MARK)[1]
-        shared = inputs["input_ids"][:, : -len(processor.tokenizer(MARK + ending)["input_ids"])]
-        assert MARK not in processor.decode(shared[0, -5:])
-        parts = inputs["pixel_values"].to(model.dtype).split(4, 1)  # Less memory, and faster.
-        pictures = torch.cat([model.get_image_features(x).pooler_output for x in parts])
-        read = model(shared, image_hidden_states=pictures, use_cache=True, logits_to_keep=1)
+        options = {"video_metadata": [about], "do_sample_frames": False, "return_tensors": "pt"}
+        inputs = processor(text=opening, videos=[[frames]], **options).to(model.dtype)
+        shared = inputs["input_ids"]
+        print(video, tuple(inputs["pixel_values"].shape), shared.shape[1], file=sys.stderr)
+        read = model(**inputs, use_cache=True, logits_to_keep=1)
         cache = read.past_key_values
         for number, row in enumerate(row for row in rows if row["video"] == video):
             text = f"{row['question']} Answer in one word.{ending}"

@@ -8,7 +8,7 @@ from torch import Tensor
 from .memory import EMPTY, Bank, Chunk
 
 BEST_FRAMES = 32
-MOST_SPANS = 5
+MOST_SPANS, LEAST_SHARE = 5, 0.01
 SHOULDER = 1.0  # A span takes in the frames beside its best one that score up to this much less.
 SLOPE = 2.0  # Those up to this much less count for it, and begin no span of their own.
 SUPPORT = 4  # One frame may score well by chance, so a span weighs as much as its best few.
@@ -56,7 +56,8 @@ def spans_by_relevance(moments: Moments, row: int, now: int) -> list[Span]:
         free = [frame for frame in free if frame not in hill]
     spans = sorted(spans, key=lambda span: -span.score)[:MOST_SPANS]
     shares = torch.tensor([span.score for span in spans]).softmax(0).tolist()
-    return [Span(x.start / 1000, x.end / 1000, y) for x, y in zip(spans, shares, strict=True)]
+    pairs = zip(spans, shares, strict=True)
+    return [Span(x.start / 1000, x.end / 1000, share) for x, share in pairs if share >= LEAST_SHARE]
 
 
 def _touching(frames: list[Span], least: float) -> list[Span]:

@@ -28,11 +28,12 @@ def draw_relevance(
             times,
             scores,
             color=BLUE,
+            drawstyle="steps-post",
             marker="." if len(times) < 30 else "",
         )
     for rank, (start, end, share) in enumerate(evidence[:THUMBNAILS], 1):
         axes.axvspan(
-            start, end, ymax=1 if scores else share / 1.15, color=ORANGE, alpha=0.6 / rank**0.7
+            start, end, ymax=1 if scores else share / 1.15, color=ORANGE, alpha=0.45 / rank**0.7
         )
         axes.text((start + end) / 2, 1.04, str(rank), ha="center", color=ORANGE, weight="bold")
     axes.set(ylim=(0, 1.15), yticks=[0, 0.5, 1], ylabel="Relevance" if scores else "Weight")

@@ -252,3 +252,10 @@ def test_eval_with_a_recipe_writes_what_the_judge_reads_and_counts_what_it_left_
     assert json.loads((tmp_path / "out.global.json").read_text()) == {
         "abc.mp4": [{**ASKED, "pred": said}]
     }
+
+
+def test_length_comes_from_the_media_not_the_annotation(tmp_path, videos):
+    recipe = load_recipe("coin", changes=[("num_frames", 4)])
+    entry = {"frames": {"subset": "val", "target": "make tea", "frame_length": 42}}
+    (row,) = read_rows(write(tmp_path, {"a.json": entry}), videos, recipe, training=False)
+    assert [tick_of(frame.image) for frame in read_clip(row, recipe, None)] == [0, 13, 26, 39]

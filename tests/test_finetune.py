@@ -381,13 +381,21 @@ def test_every_bad_row_is_listed_before_weights_load(
     (tmp_path / "a.csv").write_text(
         f"video,label\ngone.mp4,a\n{data}/0.mp4,b\ncut.mkv,c\n{data}/0.mp4,"
     )
-    (tmp_path / "b.csv").write_text("video,label\nb.csv,a")
+    (tmp_path / "b.csv").write_text(
+        f"video,question,label\nb.csv,,a\n{data}/0.mp4,{'dog ' * 600},a"
+    )
     assert run(arguments("--train", tmp_path / "a.csv", "--eval", tmp_path / "b.csv")) == 1
     places = [
         line.split(": ")[1].removeprefix(f"{tmp_path}/")
         for line in capsys.readouterr().err.splitlines()
     ]
-    assert sorted(places) == ["a.csv, row 2", "a.csv, row 4", "a.csv, row 5", "b.csv, row 2"]
+    assert sorted(places) == [
+        "a.csv, row 2",
+        "a.csv, row 4",
+        "a.csv, row 5",
+        "b.csv, row 2",
+        "b.csv, row 3",
+    ]
     assert not (tmp_path / "out").exists()
 
 

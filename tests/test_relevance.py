@@ -144,10 +144,10 @@ def read(model, processor, text, frames=40, scores=None):
 def test_given_scores_steer_the_answer_and_are_the_evidence(root):
     model, processor = load(root, "blip", gates_open=False, **BASE)
     scores = torch.full((1, 40), -30.0)
-    scores[0, 15:18], scores[0, 39] = torch.tensor([29.5, 30, 29.2]), 5
+    scores[0, 15:18], scores[0, 39] = torch.tensor([29.5, 30, 29.2]), 28
     state = read(model, processor, QUESTIONS[0], scores=scores)
-    assert [span[:2] for span in model.evidence(state)[0][:2]] == [(15, 18), (39, 39)]
-    scores[0, [15, 17]] = -30
+    assert [span[:2] for span in model.evidence(state)[0]] == [(15, 18), (39, 39)]
+    scores[0, [15, 17, 39]] = -30
     logits = model(state=read(model, processor, QUESTIONS[0], scores=scores)).logits
     assert_close(logits, model(**processor(videos=video(40)[16:17], text=QUESTIONS[0])).logits)
 

@@ -226,7 +226,7 @@ def test_reading_is_lazy_and_leaves_nothing_open(tmp_path):
     assert tracemalloc.get_traced_memory()[1] < 20 * picture(0).nbytes
     tracemalloc.stop()
     before = psutil.Process().open_files(), psutil.Process().num_threads()
-    for _ in range(100):
+    for _ in range(250):
         next(read_frames(path))
         with pytest.raises(VideoError):
             ticks(broken)

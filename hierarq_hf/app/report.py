@@ -61,10 +61,12 @@ def _timeline(answer: Answer, trace: Trace, reading: Reading) -> str:
 
     def lane(title: str, hint: str, spans: Sequence[Span], kind: str, more: str = "") -> str:
         best = max((span.score for span in spans), default=1)
+        latest = max(span.start for span in spans)
+        spans = [x._replace(end=end) if x[:2] == (latest, times[-1]) else x for x in spans]
         boxes = "".join(
             f"<i class='{kind}' title='{clock(start)}' onclick=\"{SEEK.format(start)}\" style='"
             f"left:{(start - first) / (end - first):.3%};opacity:{0.2 + 0.8 * score / best:.2f};"
-            f"right:{0 if stop == times[-1] else (end - stop) / (end - first):.3%}'></i>"
+            f"right:{(end - stop) / (end - first):.3%}'></i>"
             for start, stop, score in spans
         )
         heading = f"<h3>{title}</h3><p class='hint'>{hint}</p>"
