@@ -38,7 +38,8 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     add("--model", default="hierarq-base", help="a folder or Hub id (default: hierarq-base)")
     add("--fps", type=float, help="frames a second to read")
     add("--device", help="cpu, cuda, mps... (default: the best there is)")
-    add("--dtype", choices=DTYPES, help="default: float32, or bfloat16 for a large model")
+    dtype = os.environ.get("HIERARQ_DTYPE")
+    add("--dtype", choices=DTYPES, default=dtype, help="default: what suits the model and machine")
     add("--quantize", choices=("4bit", "8bit"), help="shrink the language model with bitsandbytes")
 
 

@@ -43,7 +43,7 @@ setup(
         "pillow>=10.1",
         "psutil>=5.9",
         "textblob>=0.19",
-        "torch>=2.7",
+        "torch>=2.11",
         "tqdm>=4.66",
         "transformers>=5.27,<6",
     ],

@@ -20,8 +20,7 @@ from hierarq_hf import Answer, read_frames
 from hierarq_hf.answering import Reading
 from hierarq_hf.data.metrics import words
 from hierarq_hf.feature_cache import FeatureCache
-from hierarq_hf.processing_hierarq import HierarQProcessor
-from hierarq_hf.runtime import load_model
+from hierarq_hf.runtime import load_model, load_processor
 from hierarq_hf.stream import keep_still
 
 HOUR, BURIED_AT, SLOTS = 3600, 1200, 11
@@ -30,8 +29,8 @@ HOUR, BURIED_AT, SLOTS = 3600, 1200, 11
 class Asker:
     """Asks about any choice of frames. Each video's features and scores are computed once."""
 
-    def __init__(self, name: str) -> None:
-        self.model, self.processor = load_model(name), HierarQProcessor.from_pretrained(name)
+    def __init__(self, name: str, dtype: str | None = None) -> None:
+        self.model, self.processor = load_model(name, dtype=dtype), load_processor(name)
         self.cache = FeatureCache(self.model, self.processor)
         self.features, self.scores = cache(self._features), cache(self._scores)
 
@@ -119,10 +118,11 @@ def main() -> None:
     parser.add_argument("--videos", type=Path, required=True)
     parser.add_argument("--filler", type=Path, nargs="+", default=[])
     parser.add_argument("--model", default="hierarq-base")
+    parser.add_argument("--dtype", help="default: the commands' own")
     args = parser.parse_args()
     lines = args.table.read_text("utf-8").splitlines()
     rows = [json.loads(line) | {"number": number} for number, line in enumerate(lines)]
-    asker, said, found = Asker(args.model), defaultdict(dict), defaultdict(list)
+    asker, said, found = Asker(args.model, args.dtype), defaultdict(dict), defaultdict(list)
     for video in dict.fromkeys(row["video"] for row in rows):
         own = [row for row in rows if row["video"] == video]
         for way, asked, answers, offset in ways(asker, args.videos, own, args.filler):

@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 import torch
@@ -23,6 +24,7 @@ from hierarq_hf.data.recipes import PAPER_BANKS
 from hierarq_hf.demo import write_demo_clip
 from hierarq_hf.feature_cache import FeatureCache
 from hierarq_hf.layers import Gate
+from hierarq_hf.runtime import has_native_bfloat16, load_model, load_processor
 from tests.reference import reference_outputs
 
 from .ablations import write_model
@@ -68,9 +70,9 @@ def clip(length: int) -> Path:
     return write_demo_clip(FOLDER / f"{length}.mp4", length)
 
 
-def base(**config: object) -> tuple[HierarQModel, HierarQProcessor]:
-    model = HierarQModel.from_pretrained("hierarq-base", copy_scorer=False, **config)
-    return model, HierarQProcessor.from_pretrained("hierarq-base")
+def base(**config: Any) -> tuple[HierarQModel, HierarQProcessor]:
+    """Load the model as the commands do."""
+    return load_model("hierarq-base", "cpu", **config), load_processor("hierarq-base")
 
 
 def time_asking(cache: FeatureCache, length: int, questions: int = 1, fresh: bool = True) -> float:
@@ -152,7 +154,7 @@ def operations(_: argparse.Namespace) -> Rows:
 
 def run_streams(how: str, training: bool, frames: int) -> float:
     """Time the paper's banks and both Q-Formers with gates open, from features."""
-    model, processor = base(**PAPER_BANKS)
+    model, processor = base(exact=True, **PAPER_BANKS)
     open_gates(model).train(training)
     inputs = {**processor(text=QUESTIONS[0]), "frame_times_ms": 1000 * torch.arange(frames)[None]}
     features = torch.randn(1, frames, 197, 768)
@@ -186,15 +188,8 @@ def peer(args: argparse.Namespace) -> Rows:
     if args.peer:
         row = {"video": clip(120).name, "question": QUESTIONS[0], "answer": "sitting"}
         (table := FOLDER / "peer.jsonl").write_text(json.dumps(row))
-        command = [
-            args.peer,
-            "benchmarks/peer.py",
-            table,
-            "--videos",
-            FOLDER,
-            "--dtype",
-            args.peer_dtype,
-        ]
+        dtype = "bfloat16" if has_native_bfloat16() else "float32"
+        command = args.peer, "benchmarks/peer.py", table, "--videos", FOLDER, "--dtype", dtype
         theirs = json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))["seconds"]
         ours = time_asking(FeatureCache(*base(), folder=FOLDER / "features"), 120)
         yield "An answer about two minutes, against SmolVLM2", ours, theirs, "s"
@@ -247,7 +242,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--peer", metavar="PYTHON", help="an interpreter that can run peer.py")
-    parser.add_argument("--peer-dtype", default="float32")
     args = parser.parse_args()
     tf.logging.disable_progress_bar()
     print(machine(), "", "| What | Ours | Baseline | Ratio |", "|---|---|---|---|", sep="\n")

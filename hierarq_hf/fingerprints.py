@@ -42,10 +42,12 @@ def of_model(model: Any, processor: Any) -> str:
     """Name what a state depends on. Saved streams hold this name, so it must never change."""
     # The scorer is a copy of weights that are, or were, among the others.
     weights = sorted(x for x in model.state_dict().items() if not x[0].startswith("scorer."))
+    # Rounded, so that a stream can move between machines that default to other precisions.
+    rounded = ((k, v.bfloat16() if v.is_floating_point() else v) for k, v in weights)
     banks = product(("entity", "scene"), ("visual", "query"), ("rule", "slots"))
     size = [processor.image_processor.size[side] for side in ("height", "width")]
     return fingerprint(
-        of_tensors(weights), [getattr(model.config, "_".join(x)) for x in banks], size
+        of_tensors(rounded), [getattr(model.config, "_".join(x)) for x in banks], size
     )
 
 

@@ -49,10 +49,16 @@ def join_processes(device: str | None) -> PartialState:
     return world
 
 
-def pick_dtype(config: HierarQConfig, device: torch.device) -> torch.dtype:
-    """Return float32, which is exact, unless the model is too large for it."""
+def has_native_bfloat16() -> bool:
+    """Whether this CPU is faster in bfloat16. One that emulates it is about 7 times slower."""
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def pick_dtype(config: HierarQConfig, device: torch.device, exact: bool = False) -> torch.dtype:
+    """Return the fastest precision or, if `exact`, float32 unless the model is too large for it."""
     if config.text_config.hidden_size < LARGE_WIDTH:
-        return torch.float32
+        fast = not exact and device.type == "cpu" and has_native_bfloat16()
+        return torch.bfloat16 if fast else torch.float32
     # T5 overflows in float16, so that is only for GPUs which lack bfloat16.
     old_gpu = device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
     return (
@@ -87,6 +93,8 @@ def load_model(
     device: str | None = None,
     dtype: str | None = None,
     quantize: str | None = None,
+    *,
+    exact: bool = False,
     copy_scorer: bool = False,
     **settings: Any,
 ) -> HierarQModel:
@@ -94,7 +102,7 @@ def load_model(
     place, base = pick_device(device), base_of(name, {})
     source = Source.find(base, {})
     config = source.configs()[0] if source else HierarQConfig.from_pretrained(base)
-    precision = getattr(torch, dtype) if dtype else pick_dtype(config, place)
+    precision = getattr(torch, dtype) if dtype else pick_dtype(config, place, exact)
     options: dict[str, Any] = {"copy_scorer": copy_scorer}
     if quantize:
         if not find_spec("bitsandbytes"):

@@ -134,8 +134,8 @@ class LiveStream:
         stream = cls(model, processor, stills=record["most_stills"])
         if record["model"] != stream._model_name:
             raise ValueError(
-                f"{path} is the stream of another model, precision or picture size. Load the model "
-                "that wrote it, or begin a new stream."
+                f"{path} is the stream of another model or picture size. Load the model that "
+                "wrote it, or begin a new stream."
             )
         stream.questions, stream.notes = record["questions"], record["notes"]
         stream._stills = tuple(
@@ -150,7 +150,7 @@ class LiveStream:
         if stream._stills:  # One frame gives the states their form, which the file then fills.
             reading = reading.after(_as_chunk(stream._stills[:1]))
         states = tuple(group.state for group in reading.groups)
-        states = map_tensors(states, lambda name, old: tensors[name].to(old.device))
+        states = map_tensors(states, lambda name, old: tensors[name].to(old))
         groups = tuple(x._replace(state=state) for x, state in zip(groups, states, strict=True))
         stream._reading = replace(reading, groups=groups)
         return stream

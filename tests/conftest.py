@@ -4,6 +4,7 @@ import tempfile
 # Before the Hub's client reads them. The tests download nothing, and leave the user's cache alone.
 HOME = tempfile.TemporaryDirectory()
 os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HOME": HOME.name, "CUDA_VISIBLE_DEVICES": ""}
+os.environ["HIERARQ_DTYPE"] = "float32"  # The commands' own choice depends on the processor.
 
 import pytest
 import torch

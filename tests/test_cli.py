@@ -3,11 +3,12 @@ import os
 import shutil
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 import transformers as tf
 
-from hierarq_hf import evaluation
+from hierarq_hf import evaluation, runtime
 from hierarq_hf.commands import common, evaluate
 
 QUESTIONS = ["what is the dog doing?", "who?"]
@@ -108,6 +109,20 @@ def test_eval_with_a_quantised_model(hierarq, clip, checkpoints, tmp_path, bits)
     (tmp_path / "a.csv").write_text(f"video,label\n{clip},a dog\n{clip},a cat")
     model = "--model", checkpoints["vicuna"], "--quantize", bits
     assert json.loads(hierarq("eval", tmp_path / "a.csv", *model, "--json")[1])["accuracy"] == 0.5
+
+
+@pytest.mark.parametrize("ablation", [(), ("--ablation", "full")])
+def test_only_the_papers_settings_stay_exact_on_a_cpu_with_bfloat16(
+    hierarq, clip, tmp_path, monkeypatch, ablation
+):
+    monkeypatch.delenv("HIERARQ_DTYPE")
+    monkeypatch.setattr(runtime, "has_native_bfloat16", lambda: True)
+    monkeypatch.setattr(evaluate, "predict", spy := Mock(wraps=evaluate.predict))
+    (tmp_path / "a.csv").write_text(f"video,label\n{clip},a dog\n{clip},a cat")
+    assert (
+        json.loads(hierarq("eval", tmp_path / "a.csv", *ablation, "--json")[1])["accuracy"] == 0.5
+    )
+    assert str(spy.call_args[0][0].dtype) == ("torch.float32" if ablation else "torch.bfloat16")
 
 
 def test_eval_lists_every_unreadable_row_first(hierarq, clip, tmp_path, no_weights):

@@ -115,10 +115,14 @@ def test_only_the_language_model_is_quantised(checkpoints, root, bits, tmp_path)
     assert_close(logits(reloaded, inputs), logits(model, inputs))
 
 
-def test_commands_use_half_precision_only_for_a_large_model():
-    cpu = torch.device("cpu")
-    assert pick_dtype(HierarQConfig(), cpu) == torch.bfloat16
-    assert pick_dtype(HierarQConfig(text_config=tf.BertConfig()), cpu) == torch.float32
+@pytest.mark.parametrize("native", [False, True])
+def test_half_precision_is_for_a_large_model_or_a_cpu_that_has_it(native, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
+    cpu, small = torch.device("cpu"), HierarQConfig(text_config=tf.BertConfig())
+    assert pick_dtype(HierarQConfig(), cpu, exact=True) == torch.bfloat16
+    assert pick_dtype(small, cpu) == (torch.bfloat16 if native else torch.float32)
+    assert pick_dtype(small, cpu, exact=True) == torch.float32
+    assert pick_dtype(small, torch.device("mps")) == torch.float32
 
 
 def test_a_newer_format_is_refused(checkpoints, tmp_path):

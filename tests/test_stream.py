@@ -4,6 +4,7 @@ from safetensors.torch import save_file
 
 from hierarq_hf import Frame, LiveStream, answer_questions, processing_hierarq
 from hierarq_hf.probes import Probe
+from hierarq_hf.runtime import load_model, load_processor
 
 from .tiny import BASE, load, video
 
@@ -38,6 +39,22 @@ def test_a_resumed_stream_equals_an_unbroken_one_and_asking_the_whole_video(part
     for stream in unbroken, broken:
         stream.add_question("what is red?")
     assert broken.answers(**SHORT) == unbroken.answers(**SHORT) and broken.time == 22
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_stream_resumes_in_another_precision(checkpoints, tmp_path, order):
+    folder, dtypes = str(checkpoints["base"]), ("float32", "bfloat16")[::order]
+    first, second = ((load_model(folder, dtype=x), load_processor(folder)) for x in dtypes)
+    stream = LiveStream(*first, QUESTIONS[:2])
+    stream.add_frames(video(5))
+    stream.save(tmp_path / "stream")
+    resumed = LiveStream.load(tmp_path / "stream", *second)
+    for each in stream, resumed:
+        each.add_frames(video(3, 1))
+        each.add_question(QUESTIONS[2])
+    banks = (x._reading.groups[0].state.scene.memory.visual for x in (stream, resumed))
+    torch.testing.assert_close(*(x.tokens for x in banks), atol=0.2, rtol=0.05)
+    assert list(resumed.answers(**SHORT)) == QUESTIONS and resumed.time == 7
 
 
 def test_a_late_question_sees_a_still_of_every_scene(parts):

@@ -29,7 +29,8 @@ def run(args: argparse.Namespace) -> None:
     device = str(world.device) if world.num_processes > 1 else args.device
     with ExitStack() as stack:
         draft = output and stack.enter_context(staged(output))  # Fails now, not after the work.
-        model = load_model(args.model, device, args.dtype, args.quantize, **recipe.config)
+        settings = {"exact": bool(args.recipe or args.ablation)} | recipe.config
+        model = load_model(args.model, device, args.dtype, args.quantize, **settings)
         progress = progress_folder(model, processor, recipe, args.table)
         read = cached_clips(FeatureCache(model, processor, args.cache_gb), recipe)
         answers = predict(model, processor, rows, recipe, read, progress)

@@ -39,8 +39,8 @@ def export(args: argparse.Namespace, task: Task, run: Run) -> None:
         # Loaded anew, because the model that was trained may be quantised, rounded or sharded.
         settings = run.config | task.recipe.config
         base = HierarQModel.from_pretrained(args.model, **settings)
-        if pick_dtype(base.config, base.device) == torch.float32:  # As it was trained and scored.
-            base.float()
+        if pick_dtype(base.config, base.device, exact=True) == torch.float32:
+            base.float()  # As it was trained and scored.
         tuned = add_adapter(base, task.recipe.lora_rank)
         load_weights(run.best if run.best_entry else run.last, trained_tensors(tuned))
         with tempfile.TemporaryDirectory(prefix=".export.partial-", dir=run.folder) as stage:

@@ -53,9 +53,8 @@ def load_for_training(args: argparse.Namespace, task: Task, run: Any) -> Any:
     sharded = accelerator.distributed_type == DistributedType.FSDP and not args.quantize
     device = "cpu" if sharded else str(accelerator.device)
     set_seed(recipe.seed)
-    model = load_model(
-        args.model, device, args.dtype, args.quantize, True, **run.config | recipe.config
-    )
+    settings = {"exact": True, "copy_scorer": True} | run.config | recipe.config
+    model = load_model(args.model, device, args.dtype, args.quantize, **settings)
     if getattr(model, "peft_config", None):
         raise ValueError(f"{args.model} is an adapter. Give --model the full checkpoint.")
     if accelerator.distributed_type == DistributedType.FSDP and model.all_tied_weights_keys:
