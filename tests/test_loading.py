@@ -95,7 +95,7 @@ def test_attn_implementation(folder, inputs, expected, attention):
 def test_only_the_language_model_is_quantised(checkpoints, root, bits, tmp_path):
     folder = checkpoints["vicuna"]
     inputs = tf.AutoProcessor.from_pretrained(folder)(videos=video(9), text=["what is it?", "who?"])
-    model, exact = load_model(folder, quantize=bits), load_model(folder)
+    model, exact = (load_model(folder, quantize=x, exact=True) for x in (bits, None))
     config = tf.BitsAndBytesConfig(**{f"load_in_{bits}": True})
     converted, _ = load(root, "vicuna", False, torch.float32, quantization_config=config)
     model.save_pretrained(tmp_path)

@@ -49,11 +49,10 @@ def test_a_stream_resumes_in_another_precision(checkpoints, tmp_path, order):
     stream.add_frames(video(5))
     stream.save(tmp_path / "stream")
     resumed = LiveStream.load(tmp_path / "stream", *second)
-    for each in stream, resumed:
-        each.add_frames(video(3, 1))
-        each.add_question(QUESTIONS[2])
-    banks = (x._reading.groups[0].state.scene.memory.visual for x in (stream, resumed))
-    torch.testing.assert_close(*(x.tokens for x in banks), atol=0.2, rtol=0.05)
+    banks = (x._reading.groups[0].state.scene.memory for x in (stream, resumed))
+    torch.testing.assert_close(*banks, atol=0, rtol=0)
+    resumed.add_frames(video(3, 1))
+    resumed.add_question(QUESTIONS[2])
     assert list(resumed.answers(**SHORT)) == QUESTIONS and resumed.time == 7
 
 
