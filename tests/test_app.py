@@ -101,3 +101,5 @@ def test_a_reading_can_be_cancelled_and_the_example_then_runs(browser, url, tmp_
     expect(page.locator("#report")).to_have_text("Cancelled.")
     page.get_by_role("button", name="Example").click()
     expect(page.locator("#report .answer")).to_be_attached(timeout=30_000)
+    page.locator("#player").get_by_label("Clear").click()
+    expect(page.locator("#report")).to_contain_text("The answer appears here")

@@ -78,19 +78,18 @@ def build_page(cache: FeatureCache, example: Path) -> gr.Blocks:
         asked = gr.on(
             [go.click, question.submit], answer, [video, question], output, api_name="answer", **how
         )
-        filled = sample.click(lambda: (example, QUESTIONS[1]), None, [video, question])
+        filled = sample.click(
+            lambda: (example, QUESTIONS[1]), None, [video, question], cancels=asked
+        )
         shown = filled.success(answer, [video, question], output, **how)
-        cancel.click(
-            lambda: settled(report.notice("Cancelled.")), None, output, cancels=[asked, shown]
-        )
-        # An answer must not outlast its video.
-        gr.on(
-            [video.upload, video.clear],
-            lambda: settled(report.WELCOME),
-            None,
-            output,
-            cancels=[asked, shown],
-        )
+        # An answer must not outlast its video, which is cleared before another can be uploaded.
+        for event, html in (
+            (cancel.click, report.notice("Cancelled.")),
+            (video.clear, report.WELCOME),
+        ):
+            # In two steps, because Gradio cancels only once the event's own function has returned.
+            stopped = event(lambda: None, cancels=[asked, shown], queue=False)
+            stopped.then(partial(settled, html), None, output, queue=False)
     return page
 
 
