@@ -26,7 +26,7 @@ from .memory import Bank, Chunk
 from .parts import PROBE_INPUTS, HierarQPreTrainedModel
 from .qformer import Hierarchy
 from .recurrence import Stream, StreamState
-from .relevance import with_lean
+from .relevance import with_lean, without_doubtful
 from .state import HierarQState
 
 PROMPT_INPUTS = tuple(
@@ -164,8 +164,9 @@ class HierarQModel(HierarQPreTrainedModel, GenerationMixin):
         """The recurrence: the entity stream reads the frames, then the scene stream reads both."""
         if frames.scores is not None:
             scores = with_lean(frames.scores, frames.times, state.probes)
-            frames = frames._replace(scores=scores)
             state = replace(state, moments=keep_best(state.moments, frames, scores))
+            scores = without_doubtful(frames.scores, state.probes)
+            frames = frames._replace(scores=with_lean(scores, frames.times, state.probes))
         entity, scene, prompt, tokens = state.entity, state.scene, state.qformer_prompt, None
         if entity is not None:
             needed = self.config.has_hierarchy and self._stream("scene").has_query_banks
@@ -227,6 +228,7 @@ class HierarQModel(HierarQPreTrainedModel, GenerationMixin):
         probe_qformer_attention_mask: Tensor | None = None,
         probe_answer_ids: Tensor | None = None,
         probe_lean: Tensor | None = None,
+        probe_is_question: Tensor | None = None,
         **kwargs: Any,
     ) -> HierarQOutput:
         """Score an answer, given the processor's output, a `state`, or a state and more frames.

@@ -45,6 +45,7 @@ PLAIN = {
 class Probe(NamedTuple):
     text: str = ""  # Empty if no frame is more relevant than another by what it shows.
     lean: int = 0  # -1 if the question is about the beginning, and 1 if about the end.
+    is_question: bool = False  # Whether the probe is itself what was asked.
 
 
 def is_question(text: str) -> bool:
@@ -69,7 +70,7 @@ def probe_for(prompt: str) -> Probe:
     if first in AUXILIARIES:
         # "Is there a dog?" is settled by one frame. "Is it raining?" is not by the rainiest one.
         exists = bool(rest) and rest[0] in INDEFINITE or "ever" in rest
-        return Probe(f"{first} {' '.join(rest)}?" if exists else "", lean)
+        return Probe(f"{first} {' '.join(rest)}?" if exists else "", lean, exists)
     words = _statement(first, rest)
     return Probe("" if VAGUE.issuperset(words) else f"is this {' '.join(words)}?", lean)
 

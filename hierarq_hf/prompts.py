@@ -86,6 +86,7 @@ def tokenize_probes(
     data = {
         "probe_answer_ids": torch.tensor([answers if x.text else (0, 0) for x in probes]),
         "probe_lean": torch.tensor([x.lean for x in probes]),
+        "probe_is_question": torch.tensor([x.is_question for x in probes]),
     }
     for reader, prefix in (tokenizer, "probe_"), (qformer_tokenizer, "probe_qformer_"):
         # A probe may be a word longer than its prompt, which must not get that refused.

@@ -14,6 +14,9 @@ from .qformer import own_tokens
 # the better answer. There, only a slot that scores this much below the best counts for less.
 SHORT_MS, SHORT_MARGIN = 30_000, 5.0
 LEAN = 1.0  # What each second takes from a frame's score, if the prompt is about the beginning.
+# Of many frames, some say yes by chance. Were the best one heard, "Is there a dog?" would seldom
+# get a no. So for such a question, frames that score less than this (95% sure) all count alike.
+SURE = 3.0
 
 
 class Probes(NamedTuple):
@@ -25,6 +28,7 @@ class Probes(NamedTuple):
     qformer_attention_mask: Tensor
     answer_ids: Tensor  # (batch, 2): "yes" and "no". Both are 0 if the prompt has no such form.
     lean: Tensor  # (batch,): -1 if the prompt is about the beginning, 1 if about the end, or 0
+    is_question: Tensor  # (batch,): whether the probe is itself what was asked
 
     @property
     def in_use(self) -> Tensor:
@@ -59,6 +63,10 @@ class Scorer(nn.Module):
         logits = self.decoder(**inputs, **last, use_cache=False).logits[:, -1].to(features.device)
         yes, no = logits.gather(1, probes.answer_ids).float().unbind(1)
         return (yes - no).view(videos, frames, -1).mT.flatten(0, 1)
+
+
+def without_doubtful(scores: Tensor, probes: Probes | None) -> Tensor:
+    return scores.clamp(SURE).where(probes.is_question[:, None], scores) if probes else scores
 
 
 def with_lean(scores: Tensor, times: Tensor, probes: Probes | None) -> Tensor:

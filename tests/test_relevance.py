@@ -62,7 +62,7 @@ QUESTIONS = ["what is the dog doing?", "who is holding a red ball?", "describe i
     ],
 )
 def test_probes(question, text, lean):
-    assert probe_for(question) == (text, lean)
+    assert probe_for(question) == (text, lean, text.startswith("is there"))
 
 
 def test_a_description_becomes_a_probe():
@@ -150,6 +150,18 @@ def test_given_scores_steer_the_answer_and_are_the_evidence(root):
     scores[0, [15, 17, 39]] = -30
     logits = model(state=read(model, processor, QUESTIONS[0], scores=scores)).logits
     assert_close(logits, model(**processor(videos=video(40)[16:17], text=QUESTIONS[0])).logits)
+
+
+def test_only_a_sure_frame_sways_a_question_of_yes_or_no(root):
+    model, processor = load(root, "blip", gates_open=False, **BASE)
+    scores, question = torch.linspace(-9, 2.9, 40)[None], "is there a dog?"
+    state = read(model, processor, question, scores=scores)
+    papers = model(**processor(videos=video(40), text=question, probes="")).logits
+    assert_close(model(state=state).logits, papers, atol=1e-4, rtol=0)
+    assert model.evidence(state)[0][0].end == 39
+    scores[0, 16] = 60
+    logits = model(state=read(model, processor, question, scores=scores)).logits
+    assert_close(logits, model(**processor(videos=video(40)[16:17], text=question)).logits)
 
 
 @pytest.mark.parametrize(("question", "time"), [("what happens first?", 0), ("what now?", 39)])
