@@ -1,8 +1,8 @@
 """Questions that no single moment answers, under our default memory and the paper's.
 
 Each video is a main clip, looped for 24 seconds, between 6 seconds each of two others. The table
-has `video` and `captions`. A clip stands for the thing that its captions name most. Yes/no questions
-ask for those things, and for others that the three lack; the rest choose among the three.
+has `video` and `captions`. A clip stands for the thing that its captions name most. Yes/no
+questions ask for those things, and for others that the three lack; the rest choose among the three.
 """
 
 import argparse

@@ -98,8 +98,12 @@ class QFormer(nn.Module):
         entity: Tokens | None = None,
         past: Past | None = None,
         watch: Watcher | None = None,
-    ) -> Tokens:
-        """Return the output at each frame of `visual`, (batch, frames, queries, width)."""
+        only_past: bool = False,
+    ) -> Tokens | None:
+        """Return the output at each frame of `visual`, (batch, frames, queries, width).
+
+        With `only_past` there is none: `past` takes inputs, so the last layer need not run.
+        """
         hidden, mask = self.embeddings(*prompt)
         frames = visual.peak.shape[2]
         hidden, mask = hidden[:, None].expand(-1, frames, -1, -1), mask[:, None]
@@ -109,6 +113,8 @@ class QFormer(nn.Module):
             visual = visual._replace(tokens=visual.tokens + time)
         for index, layer in enumerate(self.layers):
             seen = past(index, hidden, mask) if past else own_tokens(hidden, mask)
+            if only_past and layer is self.layers[-1]:
+                return None
             hidden = layer(hidden, seen, visual, entity, watch)
         queries = slice(self.embeddings.num_queries or None)
         return Tokens(hidden[:, :, queries], mask[:, :, queries])

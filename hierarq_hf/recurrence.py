@@ -60,7 +60,8 @@ class Stream:
         output = None
         if needed or self.has_query_banks:
             view = self._weighted(view, visual, frames.times)
-            output = self.qformer(prompt, view, entity, past if self.has_query_banks else None)
+            banks = past if self.has_query_banks else None
+            output = self.qformer(prompt, view, entity, banks, only_past=not needed)
         return StreamState(state.text, Memory(visual, tuple(queries))), output
 
     def read(
