@@ -1,7 +1,7 @@
 """SmolVLM2-256M on 64 frames of each video. Run it where torchvision and num2words are installed.
 
 It reads a video once, and every question goes on from that. It prints, as JSON, the share of first
-words that are right, and the seconds from a video's file to its first answer.
+words (after any article) that are right, and the seconds from a video's file to its first answer.
 """
 
 import argparse
@@ -52,7 +52,8 @@ def main() -> None:
                 ids, cache=copy.deepcopy(cache), max_new_tokens=4, do_sample=False
             )
             said = processor.decode(output[0, ids.shape[1] :], skip_special_tokens=True)
-            right.append(re.findall(r"\w+", said.lower())[:1] == row["answer"].split()[:1])
+            words = [x for x in re.findall(r"\w+", said.lower()) if x not in ("a", "an", "the")]
+            right.append(words[:1] == row["answer"].split()[:1])
             seconds += [time.perf_counter() - began] if number == 0 else []
     print(json.dumps({"first_word": fmean(right), "count": len(right), "seconds": fmean(seconds)}))
 
