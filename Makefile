@@ -21,7 +21,7 @@ test: .venv/.extra-all
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 bench: .venv/.extra-demo
 	$(BIN)/python -m benchmarks.speed

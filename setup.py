@@ -15,6 +15,7 @@ EXTRAS = {
         "mypy>=2.5",
         "playwright>=1.50",
         "pytest>=8",
+        "pytest-xdist>=3.6",
         "ruff>=0.17",
         "tensorboardX>=2.6",
     ],
