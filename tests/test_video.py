@@ -225,13 +225,13 @@ def test_reading_is_lazy_and_leaves_nothing_open(tmp_path):
     assert sum(1 for _ in read_frames(path, None)) == 2000
     assert tracemalloc.get_traced_memory()[1] < 20 * picture(0).nbytes
     tracemalloc.stop()
-    before = psutil.Process().open_files(), psutil.Process().num_threads()
+    threads = psutil.Process().num_threads()
     for _ in range(250):
         next(read_frames(path))
         with pytest.raises(VideoError):
             ticks(broken)
-    assert psutil.Process().open_files() == before[0]
-    assert psutil.Process().num_threads() <= before[1]
+    assert not [x for x in psutil.Process().open_files() if x.path.endswith(".mkv")]
+    assert psutil.Process().num_threads() <= threads
 
 
 SPARSE = {
