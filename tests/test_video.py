@@ -225,13 +225,14 @@ def test_reading_is_lazy_and_leaves_nothing_open(tmp_path):
     assert sum(1 for _ in read_frames(path, None)) == 2000
     assert tracemalloc.get_traced_memory()[1] < 20 * picture(0).nbytes
     tracemalloc.stop()
-    threads = psutil.Process().num_threads()
+    process = psutil.Process()
+    files, threads = {(x.path, x.fd) for x in process.open_files()}, process.num_threads()
     for _ in range(250):
         next(read_frames(path))
         with pytest.raises(VideoError):
             ticks(broken)
-    assert not [x for x in psutil.Process().open_files() if x.path.endswith(".mkv")]
-    assert psutil.Process().num_threads() <= threads
+    assert {(x.path, x.fd) for x in process.open_files()} == files
+    assert process.num_threads() <= threads
 
 
 SPARSE = {
