@@ -8,7 +8,7 @@ from PIL import Image, ImageOps
 from skimage import data
 
 from hierarq_hf import Frame, answer_questions, read_frames
-from hierarq_hf.runtime import load_model, load_processor
+from hierarq_hf.commands.runtime import load_model, load_processor
 
 OBJECTS = {"cat": data.chelsea, "cup of coffee": data.coffee, "astronaut": data.astronaut}
 SIZES = 0.2, 0.3, 0.4  # Of the frame's height.

@@ -9,7 +9,7 @@ import torch
 from hierarq_hf import HierarQModel, HierarQProcessor
 from hierarq_hf.data.recipes import Recipe
 from hierarq_hf.data.rows import fill_in, load_rows
-from hierarq_hf.qformer import Hierarchy
+from hierarq_hf.qformer_network import Hierarchy
 
 
 @torch.no_grad()

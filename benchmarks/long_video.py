@@ -17,11 +17,11 @@ import torch
 from torch import Tensor
 
 from hierarq_hf import Answer, read_frames
-from hierarq_hf.answering import Reading
+from hierarq_hf.asking.answering import Reading
+from hierarq_hf.asking.live import keep_still
+from hierarq_hf.commands.runtime import load_model, load_processor
 from hierarq_hf.data.metrics import words
-from hierarq_hf.feature_cache import FeatureCache
-from hierarq_hf.runtime import load_model, load_processor
-from hierarq_hf.stream import keep_still
+from hierarq_hf.storage.cache import FeatureCache
 
 HOUR, BURIED_AT, SLOTS = 3600, 1200, 11
 

@@ -14,10 +14,10 @@ from statistics import fmean
 
 import torch
 
-from hierarq_hf.answering import answer_from_chunks
+from hierarq_hf.asking.answering import answer_from_chunks
 from hierarq_hf.data.metrics import words
 from hierarq_hf.data.recipes import PAPER_BANKS
-from hierarq_hf.prompts import extract_nouns
+from hierarq_hf.qformer_prompts import extract_nouns
 
 from .long_video import Asker
 

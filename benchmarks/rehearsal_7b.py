@@ -46,7 +46,7 @@ inputs = processor(videos=sys.argv[2], text="What is the man doing?")
 assert inputs["input_ids"][0, 0] == 2
 with torch.no_grad():  # Open, so that both streams run.
     for module in model.modules():
-        if isinstance(module, hierarq_hf.layers.Gate):
+        if isinstance(module, hierarq_hf.qformer_layers.Gate):
             module.weight.normal_(std=1e-3)
 loaded = time.perf_counter()
 state = model.step(inputs, model.start(inputs))

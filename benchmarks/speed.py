@@ -19,12 +19,12 @@ from PIL import Image
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from hierarq_hf import HierarQConfig, HierarQModel, HierarQProcessor, read_frames
-from hierarq_hf.answering import answer_from_chunks
+from hierarq_hf.asking.answering import answer_from_chunks
+from hierarq_hf.asking.demo import write_demo_clip
+from hierarq_hf.commands.runtime import has_native_bfloat16, load_model, load_processor
 from hierarq_hf.data.recipes import PAPER_BANKS
-from hierarq_hf.demo import write_demo_clip
-from hierarq_hf.feature_cache import FeatureCache
-from hierarq_hf.layers import Gate
-from hierarq_hf.runtime import has_native_bfloat16, load_model, load_processor
+from hierarq_hf.qformer_layers import Gate
+from hierarq_hf.storage.cache import FeatureCache
 from tests.reference import reference_outputs
 
 from .ablations import write_model

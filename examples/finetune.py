@@ -16,10 +16,6 @@ from accelerate import Accelerator, DistributedDataParallelKwargs
 from tqdm.auto import tqdm
 
 from hierarq_hf import training
-from hierarq_hf.data.metrics import headline, score
-from hierarq_hf.errors import run_command
-from hierarq_hf.evaluation import predict
-from hierarq_hf.runtime import join_processes
 
 
 def backward(accelerator: Accelerator, model: torch.nn.Module, micro_batches: list) -> float:
@@ -64,11 +60,10 @@ def train(args: argparse.Namespace, task: training.Task, run: training.Run) -> N
         if due and task.eval:
             model.eval()
             with training.whole_weights(model), accelerator.autocast():
-                answers = predict(model, task.processor, task.eval, recipe, features.chunks)
-            scores = score(task.eval, [answer.text for answer in answers], recipe)
+                scores = training.evaluate(model, task, features)
             numbers = {f"eval/{k}": v for k, v in scores.items() if isinstance(v, float)}
             accelerator.log(numbers, step)
-            accelerator.print(f"\nStep {step}: {headline(scores)}", file=sys.stderr)
+            accelerator.print(f"\nStep {step}: {training.headline(scores)}", file=sys.stderr)
         if due or step % recipe.save_steps == 0:
             run.save(model, optimizer, step, scores)
     bar.close()
@@ -76,7 +71,7 @@ def train(args: argparse.Namespace, task: training.Task, run: training.Run) -> N
 
 def main(args: argparse.Namespace) -> None:
     accelerator = Accelerator(
-        cpu=join_processes(args.device).device.type == "cpu",
+        cpu=training.join_processes(args.device).device.type == "cpu",
         log_with=args.report_to,
         project_dir=args.output / "logs" if args.report_to else None,
         kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
@@ -96,4 +91,4 @@ def main(args: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(run_command(main, training.parse_arguments()))
+    sys.exit(training.run_command(main, training.parse_arguments()))

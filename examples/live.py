@@ -1,9 +1,9 @@
 """Keep answering about a camera, a stream or a file: python examples/live.py SOURCE QUESTION..."""
 
+import os
 import sys
 
-from hierarq_hf import HierarQModel, HierarQProcessor, LiveStream, read_frames
-from hierarq_hf.live_sources import LiveSource, kind_of
+from hierarq_hf import HierarQModel, HierarQProcessor, LiveSource, LiveStream, read_frames
 
 if len(sys.argv) < 3:
     sys.exit(__doc__)
@@ -13,7 +13,7 @@ model = HierarQModel.from_pretrained("hierarq-base")
 stream = LiveStream(model, HierarQProcessor.from_pretrained("hierarq-base"), questions)
 
 # A LiveSource gives the frames that have come meanwhile. Pictures from anywhere else will do too.
-for frames in read_frames(source) if kind_of(source) == "file" else LiveSource(source):
+for frames in read_frames(source) if os.path.isfile(source) else LiveSource(source):
     stream.add_frames(frames)
     for question, answer in stream.answers().items():
         seen = answer.evidence[0].start

@@ -9,7 +9,7 @@ if len(sys.argv) > 1:
     video = Path(sys.argv[1]).expanduser()
     questions = sys.argv[2:] or ["What is in the video?", "What is happening?", "Where is this?"]
 else:
-    from hierarq_hf.demo import QUESTIONS, write_demo_clip
+    from hierarq_hf.asking.demo import QUESTIONS, write_demo_clip
 
     video, questions = write_demo_clip(Path("demo.mp4")), QUESTIONS
     print(f"{video} shows a cat, then a coffee, then a rocket.")

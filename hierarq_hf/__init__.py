@@ -2,16 +2,17 @@
 
 from transformers import AutoConfig, AutoModel, AutoModelForImageTextToText, AutoProcessor
 
-from .answering import Answer, answer_questions
+from .asking.answering import Answer, answer_questions
+from .asking.finding import find_moments
+from .asking.live import LiveStream
+from .asking.live_sources import LiveSource
 from .configuration_hierarq import HierarQConfig
-from .decoding import VideoError
 from .evidence import Span
-from .finding import find_moments
 from .modeling_hierarq import HierarQModel
 from .processing_hierarq import HierarQProcessor
-from .state import HierarQState
-from .stream import LiveStream
+from .qformer_state import HierarQState
 from .video import Frame, read_frames
+from .video_decoding import VideoError
 
 __version__ = "0.2.0"
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "HierarQModel",
     "HierarQProcessor",
     "HierarQState",
+    "LiveSource",
     "LiveStream",
     "Span",
     "VideoError",

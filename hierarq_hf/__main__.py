@@ -1,3 +1,4 @@
-from hierarq_cli import main
+from .commands import run_subcommand
+from .commands.arguments import parse_command
 
-raise SystemExit(main())
+raise SystemExit(run_subcommand(parse_command()))

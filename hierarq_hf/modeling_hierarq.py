@@ -15,19 +15,20 @@ from transformers import (
 from transformers.utils import ModelOutput, can_return_tuple
 
 from .evidence import Span, keep_best, spans_by_attention, spans_by_relevance
-from .language import (
+from .memory import Bank, Chunk
+from .qformer_language import (
     context_inputs,
     generate_answer,
     log_likelihoods,
     teacher_forced,
 )
-from .layers import Tokens, Watcher, gates_closed
-from .memory import Bank, Chunk
-from .parts import PROBE_INPUTS, HierarQPreTrainedModel
-from .qformer import Hierarchy
-from .recurrence import Stream, StreamState
-from .relevance import with_lean, without_doubtful
-from .state import HierarQState
+from .qformer_layers import Tokens, Watcher, gates_closed
+from .qformer_network import Hierarchy
+from .qformer_parts import PROBE_INPUTS, HierarQPreTrainedModel
+from .qformer_relevance import with_lean, without_doubtful
+from .qformer_state import HierarQState
+from .qformer_streams import QFormerStream, QFormerStreamState
+from .state import times_after
 
 PROMPT_INPUTS = tuple(
     f"{reader}{name}"
@@ -79,13 +80,13 @@ class HierarQModel(HierarQPreTrainedModel, GenerationMixin):
         def closed(*parts: nn.Module) -> bool:
             return not differentiable and all(map(gates_closed, parts))
 
-        def begin(stream: str, modulator: nn.Module | None) -> StreamState:
+        def begin(stream: str, modulator: nn.Module | None) -> QFormerStreamState:
             if modulator is None or closed(modulator):
-                return StreamState(None)
+                return QFormerStreamState(None)
             ids, mask = prompt[f"{stream}_input_ids"], prompt[f"{stream}_attention_mask"]
             with torch.no_grad():
                 text = self.prompt_encoder(ids, attention_mask=mask).last_hidden_state
-            return StreamState(Tokens(text.to(self._stream_dtype), mask.bool()))
+            return QFormerStreamState(Tokens(text.to(self._stream_dtype), mask.bool()))
 
         links = [module for module in self.modules() if isinstance(module, Hierarchy)]
         entity_is_read = self.config.use_entity_stream and not (links and closed(*links))
@@ -122,7 +123,7 @@ class HierarQModel(HierarQPreTrainedModel, GenerationMixin):
             )
         if count == 0:
             return state
-        times, mask = state.timeline(times, mask, batch, count)
+        times, mask = times_after(state.time_ms, times, mask, batch, count)
 
         truncated = 0
         if state.differentiable and self.config.gradient_frames:
@@ -156,9 +157,9 @@ class HierarQModel(HierarQPreTrainedModel, GenerationMixin):
                     state = self._read_chunk(chunk, state)
         return state
 
-    def _stream(self, name: str) -> Stream:
+    def _stream(self, name: str) -> QFormerStream:
         parts = (getattr(self, f"{name}_{part}") for part in ("modulator", "qformer"))
-        return Stream(name, self.config, *parts)
+        return QFormerStream(name, self.config, *parts)
 
     def _read_chunk(self, frames: Chunk, state: HierarQState) -> HierarQState:
         """The recurrence: the entity stream reads the frames, then the scene stream reads both."""

@@ -15,8 +15,8 @@ from torch import Tensor
 from transformers import BatchFeature, ProcessorMixin
 from transformers.utils import PROCESSOR_NAME
 
-from .probes import Probe, probe_for
-from .prompts import (
+from .qformer_probes import Probe, probe_from_question
+from .qformer_prompts import (
     extract_nouns,
     tidy,
     tokenize_answers,
@@ -200,7 +200,7 @@ class HierarQProcessor(ProcessorMixin):
             if values is not None and (count := len(_as_list(values))) != len(prompts):
                 raise ValueError(f"There are {len(prompts)} prompts, but {name} has {count}.")
         data |= tokenize_prompts(self.prompt_tokenizer, list(map(" ".join, entities)), "entity_")
-        made = map(probe_for, prompts) if probes is None else map(Probe, _as_list(probes))
+        made = map(probe_from_question, prompts) if probes is None else map(Probe, _as_list(probes))
         data |= tokenize_probes(self.tokenizer, self.qformer_tokenizer, list(made))
         if answers is not None:
             data["labels"] = tokenize_answers(self.tokenizer, _as_list(answers))

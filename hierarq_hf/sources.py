@@ -22,7 +22,7 @@ from transformers import (
 from transformers.utils import cached_file
 
 from .configuration_hierarq import FORMAT_VERSION, HierarQConfig
-from .prompts import end_token_id
+from .qformer_prompts import end_token_id
 
 ALIASES = {
     "hierarq-base": "Salesforce/blip-vqa-base",

@@ -1,46 +1,39 @@
-"""Everything that the model knows about a video. The caller owns it, and nothing changes it."""
+"""What the states of both families share: a clock that only goes on, and their tensors' names."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, is_dataclass
+from dataclasses import is_dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .evidence import Moments
-from .layers import Tokens
-from .recurrence import StreamState
-from .relevance import Probes
+
+def continue_clock(
+    times_ms: Tensor, first_ms: Tensor, last_ms: Tensor, gap_ms: int = 1000
+) -> Tensor:
+    """Return new frames' times, moved if need be to begin `gap_ms` after the last that was read.
+
+    `first_ms` is the first new frame's time, and `last_ms` is -1 if none has been read.
+    """
+    shift = torch.where(first_ms <= last_ms, last_ms + gap_ms - first_ms, 0)
+    return times_ms + shift
 
 
-@dataclass(frozen=True)
-class HierarQState:
-    """Made by `HierarQModel.start`, advanced by `step`, and answered from by `generate`."""
+def times_after(
+    last_ms: Tensor, times_ms: Tensor | None, mask: Tensor | None, videos: int, frames: int
+) -> tuple[Tensor, Tensor]:
+    """Return the times of new frames, (videos, frames), and which of the frames are real.
 
-    prompt: Tokens  # (batch, tokens): ids for the language model
-    qformer_prompt: Tokens
-    probes: Probes | None  # None unless the memory goes by relevance, and a prompt has a probe.
-    entity: StreamState | None  # None if the stream is off, or closed gates would discard it.
-    scene: StreamState | None
-    moments: Moments | None  # None before the first scores.
-    time_ms: Tensor  # (batch,): the time of the last frame read; -1 before the first
-    differentiable: bool  # Whether steps record gradients, whose graph grows with the video.
-
-    def timeline(
-        self, times: Tensor | None, mask: Tensor | None, batch: int, count: int
-    ) -> tuple[Tensor, Tensor]:
-        """Return the times of new frames, going on from this state's, and which frames are real."""
-        device = self.time_ms.device
-        times = 1000 * torch.arange(count).expand(batch, -1) if times is None else times
-        mask = torch.ones(batch, count) if mask is None else mask
-        times, mask = times.to(device, torch.long), mask.to(device, torch.bool)
-        first = times.gather(1, mask.byte().argmax(1, keepdim=True))
-        last = self.time_ms[:, None] if batch > 1 else self.time_ms.amax()
-        return times + (last + 1000 - first) * (first <= last), mask
-
-    def row(self, index: int) -> "HierarQState":
-        """Return the state of one prompt. A tensor with one row is shared by all."""
-        return map_tensors(self, lambda _, x: x if len(x) == 1 else x[index, None])
+    `last_ms`, (prompts,), is a state's clock. By default frames are a second apart, and all real.
+    """
+    if times_ms is None:
+        times_ms = 1000 * torch.arange(frames).expand(videos, -1)
+    if mask is None:
+        mask = torch.ones(videos, frames)
+    times_ms, mask = times_ms.to(last_ms.device, torch.long), mask.to(last_ms.device, torch.bool)
+    first_real = mask.byte().argmax(1, keepdim=True)
+    last_ms = last_ms[:, None] if videos > 1 else last_ms.amax()  # Prompts may share one video.
+    return continue_clock(times_ms, times_ms.gather(1, first_real), last_ms), mask
 
 
 def map_tensors(value: Any, change: Callable[[str, Tensor], Tensor], path: str = "") -> Any:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, ImageOps
 
-from .decoding import Decoder, Picture, VideoError, open_video
+from .video_decoding import Decoder, Picture, VideoError, open_video
 
 MAX_FPS = 1000
 PICTURE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
@@ -71,7 +71,7 @@ def read_frames_at(
     return _one_shape(read(path, fps, start, end, shares), path, start)
 
 
-def probe(
+def check_video(
     path: str | os.PathLike, start: float | None = None, fps: float | None = 1, whole: bool = False
 ) -> float | None:
     """Raise `VideoError` unless the video opens; return its length, if its header gives one.

@@ -12,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from hierarq_hf import VideoError, decoding, read_frames
+from hierarq_hf import VideoError, read_frames
+from hierarq_hf import video_decoding as decoding
 
 from .clips import RATE, picture, tick_of, write_clip
 

@@ -10,11 +10,11 @@ from typing import Any
 
 import gradio as gr
 
-from ..answering import Reading, Trace
-from ..demo import QUESTIONS, write_demo_clip
-from ..errors import describe
-from ..feature_cache import FeatureCache
-from ..video import picture_at, probe, read_frames
+from ..asking.answering import Reading, Trace
+from ..asking.demo import QUESTIONS, write_demo_clip
+from ..commands.errors import describe
+from ..storage.cache import FeatureCache
+from ..video import check_video, picture_at, read_frames
 from . import report
 
 MOST_UPLOADED = "2gb"
@@ -31,7 +31,7 @@ def ask(cache: FeatureCache, video: str | None, question: str) -> Iterator[str]:
         if not video:
             raise ValueError("Drop in a video first, or try the example.")
         prompt, fps = processor.prompt_for(question), processor.fps
-        seconds = probe(video, fps=fps)
+        seconds = check_video(video, fps=fps)
         reading, trace = Reading.begin(model, processor, [prompt]), Trace()
         yield report.progress(0, seconds)
         for chunk in cache.chunks(video, fps, partial(read_frames, video, fps)):

@@ -8,8 +8,8 @@ from html import escape
 import numpy as np
 from PIL import Image
 
-from ..answering import Answer, Reading, Trace
-from ..display import clock, span_text
+from ..asking.answering import Answer, Reading, Trace
+from ..asking.display import clock, span_text
 from ..evidence import Span, slot_spans
 
 THUMBNAILS = 3

@@ -1,7 +1,7 @@
 import argparse
 
 from ..app import serve
-from ..runtime import load_model, load_processor
+from .runtime import load_model, load_processor
 
 
 def run(args: argparse.Namespace) -> None:

@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..answering import Reading, Trace
-from ..display import one_line, span_records, span_text
+from ..asking.answering import Reading, Trace
+from ..asking.display import one_line, span_records, span_text
 from ..video import picture_at
 from .common import Footage, prompts_for, say
 
@@ -21,7 +21,7 @@ def run(args: argparse.Namespace) -> None:
     asked = [prompts[question] for question in questions]
     options = [args.options or processor.labels_for(prompt) for prompt in asked]
     if args.plot:
-        from ..plotting import check_format, plot_answers  # Matplotlib is slow to import.
+        from ..asking.plotting import check_format, plot_answers  # Matplotlib is slow to import.
 
         check_format(args.plot)
         if footage.is_folder or args.plot.resolve() == footage.videos[0].resolve():

@@ -10,12 +10,12 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
+from ..asking.display import one_line
 from ..data.tables import parse_seconds
-from ..display import one_line
-from ..feature_cache import FeatureCache
 from ..processing_hierarq import HierarQProcessor
-from ..runtime import load_model, load_processor
-from ..video import VideoError, list_videos, probe, read_frames
+from ..storage.cache import FeatureCache
+from ..video import VideoError, check_video, list_videos, read_frames
+from .runtime import load_model, load_processor
 
 
 def say(text: str) -> None:
@@ -41,7 +41,7 @@ class Footage:
         self.processor = load_processor(args.model, args.fps)
         self.frames(self.videos[0])  # Checks the times.
         if not self.is_folder:
-            probe(args.video, self.start, self.processor.fps)
+            check_video(args.video, self.start, self.processor.fps)
 
     def frames(self, video: Path) -> Any:
         return read_frames(video, self.processor.fps, self.start, self.end)
@@ -65,7 +65,7 @@ class Footage:
 
     def _chunks(self, cache: FeatureCache, video: Path) -> Iterator[dict[str, Any]]:
         fps, total = self.processor.fps, None
-        if (seconds := probe(video, self.start, fps)) and fps:
+        if (seconds := check_video(video, self.start, fps)) and fps:
             total = math.ceil((min(self.end or seconds, seconds) - (self.start or 0)) * fps)
         sampling = fps, self.start, self.end
         with tqdm(None, "Reading", total, leave=False, unit="frame") as bar:

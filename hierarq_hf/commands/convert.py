@@ -2,7 +2,7 @@ import argparse
 
 import torch
 
-from ..convert import convert
+from ..storage.converting import convert
 
 
 def run(args: argparse.Namespace) -> None:

@@ -4,14 +4,14 @@ import shutil
 from contextlib import ExitStack
 from pathlib import Path
 
+from ..asking.display import one_line, span_records
+from ..data.evaluation import cached_clips, predict, progress_folder
 from ..data.metrics import check_scorer, judge_input, report, score
 from ..data.recipes import recipe_from
 from ..data.rows import fill_in, load_rows
-from ..display import one_line, span_records
-from ..evaluation import cached_clips, predict, progress_folder
-from ..feature_cache import FeatureCache
-from ..files import staged
-from ..runtime import join_processes, load_model, load_processor
+from ..storage.cache import FeatureCache
+from ..storage.files import staged
+from .runtime import join_processes, load_model, load_processor
 
 
 def run(args: argparse.Namespace) -> None:

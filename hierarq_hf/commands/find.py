@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..display import one_line, span_records, span_text
-from ..finding import THRESHOLD, find_in_chunks
+from ..asking.display import one_line, span_records, span_text
+from ..asking.finding import THRESHOLD, find_in_chunks
 from .common import Footage
 
 

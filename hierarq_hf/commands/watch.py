@@ -7,14 +7,14 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from ..display import clock, one_line, span_records
-from ..files import cache_folder
-from ..fingerprints import of_video
-from ..live_sources import WAITING, LiveSource, kind_of
-from ..runtime import load_model, load_processor
-from ..stream import LiveStream
-from ..video import Frame, probe, read_frames
+from ..asking.display import clock, one_line, span_records
+from ..asking.live import LiveStream
+from ..asking.live_sources import WAITING, LiveSource, kind_of
+from ..storage.files import cache_folder
+from ..storage.fingerprints import of_video
+from ..video import Frame, check_video, read_frames
 from .common import prompts_for, say
+from .runtime import load_model, load_processor
 
 SAVE_SECONDS = 60
 REPORT_SECONDS = 10
@@ -22,7 +22,7 @@ REPORT_SECONDS = 10
 
 def run(args: argparse.Namespace) -> None:
     if is_file := kind_of(args.source) == "file":
-        probe(args.source)
+        check_video(args.source)
     processor, resumes = load_processor(args.model, args.fps), args.state and args.state.exists()
     prompts = prompts_for(processor, args.questions) if args.questions or not resumes else {}
     model = load_model(args.model, args.device, args.dtype, args.quantize)

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..video import PICTURE_SUFFIXES, probe
+from ..video import PICTURE_SUFFIXES, check_video
 from .recipes import Recipe
 from .tables import Row, TableError, to_rows
 
@@ -146,7 +146,7 @@ def _windows(row: Row, duration: float | None, recipe: Recipe) -> Iterator[Row]:
     if duration is None:
         duration = 0
         with suppress(ValueError):  # A video that can't be read is reported with the others.
-            duration = (probe(row.video, fps=recipe.folder_fps) or 0) - outro
+            duration = (check_video(row.video, fps=recipe.folder_fps) or 0) - outro
     for start in range(0, max(int(duration) - seconds, 0) + 1, stride):
         span = {"start": start, "end": min(start + seconds, duration if duration > 0 else seconds)}
         yield replace(row, start=span["start"], end=span["end"], cells=row.cells | span)

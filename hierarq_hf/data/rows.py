@@ -9,10 +9,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ..files import cache_folder, staged
 from ..processing_hierarq import HierarQProcessor
-from ..prompts import tokenize_options, with_template
-from ..video import VideoError, probe
+from ..qformer_prompts import tokenize_options, with_template
+from ..storage.files import cache_folder, staged
+from ..video import VideoError, check_video
 from .annotations import read_annotations
 from .clips import folder_rate
 from .recipes import Recipe
@@ -77,7 +77,7 @@ def check_rows(rows: Sequence[Row], processor: HierarQProcessor, recipe: Recipe)
     @cache
     def length(video: Path) -> float | VideoError | None:
         try:
-            return probe(video, fps=folder_rate(recipe, processor), whole=True)
+            return check_video(video, fps=folder_rate(recipe, processor), whole=True)
         except VideoError as error:
             return error
 

@@ -1,11 +1,15 @@
 """The parts of fine-tuning. The loop that joins them is examples/finetune.py."""
 
+from ..commands.errors import run_command
+from ..commands.runtime import join_processes
+from ..data.metrics import headline
 from .arguments import parse_arguments
 from .batches import Batches
 from .checkpoints import Run
 from .export import create_repository, export, push
 from .features import Features
 from .lora import load_for_training, make_optimizer, whole_weights
+from .scoring import evaluate
 from .task import Task, load_task
 
 __all__ = [
@@ -14,11 +18,15 @@ __all__ = [
     "Run",
     "Task",
     "create_repository",
+    "evaluate",
     "export",
+    "headline",
+    "join_processes",
     "load_for_training",
     "load_task",
     "make_optimizer",
     "parse_arguments",
     "push",
+    "run_command",
     "whole_weights",
 ]

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from hierarq_cli import add_model_arguments, add_recipe_arguments
+from ..commands.arguments import add_model_arguments, add_recipe_arguments
 
 
 def parse_arguments(argv: Sequence[str] | None = None) -> argparse.Namespace:

@@ -11,7 +11,7 @@ from accelerate import PartialState
 from accelerate.utils import set_seed
 from torch import Tensor
 
-from ..prompts import IGNORED, tidy, tokenize_answers
+from ..qformer_prompts import IGNORED, tidy, tokenize_answers
 from .features import Features, collate
 from .task import Task
 

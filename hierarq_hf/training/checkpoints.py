@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.distributed.tensor import DTensor, distribute_tensor
 
 from ..configuration_hierarq import FORMAT_VERSION
-from ..files import staged
+from ..storage.files import staged
 from .lora import trained_tensors
 
 STATE_VERSION = 2

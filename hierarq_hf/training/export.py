@@ -12,11 +12,11 @@ import torch
 from huggingface_hub import HfApi
 from transformers.utils import CONFIG_NAME
 
-from ..card import make_card
+from ..commands.runtime import pick_dtype
 from ..data.metrics import headline
-from ..loading import ADAPTER_SETTINGS
 from ..modeling_hierarq import HierarQModel
-from ..runtime import pick_dtype
+from ..source_card import make_card
+from ..source_loading import ADAPTER_SETTINGS
 from .checkpoints import Run, load_weights
 from .lora import add_adapter, trained_tensors
 from .task import Task

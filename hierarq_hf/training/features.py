@@ -14,8 +14,8 @@ from tqdm.auto import tqdm
 
 from ..data.clips import read_clip
 from ..data.tables import Row, TableError
-from ..files import staged
-from ..fingerprints import fingerprint, of_video, of_vision
+from ..storage.files import staged
+from ..storage.fingerprints import fingerprint, of_video, of_vision
 from ..video import VideoError
 from .task import Task
 

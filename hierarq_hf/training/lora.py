@@ -11,8 +11,8 @@ from accelerate import DistributedType
 from accelerate.utils import set_seed
 from torch.distributed.fsdp import FSDPModule
 
+from ..commands.runtime import load_model
 from ..data.recipes import Recipe
-from ..runtime import load_model
 from .task import Task
 
 TRAINED = (

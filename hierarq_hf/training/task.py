@@ -11,13 +11,13 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from ..commands.runtime import load_processor
 from ..data.metrics import check_scorer
 from ..data.recipes import Recipe, recipe_from
 from ..data.rows import fill_in, label_names, load_rows
 from ..data.tables import Row, TableError
-from ..fingerprints import fingerprint
 from ..processing_hierarq import HierarQProcessor
-from ..runtime import load_processor
+from ..storage.fingerprints import fingerprint
 from .synthetic import write_order_clips
 
 EXAMPLES_TO_SEE = 480  # By default; at most 10 epochs, and at least one.

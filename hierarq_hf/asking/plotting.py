@@ -1,0 +1,72 @@
+"""A picture of when each question's answer was seen."""
+
+import textwrap
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter
+
+from ..evidence import Span
+from ..storage.files import staged
+from .answering import Answer, Trace
+from .display import clock, one_line, span_text
+
+THUMBNAILS = 4
+BLUE, ORANGE = "#2b6cb0", "#dd6b20"
+
+
+def draw_relevance(
+    axes: Axes, times: list[float], scores: list[float], evidence: Sequence[Span]
+) -> None:
+    """Draw the frames' relevance or, for a question without scores, the spans' shares."""
+    if scores:
+        axes.plot(
+            times,
+            scores,
+            color=BLUE,
+            drawstyle="steps-post",
+            marker="." if len(times) < 30 else "",
+        )
+    for rank, (start, end, share) in enumerate(evidence[:THUMBNAILS], 1):
+        axes.axvspan(
+            start, end, ymax=1 if scores else share / 1.15, color=ORANGE, alpha=0.45 / rank**0.7
+        )
+        axes.text((start + end) / 2, 1.04, str(rank), ha="center", color=ORANGE, weight="bold")
+    axes.set(ylim=(0, 1.15), yticks=[0, 0.5, 1], ylabel="Relevance" if scores else "Weight")
+    axes.set_xlim(times[0], max(times[-1], times[0] + 1))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda seconds, _: clock(seconds)))
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def check_format(path: Path) -> None:
+    if path.suffix.lower() not in (".png", ".jpg", ".jpeg", ".pdf", ".svg", ".webp"):
+        raise ValueError(f"Can't draw {path}. End its name in .png, .jpg, .pdf, .svg or .webp.")
+
+
+def plot_answers(
+    path: Path,
+    questions: Sequence[str],
+    answers: Sequence[Answer],
+    trace: Trace,
+    picture_at: Callable[[float], np.ndarray],
+) -> None:
+    """Write, for each question, its relevance over time above thumbnails of its evidence."""
+    figure = Figure((10, 4 * len(answers)), layout="constrained")
+    grid = figure.add_gridspec(2 * len(answers), THUMBNAILS)
+    for row, (question, answer) in enumerate(zip(questions, answers, strict=True)):
+        axes = figure.add_subplot(grid[2 * row, :])
+        draw_relevance(axes, trace.times, trace.beliefs(question), answer.evidence)
+        title = " → ".join(textwrap.shorten(one_line(x), 140) for x in (question, answer.text))
+        axes.set_title(textwrap.fill(title, 100), loc="left", parse_math=False)
+        for rank, span in enumerate(answer.evidence[:THUMBNAILS]):
+            axes = figure.add_subplot(grid[2 * row + 1, rank])
+            axes.imshow(picture_at(trace.best_time(question, span)))
+            axes.set_title(f"{rank + 1}: {span_text(span)}", size="medium")
+            axes.set_axis_off()
+    with staged(path) as draft, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # A letter that the font lacks shows as a box.
+        figure.savefig(draft, format=path.suffix[1:].lower())

@@ -1,0 +1,129 @@
+"""Loading a model for a command, on the device and in the precision that suit the machine."""
+
+import json
+import os
+from datetime import timedelta
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import psutil
+import torch
+from accelerate import PartialState
+from accelerate.utils import parse_flag_from_env
+from transformers import BitsAndBytesConfig
+
+from ..configuration_hierarq import HierarQConfig
+from ..modeling_hierarq import HierarQModel
+from ..processing_hierarq import HierarQProcessor
+from ..sources import Source, base_of
+from ..video import check_fps
+
+# From this width on (Flan-T5-XL, Vicuna) a language model is 11 GB or more in float32.
+LARGE_WIDTH = 2048
+
+
+def pick_device(name: str | None) -> torch.device:
+    best = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    if name is None:
+        return best
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise ValueError(f"There is no device {name!r} here. Try --device {best}.") from error
+
+
+def join_processes(device: str | None) -> PartialState:
+    """Join the other processes of a launcher, if there are any, and take a share of the cores."""
+    # Unless told that it is on CPUs, each process would take itself for the only one.
+    on_cpu = pick_device(device).type == "cpu" or parse_flag_from_env("ACCELERATE_USE_CPU")
+    if device and not on_cpu and "LOCAL_RANK" not in os.environ:
+        os.environ["ACCELERATE_TORCH_DEVICE"] = device
+    # Each process reads and answers its own videos, so they may meet hours apart.
+    world = PartialState(cpu=on_cpu, timeout=timedelta(hours=24))
+    launched = {"LOCAL_RANK", "ACCELERATE_MIXED_PRECISION"} & os.environ.keys()
+    # Launchers leave one thread, as suits a GPU.
+    if on_cpu and launched and torch.get_num_threads() == 1:
+        neighbours = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        torch.set_num_threads(max((psutil.cpu_count(logical=False) or 1) // neighbours, 1))
+    return world
+
+
+def has_native_bfloat16() -> bool:
+    """Whether this CPU is faster in bfloat16. One that emulates it is about 7 times slower."""
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def pick_dtype(config: HierarQConfig, device: torch.device, exact: bool = False) -> torch.dtype:
+    """Return the fastest precision or, if `exact`, float32 unless the model is too large for it."""
+    if config.text_config.hidden_size < LARGE_WIDTH:
+        fast = not exact and device.type == "cpu" and has_native_bfloat16()
+        return torch.bfloat16 if fast else torch.float32
+    # T5 overflows in float16, so that is only for GPUs which lack bfloat16.
+    old_gpu = device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
+    return (
+        torch.float16 if old_gpu and not config.text_config.is_encoder_decoder else torch.bfloat16
+    )
+
+
+def load_processor(name: str, fps: float | None = None) -> HierarQProcessor:
+    """Load a processor, and refuse a checkpoint whose small files are not all there and whole."""
+    check_fps(fps)
+    # Transformers would put a default in the place of some, and not name the file for others.
+    folder = Path(name)
+    files = {*folder.glob("*.json"), *folder.glob("*_tokenizer/*.json")}
+    if (folder / "modeling_hierarq.py").exists():
+        parts = "", "prompt_tokenizer", "qformer_tokenizer"
+        files |= {
+            folder / "generation_config.json",
+            *(folder / x / "tokenizer.json" for x in parts),
+        }
+    for file in sorted(files):
+        try:
+            json.loads(file.read_bytes())
+        except (ValueError, FileNotFoundError) as error:
+            raise OSError(f"{file} is missing or damaged. Copy or download it again.") from error
+    processor = HierarQProcessor.from_pretrained(name)
+    processor.fps = fps or processor.fps
+    return processor
+
+
+def load_model(
+    name: str,
+    device: str | None = None,
+    dtype: str | None = None,
+    quantize: str | None = None,
+    *,
+    exact: bool = False,
+    copy_scorer: bool = False,
+    **settings: Any,
+) -> HierarQModel:
+    """Load a model to answer with or, with `copy_scorer`, to train."""
+    place, base = pick_device(device), base_of(name, {})
+    source = Source.find(base, {})
+    config = source.configs()[0] if source else HierarQConfig.from_pretrained(base)
+    precision = getattr(torch, dtype) if dtype else pick_dtype(config, place, exact)
+    options: dict[str, Any] = {"copy_scorer": copy_scorer}
+    if quantize:
+        if not find_spec("bitsandbytes"):
+            raise ValueError("--quantize needs bitsandbytes: pip install bitsandbytes")
+        options["quantization_config"] = BitsAndBytesConfig(
+            load_in_4bit=quantize == "4bit",
+            load_in_8bit=quantize == "8bit",
+            bnb_4bit_quant_type="nf4",
+            bnb_4bit_compute_dtype=precision,
+        )
+    # Left to itself on CUDA, a model that outgrows one GPU spreads over the others and the CPU.
+    device_map = "auto" if device is None and place.type == "cuda" else place
+    model, report = HierarQModel.from_pretrained(
+        name,
+        dtype=precision,
+        device_map=device_map,
+        output_loading_info=True,
+        **options,
+        **settings,
+    )
+    # Transformers would fill them with noise. Only a part that a setting adds may be missing.
+    if not settings.keys() - {"format_version"} and (lost := sorted(report["missing_keys"])):
+        raise OSError(f"{name} lacks {len(lost)} tensors ({lost[0]}). Copy or download it again.")
+    return model

@@ -1,0 +1,92 @@
+"""Answering every row of a table: each video is read once, by one of the processes."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from accelerate import PartialState
+from accelerate.utils import gather_object
+from tqdm.auto import tqdm
+
+from ..asking.answering import Answer, answer_from_chunks
+from ..evidence import Span
+from ..modeling_hierarq import HierarQModel
+from ..processing_hierarq import HierarQProcessor
+from ..storage.cache import FeatureCache
+from ..storage.files import cache_folder, staged
+from ..storage.fingerprints import fingerprint, of_video, of_weights
+from ..video import VideoError
+from .clips import read_clip
+from .recipes import Recipe
+from .tables import Row, TableError
+
+# Each question keeps its state, up to 25 MB in hierarq-base, until the video ends.
+QUESTIONS_PER_READ = 128
+Reader = Callable[[Row], Iterable[Mapping[str, Any]]]  # Gives a row's video as inputs of `step`.
+
+
+def progress_folder(
+    model: HierarQModel, processor: HierarQProcessor, recipe: Recipe, table: object
+) -> Path:
+    """Return where an evaluation keeps its answers until it is over."""
+    settings = model.config.to_dict(), model.generation_config.to_dict(), processor.to_dict()
+    return cache_folder("evaluations") / fingerprint(
+        of_weights(model), settings, asdict(recipe), table, Answer._fields
+    )
+
+
+def cached_clips(cache: FeatureCache, recipe: Recipe) -> Reader:
+    def read(row: Row) -> Iterable[Mapping[str, Any]]:
+        fps = cache.processor.fps
+        sampling = row.clip[1:], fps, recipe.num_frames, recipe.folder_fps
+        return cache.chunks(row.video, sampling, lambda: read_clip(row, recipe, fps))
+
+    return read
+
+
+def predict(
+    model: HierarQModel,
+    processor: HierarQProcessor,
+    rows: Sequence[Row],
+    recipe: Recipe,
+    read: Reader,
+    progress: Path | None = None,
+) -> list[Answer]:
+    """Return the model's answer to each row.
+
+    Answers are kept in the folder `progress`, so that an interrupted run can go on.
+    """
+
+    def answer(group: list[Row]) -> list[Answer]:
+        row, asked = group[0], ([x.question for x in group], [x.options for x in group])
+        note = progress and progress / fingerprint(of_video(row.video), row.clip[1:], asked)
+        if note and note.exists():
+            kept = json.loads(note.read_bytes())
+            return [Answer(text, ranks, [Span(*x) for x in spans]) for text, ranks, spans in kept]
+        try:
+            answers = answer_from_chunks(model, processor, read(row), *asked, **recipe.generation)
+        except VideoError as error:
+            raise TableError(f"{row.place}: {error}") from error
+        if note:
+            with staged(note) as draft:
+                draft.write_text(json.dumps(answers))
+        return answers
+
+    by_clip = defaultdict(list)
+    for index, row in enumerate(rows):
+        by_clip[row.clip].append(index)
+    size, world = QUESTIONS_PER_READ, PartialState()
+    groups = [each[i : i + size] for each in by_clip.values() for i in range(0, len(each), size)]
+    mine = groups[world.process_index :: world.num_processes]
+    found: list[tuple[int, Answer]] = []
+    quiet = not world.is_local_main_process
+    with tqdm(
+        desc="Answering", total=sum(map(len, mine)), unit="row", disable=quiet, leave=False
+    ) as bar:
+        for group in mine:
+            found += zip(group, answer([rows[index] for index in group]), strict=True)
+            bar.update(len(group))
+    return [answer for _, answer in sorted(gather_object(found))]

@@ -1,0 +1,104 @@
+"""Handing the video's tokens to each kind of language model.
+
+Vicuna takes them before the prompt, Flan-T5 likewise in its encoder, and BLIP's answer decoder
+cross-attends to them (they are the prompt's own tokens, so it needs no other).
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import (
+    AutoModelForCausalLM,
+    AutoModelForSeq2SeqLM,
+    DynamicCache,
+    EncoderDecoderCache,
+    GenerationConfig,
+    PreTrainedConfig,
+    PreTrainedModel,
+)
+
+from .qformer_layers import Tokens
+from .qformer_prompts import IGNORED
+
+ANSWERS_PER_PASS = 32
+
+
+def build_language_model(config: PreTrainedConfig) -> PreTrainedModel:
+    auto = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
+    model = auto.from_config(config)
+    if not getattr(config, "scale_decoder_outputs", True):
+        # Flan-T5 has a head of its own. Transformers ties it anyway, and any later `tie_weights()`
+        # (peft and Accelerate call it) would overwrite it with the embeddings.
+        model._tied_weights_keys = ties = dict(model._tied_weights_keys)
+        del ties["lm_head.weight"], model.all_tied_weights_keys["lm_head.weight"]
+        model.lm_head.weight = torch.nn.Parameter(model.lm_head.weight.detach().clone())
+    return model
+
+
+def context_inputs(model: Any, video: Tokens, prompt: Tokens) -> dict[str, Any]:
+    """Return the arguments that bring `model` to where the answer begins."""
+    if getattr(model.config, "add_cross_attention", False):
+        start = torch.full_like(prompt.values[:, :1], model.config.bos_token_id)
+        return {
+            "input_ids": start,
+            "encoder_hidden_states": video.values.to(model.dtype),
+            "encoder_attention_mask": video.mask.long(),
+        }
+    words = model.get_input_embeddings()(prompt.values)
+    embeds = torch.cat([video.values.to(words), words], 1)
+    mask = torch.cat([part.to(words.device) for part in (video.mask, prompt.mask)], 1)
+    # Padding goes to the far left, so that no gap parts the video, the prompt and the answer.
+    mask, order = mask.long().sort(dim=1, stable=True)
+    return {"inputs_embeds": embeds.take_along_dim(order[..., None], 1), "attention_mask": mask}
+
+
+def teacher_forced(model: Any, context: dict[str, Any], labels: Tensor | None) -> dict[str, Any]:
+    """Append the answer to `context`, so that the last logits predict `labels`, one for one."""
+    anchor = context["input_ids" if "input_ids" in context else "attention_mask"]
+    answer = anchor[:, :0]
+    if labels is not None:
+        if ((labels[:, :-1] == IGNORED) & (labels[:, 1:] != IGNORED)).any():
+            raise ValueError(
+                "labels must be the answer alone, padded on the right with -100, and not aligned "
+                "with the prompt. processor(..., text_target=answers) makes them."
+            )
+        answer = labels[:, :-1].clamp(0).to(anchor.device)  # Any id will do where no loss is taken.
+    if "input_ids" in context:
+        return {**context, "input_ids": torch.cat([anchor, answer], 1)}
+    if model.config.is_encoder_decoder:
+        start = torch.full_like(anchor[:, :1], model.config.decoder_start_token_id)
+        return {**context, "decoder_input_ids": torch.cat([start, answer], 1)}
+    embeds = torch.cat([context["inputs_embeds"], model.get_input_embeddings()(answer)], 1)
+    mask = torch.cat([anchor, torch.ones_like(answer)], 1)
+    positions = (mask.cumsum(1) - 1).clamp(0)
+    return {"inputs_embeds": embeds, "attention_mask": mask, "position_ids": positions}
+
+
+def log_likelihoods(model: Any, context: dict[str, Any], labels: Tensor) -> Tensor:
+    """Return the log-likelihood of each answer in `labels`, after a `context` of one row."""
+    scores = []
+    for part in labels.split(ANSWERS_PER_PASS):
+        repeated = {name: x.expand(len(part), *x.shape[1:]) for name, x in context.items()}
+        logits = model(**teacher_forced(model, repeated, part), use_cache=False).logits
+        logits = logits[:, -part.shape[1] :].float()
+        losses = torch.nn.functional.cross_entropy(
+            logits.mT, part.to(logits.device), reduction="none"
+        )
+        scores.append(-losses.sum(1))
+    return torch.cat(scores)
+
+
+def generate_answer(
+    model: Any, context: dict[str, Any], settings: GenerationConfig, **kwargs: Any
+) -> Any:
+    """Run the language model's own `generate`, and drop the start token where it has one."""
+    if "encoder_hidden_states" in context and settings.use_cache is not False:
+        # BERT's default cache has no place for cross-attention.
+        kwargs.setdefault("cache", EncoderDecoderCache(DynamicCache(), DynamicCache()))
+    output = model.generate(**context, generation_config=settings, **kwargs)
+    skip = int("input_ids" in context or model.config.is_encoder_decoder)
+    if isinstance(output, Tensor):
+        return output[:, skip:]
+    output.sequences = output.sequences[:, skip:]
+    return output

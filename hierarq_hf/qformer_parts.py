@@ -1,0 +1,201 @@
+"""The model's parts: building, loading and freezing them, and running those that stay frozen."""
+
+import copy
+import os
+from collections.abc import Mapping
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+from transformers import (
+    BertModel,
+    InstructBlipVisionModel,
+    PreTrainedModel,
+    initialization,
+)
+
+from .configuration_hierarq import FORMAT_VERSION, HierarQConfig
+from .qformer_language import (
+    build_language_model,
+)
+from .qformer_layers import Gate, MultiHead
+from .qformer_modulator import Modulator
+from .qformer_network import QFormer
+from .qformer_relevance import Probes, Scorer
+from .source_card import write_card
+from .source_loading import load
+
+PROBE_INPUTS = tuple(f"probe_{name}" for name in Probes._fields)
+
+
+class HierarQPreTrainedModel(PreTrainedModel):
+    """All that `HierarQModel` has besides its reading of a video and its answering."""
+
+    config: HierarQConfig
+    main_input_name = "pixel_values_videos"
+    input_modalities = ["video", "text"]
+    supports_gradient_checkpointing = True
+    accepts_loss_kwargs = False
+    _no_split_modules = ["QFormer", "Modulator", "InstructBlipVisionEmbeddings"]
+    # These choose the attention of the ViT, BERT and the language model. Ours is always SDPA.
+    _supports_sdpa = _supports_flash_attn = _supports_flex_attn = True
+
+    def __init__(self, config: HierarQConfig) -> None:
+        super().__init__(config)
+        config.validate()  # `from_pretrained(..., name=value)` sets values after the first check.
+        entity, scene = config.use_entity_stream, config.use_scene_stream
+        self.vision_model = InstructBlipVisionModel(config.vision_config)
+        self.prompt_encoder = BertModel(config.prompt_encoder_config, add_pooling_layer=False)
+        self.entity_modulator = (
+            Modulator(config) if entity and config.use_entity_modulator else None
+        )
+        self.scene_modulator = Modulator(config) if scene and config.use_scene_modulator else None
+        self.entity_qformer = QFormer(config) if entity else None
+        self.scene_qformer = QFormer(config, config.has_hierarchy) if scene else None
+        widths = config.qformer_config.hidden_size, config.text_config.hidden_size
+        self.language_projection = nn.Linear(*widths)
+        self.language_model = build_language_model(config.text_config)
+        self.scorer: Scorer | None = None
+        if config.stores_scorer:
+            decoder = build_language_model(config.text_config)
+            self.scorer = Scorer(QFormer(config), nn.Linear(*widths), decoder)
+        self.gradient_checkpointing = False
+        self.post_init()
+        # These match anywhere in a name, so T5's "wo" would also keep our "words" out of float16.
+        self._keep_in_fp32_modules: set[str] = {rf"\.{x}\." for x in self._keep_in_fp32_modules}
+        self.freeze_pretrained()
+
+    @classmethod
+    def from_pretrained(
+        cls, pretrained_model_name_or_path: str | os.PathLike, *args: Any, **kwargs: Any
+    ) -> Any:
+        """Load a HierarQ checkpoint, or convert a BLIP-VQA or InstructBLIP one while loading it.
+
+        "hierarq-base" and "hierarq-7b" are names too. When converting, `prompt_encoder=` names
+        the BERT to use, and any value of `HierarQConfig` can be set. A model that won't be trained
+        can do without `copy_scorer`, and take less memory: pass `copy_scorer=False`.
+        """
+        return load(cls, super().from_pretrained, pretrained_model_name_or_path, args, kwargs)
+
+    def load_adapter(self, *args: Any, **kwargs: Any) -> Any:
+        self.copy_scorer()
+        return super().load_adapter(*args, **kwargs)
+
+    def copy_scorer(self) -> None:
+        """Take a frozen copy of what scores relevance, so that training can't change the scores."""
+        if self.config.uses_relevance and self.scorer is None:
+            self.scorer = copy.deepcopy(self._own_scorer()).requires_grad_(False).eval()
+            for layer in self.scorer.qformer.layers:
+                layer.hierarchy = None
+            self.config.update({"stores_scorer": True, "format_version": FORMAT_VERSION})
+            ties = self.scorer.all_tied_weights_keys.items()
+            self.all_tied_weights_keys |= {f"scorer.{k}": f"scorer.{v}" for k, v in ties}
+
+    def _own_scorer(self) -> Scorer:
+        qformer = self.scene_qformer or self.entity_qformer
+        return Scorer(qformer, self.language_projection, self.language_model)
+
+    def _upload_modified_files(self, folder: str, *args: Any, **kwargs: Any) -> Any:
+        write_card(self.config, folder)  # Every way of pushing comes through here.
+        return super()._upload_modified_files(folder, *args, **kwargs)
+
+    def _init_weights(self, module: nn.Module) -> None:
+        super()._init_weights(module)
+        if isinstance(module, Gate):
+            initialization.zeros_(module.weight)
+        elif module is self.language_projection and self.config.decoder_cross_attends:
+            initialization.eye_(module.weight)  # BLIP has no projection.
+
+    def freeze_pretrained(self) -> None:
+        """Leave trainable what the paper trains, less what can't reach the loss."""
+        qformers = [qformer for qformer in (self.entity_qformer, self.scene_qformer) if qformer]
+        unread = [qformer.layers[-1].text_feed_forward for qformer in qformers]
+        for module in *self._frozen_parts, self.language_model, *filter(None, unread):
+            module.requires_grad_(False)
+        for module in self.modules():
+            if isinstance(module, MultiHead):  # It adds the same to every score.
+                module.key.bias.requires_grad_(False)
+        self.train(self.training)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for module in self._frozen_parts:
+            module.eval()
+        return self
+
+    @property
+    def _frozen_parts(self) -> list[nn.Module]:
+        return [self.vision_model, self.prompt_encoder, *filter(None, [self.scorer])]
+
+    def get_input_embeddings(self) -> nn.Module:
+        return self.language_model.get_input_embeddings()
+
+    def set_input_embeddings(self, embeddings: nn.Module) -> None:
+        self.language_model.set_input_embeddings(embeddings)
+
+    def get_output_embeddings(self) -> nn.Module:
+        return self.language_model.get_output_embeddings()
+
+    def set_output_embeddings(self, embeddings: nn.Module) -> None:
+        self.language_model.set_output_embeddings(embeddings)
+
+    @property
+    def _input_device(self) -> torch.device:
+        """Offloaded weights are on "meta"; Accelerate's hooks then move the inputs as needed."""
+        return torch.device("cpu") if self.device.type == "meta" else self.device
+
+    @property
+    def _stream_dtype(self) -> torch.dtype:
+        """Training keeps the streams in float32 beside a ViT and language model that are not."""
+        return next(self.language_projection.parameters()).dtype
+
+    @torch.no_grad()
+    def get_frame_features(self, pixels: Tensor, mask: Tensor | None = None) -> Tensor:
+        """Run the ViT: uint8 (batch, frames, 3, H, W) to (batch, frames, tokens, width)."""
+        if pixels.dtype != torch.uint8 or pixels.ndim != 5:
+            raise ValueError(
+                f"Frames must be uint8 of shape (batch, frames, 3, H, W), not {pixels.dtype} of "
+                f"shape {tuple(pixels.shape)}. processor(videos=...) makes them."
+            )
+        pixels, (batch, frames) = pixels.to(self._input_device), pixels.shape[:2]
+        real = slice(None) if mask is None or batch == 1 else mask.flatten().bool()
+        mean, std = pixels.new_tensor(
+            [self.config.image_mean, self.config.image_std], dtype=torch.float32
+        )[..., None, None]
+        parts = [
+            self.vision_model((part / 255 - mean) / std, interpolate_pos_encoding=True)[0]
+            for part in pixels.flatten(0, 1)[real].split(self.config.chunk_frames)
+        ]
+        features = parts[0].new_zeros(batch * frames, *parts[0].shape[1:])
+        features[real] = torch.cat(parts)
+        return features.unflatten(0, (batch, frames))
+
+    def with_features(self, frames: Mapping[str, Any]) -> dict[str, Any]:
+        """Return `processor(videos=...)` with the ViT's features in place of its pixels."""
+        frames = dict(frames)
+        if (pixels := frames.pop("pixel_values_videos", None)) is not None:
+            frames["frame_features"] = self.get_frame_features(pixels, frames.get("frame_mask"))
+        return frames
+
+    def _probes(self, inputs: Mapping[str, Any]) -> Probes | None:
+        if any(inputs.get(name) is None for name in PROBE_INPUTS):
+            return None
+        probes = Probes(*(inputs[name].to(self._input_device) for name in PROBE_INPUTS))
+        return probes if probes.in_use.any() else None
+
+    def score_frames(self, features: Tensor, inputs: Mapping[str, Any]) -> Tensor:
+        """Return each frame's relevance to each prompt of `processor(text=...)`, (prompts, frames).
+
+        It is logit(yes) - logit(no) for the prompt's probe, and 0 if the prompt has none.
+        `features` is from `get_frame_features`: one video for each prompt, or one for them all.
+        """
+        if (probes := self._probes(inputs)) is None:
+            return torch.zeros(len(inputs["input_ids"]), features.shape[1], device=features.device)
+        return torch.cat(
+            [self._score(x, probes) for x in features.split(self.config.chunk_frames, 1)], 1
+        )
+
+    def _score(self, features: Tensor, probes: Probes) -> Tensor:
+        scorer = self.scorer or self._own_scorer()
+        dtype = next(scorer.projection.parameters()).dtype
+        return scorer(features.to(self._input_device, dtype), probes)

@@ -1,0 +1,111 @@
+"""The text side of the inputs: a prompt's nouns, and tokens for each model that reads them."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .qformer_probes import Probe, is_question
+
+# The Q-Formers and BERT have 512 positions. Training and answering share the one limit.
+MAX_PROMPT_TOKENS = 512
+MAX_PROMPT_LETTERS = 50_000
+IGNORED = -100
+
+
+def extract_nouns(prompt: str) -> list[str]:
+    """Return the nouns of an English prompt, in order. A verb such as "park" may slip in."""
+    from textblob.en import tag  # Imported here because it takes seconds.
+
+    # In lower case, or the tagger takes every capitalised word for a name.
+    return [
+        word
+        for word, kind in tag(prompt.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
+        if kind.startswith("NN") and len(word) > 1 and any(map(str.isalpha, word))
+    ]
+
+
+def with_template(question: str, task_prompt: str | None) -> str:
+    """Put a question into the task's prompt, if that is a template such as "Q: {} A:"."""
+    return task_prompt.replace("{}", question) if task_prompt and "{}" in task_prompt else question
+
+
+def tidy(question: str) -> str:
+    """Return a question as the sources learnt them: with single spaces and a question mark."""
+    text = re.sub(r"[^\S\n]+", " ", question.strip())
+    return f"{text}?" if is_question(text) and text[-1].isalnum() and "?" not in text else text
+
+
+def end_token_id(tokenizer: Any) -> int:
+    """Return the token that ends an answer. BLIP's is BERT's separator."""
+    return tokenizer.sep_token_id if tokenizer.eos_token_id is None else tokenizer.eos_token_id
+
+
+def _pad(rows: list[list[int]], value: int) -> Tensor:
+    tensors = [torch.tensor(row, dtype=torch.long) for row in rows]
+    return torch.nn.utils.rnn.pad_sequence(tensors, batch_first=True, padding_value=value)
+
+
+def _encode(tokenizer: Any, texts: Sequence[str], **options: Any) -> list[list[int]]:
+    # A "[SEP]" or "</s>" that a user types stays text.
+    return tokenizer(list(texts), split_special_tokens=True, verbose=False, **options)["input_ids"]
+
+
+def _with_mask(tokenizer: Any, rows: list[list[int]], prefix: str) -> dict[str, Tensor]:
+    return {
+        f"{prefix}input_ids": _pad(rows, tokenizer.pad_token_id),
+        f"{prefix}attention_mask": _pad([[1] * len(row) for row in rows], 0),
+    }
+
+
+def encode_prompts(tokenizer: Any, texts: Sequence[str]) -> list[list[int]]:
+    """Return each prompt's ids. One past the limit is refused, and a huge one without delay."""
+    rows = _encode(tokenizer, [text[:MAX_PROMPT_LETTERS] for text in texts]) if texts else []
+    for text, row in zip(texts, rows, strict=True):
+        if len(row) > MAX_PROMPT_TOKENS or len(text) > MAX_PROMPT_LETTERS:
+            raise ValueError(
+                f"The prompt {text[:40]!r}... is too long: the limit is {MAX_PROMPT_TOKENS} "
+                f"tokens, and {MAX_PROMPT_LETTERS:,} characters. Shorten it."
+            )
+    return rows
+
+
+def tokenize_prompts(tokenizer: Any, texts: Sequence[str], prefix: str) -> dict[str, Tensor]:
+    """Return `{prefix}input_ids` and `{prefix}attention_mask`, padded on the right."""
+    return _with_mask(tokenizer, encode_prompts(tokenizer, texts), prefix)
+
+
+def tokenize_probes(
+    tokenizer: Any, qformer_tokenizer: Any, probes: Sequence[Probe]
+) -> dict[str, Tensor]:
+    """Return the fields of `relevance.Probes`, each with "probe_" in front."""
+    words = _encode(tokenizer, ["yes", "no"], add_special_tokens=False)
+    answers = next((pair for pair in zip(*words, strict=False) if pair[0] != pair[1]), (0, 0))
+    data = {
+        "probe_answer_ids": torch.tensor([answers if x.text else (0, 0) for x in probes]),
+        "probe_lean": torch.tensor([x.lean for x in probes]),
+        "probe_is_question": torch.tensor([x.is_question for x in probes]),
+    }
+    for reader, prefix in (tokenizer, "probe_"), (qformer_tokenizer, "probe_qformer_"):
+        # A probe may be a word longer than its prompt, which must not get that refused.
+        rows = [row[:MAX_PROMPT_TOKENS] for row in _encode(reader, [x.text or "?" for x in probes])]
+        data |= _with_mask(reader, rows, prefix)
+    return data
+
+
+def tokenize_answers(tokenizer: Any, answers: Sequence[str]) -> Tensor:
+    """Return labels: each answer's tokens and the end token, padded with -100."""
+    rows = _encode(tokenizer, answers, add_special_tokens=False)
+    return _pad([[*row, end_token_id(tokenizer)] for row in rows], IGNORED)
+
+
+def tokenize_options(tokenizer: Any, options: Sequence[str]) -> Tensor:
+    """Return labels for answers that are to be told apart."""
+    labels = tokenize_answers(tokenizer, options)
+    seen: dict[tuple[int, ...], str] = {}
+    for option, row in zip(options, labels.tolist(), strict=True):
+        if (twin := seen.setdefault(tuple(row), option)) != option:
+            raise ValueError(f"To this model {twin!r} and {option!r} are the same. Rename one.")
+    return labels

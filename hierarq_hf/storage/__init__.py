@@ -1,0 +1,1 @@
+"""What goes to disk: atomic files, fingerprints, the cache and converted checkpoints."""
