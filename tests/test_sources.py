@@ -24,9 +24,10 @@ def source_model(root, kind):
 
 
 def source_inputs(root, kind, frame):
-    inputs = tf.AutoProcessor.from_pretrained(root / kind)(
-        images=frame, text=PROMPT, return_tensors="pt"
-    )
+    processor = tf.AutoProcessor.from_pretrained(root / kind)
+    # The sources were trained on PIL's resizing. Torchvision's, the default, rounds otherwise.
+    processor.image_processor = tf.BlipImageProcessorPil.from_pretrained(root / kind)
+    inputs = processor(images=frame, text=PROMPT, return_tensors="pt")
     if kind == "vicuna":
         inputs["input_ids"][0, 4] = 2  # After the placeholders comes </s>, as in its training.
     return inputs
