@@ -9,19 +9,20 @@ import argparse
 import json
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from statistics import fmean
 
 import torch
 from torch import Tensor
 
-from hierarq_hf import Answer, read_frames
+from hierarq_hf import Answer
 from hierarq_hf.asking.answering import Reading
 from hierarq_hf.asking.live import keep_still
 from hierarq_hf.commands.runtime import load_model, load_processor
 from hierarq_hf.data.metrics import words
 from hierarq_hf.storage.cache import FeatureCache
+from hierarq_hf.video import Clip
 
 HOUR, BURIED_AT, SLOTS = 3600, 1200, 11
 
@@ -35,7 +36,7 @@ class Asker:
         self.features, self.scores = cache(self._features), cache(self._scores)
 
     def _features(self, video: Path) -> Tensor:
-        chunks = self.cache.chunks(video, (1.0, None, None), partial(read_frames, video))
+        chunks = self.cache.chunks(Clip(video))
         return torch.cat([chunk["frame_features"][0] for chunk in chunks])
 
     def _scores(self, video: Path, question: str) -> Tensor:

@@ -25,6 +25,7 @@ from hierarq_hf.commands.runtime import has_native_bfloat16, load_model, load_pr
 from hierarq_hf.data.recipes import PAPER_BANKS
 from hierarq_hf.qformer_layers import Gate
 from hierarq_hf.storage.cache import FeatureCache
+from hierarq_hf.video import Clip
 from tests.reference import reference_outputs
 
 from .ablations import write_model
@@ -78,8 +79,8 @@ def base(**config: Any) -> tuple[HierarQModel, HierarQProcessor]:
 def time_asking(cache: FeatureCache, length: int, questions: int = 1, fresh: bool = True) -> float:
     """Time what `hierarq ask` does once the model is loaded."""
     if fresh:
-        shutil.rmtree(cache.folder, ignore_errors=True)
-    chunks = cache.chunks(video := clip(length), 1, partial(read_frames, video))
+        cache.shelf.database.clear()
+    chunks = cache.chunks(Clip(clip(length)))
     asked = QUESTIONS[:questions]
     return seconds(lambda: answer_from_chunks(cache.model, cache.processor, chunks, asked))
 

@@ -5,8 +5,9 @@ import os
 import re
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,6 +31,68 @@ class Frame(NamedTuple):
     image: np.ndarray  # (height, width, 3), upright RGB, uint8
 
 
+def check_fps(fps: float | None) -> None:
+    if fps is not None and not 0 < fps <= MAX_FPS:
+        raise ValueError(f"fps is {fps:g}; it must be above 0 and at most {MAX_FPS}.")
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """Which frames of a video are read. Every command, the cache and training describe it so.
+
+    Args:
+        fps: Frames a second; None for every frame. A folder of pictures plays at this rate.
+        start, end: Seconds; by default the whole video.
+        shares: In place of `fps`, rising shares of the way from `start` (0) to `end` (1).
+    """
+
+    fps: float | None = 1
+    start: float | None = None
+    end: float | None = None
+    shares: tuple[float, ...] | None = None
+
+    def __post_init__(self) -> None:
+        check_fps(self.fps)
+        start, end = self.span
+        if not 0 <= start < end:
+            raise ValueError(f"start ({start:g}) must be at least 0 and before end ({end:g}).")
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return float(self.start or 0), math.inf if self.end is None else float(self.end)
+
+
+def middles(num_frames: int | None) -> tuple[float, ...] | None:
+    """Return the `Sampling.shares` at the middles of so many equal parts."""
+    if num_frames is None:
+        return None
+    if num_frames < 1:
+        raise ValueError(f"num_frames is {num_frames}; it must be at least 1.")
+    return tuple((index + 0.5) / num_frames for index in range(num_frames))
+
+
+@dataclass(frozen=True)
+class Clip:
+    """Frames on disk, which can be read as often as they are needed."""
+
+    path: str | os.PathLike
+    sampling: Sampling = Sampling()
+
+    def frames(self) -> Generator[Frame, None, None]:
+        sampling, (start, end) = self.sampling, self.sampling.span
+        shares = None if sampling.shares is None else np.array(sampling.shares)
+        read = _read_folder if os.path.isdir(self.path) else _read_file
+        return _one_shape(read(self.path, sampling.fps, start, end, shares), self.path, start)
+
+    def pictures_at(self, times: Sequence[float]) -> list[np.ndarray]:
+        """Return the picture that `frames` gives for each of `times`, which are in seconds."""
+        pictures = []
+        for time in times:
+            with closing(read_frames(self.path, self.sampling.fps or 1, time)) as frames:
+                pictures.append(next(frames).image)
+        return pictures
+
+
 def read_frames(
     path: str | os.PathLike,
     fps: float | None = 1,
@@ -48,27 +111,7 @@ def read_frames(
     Raises:
         VideoError: The file is missing, not a video, damaged, or over before `start`.
     """
-    if num_frames is None:
-        return read_frames_at(path, None, fps, start, end)
-    if num_frames < 1:
-        raise ValueError(f"num_frames is {num_frames}; it must be at least 1.")
-    return read_frames_at(path, (np.arange(num_frames) + 0.5) / num_frames, fps, start, end)
-
-
-def read_frames_at(
-    path: str | os.PathLike,
-    shares: np.ndarray | None,
-    fps: float | None,
-    start: float | None,
-    end: float | None,
-) -> Generator[Frame, None, None]:
-    """Like `read_frames`, but at rising `shares` of the way, from 0 (`start`) to 1 (`end`)."""
-    start, end = start or 0.0, math.inf if end is None else end
-    check_fps(fps)
-    if not 0 <= start < end:
-        raise ValueError(f"start ({start:g}) must be at least 0 and before end ({end:g}).")
-    read = _read_folder if os.path.isdir(path) else _read_file
-    return _one_shape(read(path, fps, start, end, shares), path, start)
+    return Clip(path, Sampling(fps, start, end, middles(num_frames))).frames()
 
 
 def check_video(
@@ -79,7 +122,7 @@ def check_video(
     With `whole`, a file is also read to its end, though not decoded, to see if it is cut short.
     """
     if os.path.isdir(path):
-        seconds = len(_list_pictures(path)) / (fps or 1)
+        seconds = len(list_pictures(path)) / (fps or 1)
     else:
         with open_video(path) as video:
             next(video.pictures())
@@ -90,11 +133,6 @@ def check_video(
     if start and start >= (seconds or math.inf):
         raise VideoError(f"{path} is over before {start:g} s.")
     return seconds or None
-
-
-def check_fps(fps: float | None) -> None:
-    if fps is not None and not 0 < fps <= MAX_FPS:
-        raise ValueError(f"fps is {fps:g}; it must be above 0 and at most {MAX_FPS}.")
 
 
 def _one_shape(frames: Iterator[Frame], path: Any, start: float) -> Generator[Frame, None, None]:
@@ -176,12 +214,6 @@ def sample(video: Decoder, times: Grid | list[float], start: float, end: float) 
         yield from (Frame(time, video.to_rgb(frame)) for time in times[index:])
 
 
-def picture_at(path: str | os.PathLike, time: float, fps: float | None = 1) -> np.ndarray:
-    """Return a thumbnail of the picture on screen at `time`. A folder of frames plays at `fps`."""
-    with closing(read_frames(path, fps, time)) as frames:
-        return np.asarray(ImageOps.contain(Image.fromarray(next(frames).image), (480, 480)))
-
-
 def list_videos(path: str | os.PathLike) -> list[Path]:
     """Return the videos anywhere in a folder. A folder of frames, like a file, is one video."""
     path = Path(path)
@@ -197,7 +229,7 @@ def _numeric(file: Path) -> list[Any]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
-def _list_pictures(folder: str | os.PathLike) -> list[Path]:
+def list_pictures(folder: str | os.PathLike) -> list[Path]:
     # Hidden files are no frames: macOS leaves a "._1.jpg" beside each picture that it copies.
     files = [x for x in Path(folder).glob("[!.]*") if x.suffix.lower() in PICTURE_SUFFIXES]
     if not files:
@@ -208,7 +240,7 @@ def _list_pictures(folder: str | os.PathLike) -> list[Path]:
 def _read_folder(
     path: str | os.PathLike, fps: float | None, start: float, end: float, shares: np.ndarray | None
 ) -> Iterator[Frame]:
-    files, rate = _list_pictures(path), fps or 1
+    files, rate = list_pictures(path), fps or 1
     end = min(end, len(files) / rate)
     times = (
         np.arange(start, end - SLACK, 1 / rate) if shares is None else _times(shares, start, end)

@@ -66,7 +66,7 @@ def clip(tmp_path_factory):
 def hierarq(checkpoints, capsys):
     def run(command, *arguments):
         capsys.readouterr()
-        model = [] if command == "convert" else ["--model", checkpoints["base"]]
+        model = [] if command in ("convert", "cache") else ["--model", checkpoints["base"]]
         status = hierarq_cli.main([command, *map(str, [*model, *arguments])])
         return status, *capsys.readouterr()
 

@@ -12,9 +12,10 @@ import gradio as gr
 
 from ..asking.answering import Reading, Trace
 from ..asking.demo import QUESTIONS, write_demo_clip
+from ..asking.display import thumbnail
 from ..commands.errors import describe
 from ..storage.cache import FeatureCache
-from ..video import check_video, picture_at, read_frames
+from ..video import Clip, Sampling, check_video
 from . import report
 
 MOST_UPLOADED = "2gb"
@@ -32,14 +33,15 @@ def ask(cache: FeatureCache, video: str | None, question: str) -> Iterator[str]:
             raise ValueError("Drop in a video first, or try the example.")
         prompt, fps = processor.prompt_for(question), processor.fps
         seconds = check_video(video, fps=fps)
-        reading, trace = Reading.begin(model, processor, [prompt]), Trace()
+        clip, trace = Clip(video, Sampling(fps)), Trace()
+        reading = Reading.begin(model, processor, [prompt])
         yield report.progress(0, seconds)
-        for chunk in cache.chunks(video, fps, partial(read_frames, video, fps)):
-            reading = reading.after(chunk, trace)
+        for latest in reading.follow(cache.chunks(clip), trace):
+            reading = latest
             yield report.progress(trace.times[-1], seconds)
         (answer,) = reading.answers([prompt], [processor.labels_for(prompt)])
         times = [trace.best_time(prompt, span) for span in answer.evidence]
-        pictures = [(at, picture_at(video, at, fps)) for at in times[: report.THUMBNAILS]]
+        pictures = [(at, thumbnail(clip, at)) for at in times[: report.THUMBNAILS]]
         yield report.result(question, answer, pictures, trace, reading)
     except Exception as error:
         if not (message := " ".join(describe(error))):
@@ -97,13 +99,14 @@ def serve(model: Any, processor: Any, port: int | None = None, host: str = "127.
     """Serve the page until Ctrl-C. Uploads and features are then deleted."""
     with tempfile.TemporaryDirectory(prefix="hierarq-app-") as folder:
         os.environ["GRADIO_TEMP_DIR"] = folder  # Gradio's own is open to the machine's other users.
-        cache = FeatureCache(model, processor, CACHE_GIGABYTES, Path(folder, "features"))
+        features = Path(folder, "features")
+        cache = FeatureCache(model, processor, CACHE_GIGABYTES, features)
         build_page(cache, write_demo_clip(Path(folder, "example.mp4"))).launch(
             server_name=host,
             server_port=port,
             share=False,
             max_file_size=MOST_UPLOADED,
-            blocked_paths=[str(cache.folder)],
+            blocked_paths=[str(features)],
             ssr_mode=False,
             enable_monitoring=False,
             footer_links=[],

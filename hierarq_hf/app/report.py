@@ -34,7 +34,7 @@ def progress(done: float, seconds: float | None) -> str:
 def result(
     question: str,
     answer: Answer,
-    pictures: Sequence[tuple[float, np.ndarray]],
+    pictures: Sequence[tuple[float, Image.Image]],
     trace: Trace,
     reading: Reading,
 ) -> str:
@@ -47,8 +47,8 @@ def result(
     )
 
 
-def _thumbnail(span: Span, time: float, picture: np.ndarray) -> str:
-    Image.fromarray(picture).save(file := io.BytesIO(), "JPEG")
+def _thumbnail(span: Span, time: float, picture: Image.Image) -> str:
+    picture.save(file := io.BytesIO(), "JPEG")
     source = f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
     image = f"<img src='{source}' alt='The frame at {clock(time)}'>"
     return f'<button onclick="{SEEK.format(time)}">{image}{span_text(span)}</button>'

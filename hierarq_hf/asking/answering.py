@@ -1,7 +1,8 @@
 """Many questions about one video, from one decode and one pass of the ViT, in flat memory."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -93,6 +94,21 @@ class Reading:
             trace.times += [time / 1000 for time in times[0].tolist()]
         return replace(self, groups=tuple(groups))
 
+    def follow(
+        self, chunks: Iterable[Mapping[str, Any]], trace: Trace | None = None
+    ) -> Iterator["Reading"]:
+        """The reading loop. Yield the reading after each chunk, for callers that show progress."""
+        reading = self
+        for chunk in chunks:
+            reading = reading.after(chunk, trace)
+            yield reading
+
+    def after_all(
+        self, chunks: Iterable[Mapping[str, Any]], trace: Trace | None = None
+    ) -> "Reading":
+        last = deque(self.follow(chunks, trace), maxlen=1)
+        return last[0] if last else self
+
     def answers(
         self,
         questions: Sequence[str],
@@ -164,7 +180,5 @@ def answer_from_chunks(
 ) -> list[Answer]:
     """Like `answer_questions`, from inputs of `step`, which may hold features, not pixels."""
     pair_up(questions, options)  # A mistake shows now, not after the video.
-    reading = Reading.begin(model, processor, questions)
-    for chunk in chunks:
-        reading = reading.after(chunk)
+    reading = Reading.begin(model, processor, questions).after_all(chunks)
     return reading.answers(questions, options, **generate_kwargs)

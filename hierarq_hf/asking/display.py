@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable
 
+from PIL import Image, ImageOps
+
 from ..evidence import Span
+from ..video import Clip
 
 
 def one_line(text: str) -> str:
@@ -24,3 +27,8 @@ def span_text(span: Span) -> str:
 
 def span_records(spans: Iterable[Span]) -> list[dict[str, float]]:
     return [span._replace(score=round(span.score, 4))._asdict() for span in spans]
+
+
+def thumbnail(clip: Clip, time: float) -> Image.Image:
+    (picture,) = clip.pictures_at([time])
+    return ImageOps.contain(Image.fromarray(picture), (480, 480))

@@ -2,18 +2,18 @@
 
 import textwrap
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
 from ..evidence import Span
 from ..storage.files import staged
+from ..video import Clip
 from .answering import Answer, Trace
-from .display import clock, one_line, span_text
+from .display import clock, one_line, span_text, thumbnail
 
 THUMBNAILS = 4
 BLUE, ORANGE = "#2b6cb0", "#dd6b20"
@@ -52,7 +52,7 @@ def plot_answers(
     questions: Sequence[str],
     answers: Sequence[Answer],
     trace: Trace,
-    picture_at: Callable[[float], np.ndarray],
+    clip: Clip,
 ) -> None:
     """Write, for each question, its relevance over time above thumbnails of its evidence."""
     figure = Figure((10, 4 * len(answers)), layout="constrained")
@@ -64,7 +64,7 @@ def plot_answers(
         axes.set_title(textwrap.fill(title, 100), loc="left", parse_math=False)
         for rank, span in enumerate(answer.evidence[:THUMBNAILS]):
             axes = figure.add_subplot(grid[2 * row + 1, rank])
-            axes.imshow(picture_at(trace.best_time(question, span)))
+            axes.imshow(thumbnail(clip, trace.best_time(question, span)))
             axes.set_title(f"{rank + 1}: {span_text(span)}", size="medium")
             axes.set_axis_off()
     with staged(path) as draft, warnings.catch_warnings():

@@ -117,6 +117,10 @@ def build_parser() -> argparse.ArgumentParser:
     add_cache_argument(command)
     add_model_arguments(command)
 
+    add = new("cache", "show the cache's size, or clear it").add_argument
+    add("--clear", action="store_true", help="delete it; saved streams and models stay")
+    add("--json", action="store_true", help="print the sizes as JSON")
+
     add = (command := new("convert", "write a checkpoint from its source")).add_argument
     add("source", metavar="SOURCE", help="hierarq-base, hierarq-7b, any BLIP-VQA or InstructBLIP")
     add("out_dir", metavar="OUT_DIR")

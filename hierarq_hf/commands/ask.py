@@ -1,13 +1,11 @@
 import argparse
 import json
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..asking.answering import Reading, Trace
 from ..asking.display import one_line, span_records, span_text
-from ..video import picture_at
 from .common import Footage, prompts_for, say
 
 
@@ -28,9 +26,8 @@ def run(args: argparse.Namespace) -> None:
             raise ValueError("--plot draws one video, not a folder, into a file of its own.")
 
     def answer(model: Any, video: Path, chunks: Iterator[dict[str, Any]]) -> None:
-        reading, trace = Reading.begin(model, processor, asked), Trace()
-        for chunk in chunks:
-            reading = reading.after(chunk, trace)
+        trace = Trace()
+        reading = Reading.begin(model, processor, asked).after_all(chunks, trace)
         answers = reading.answers(asked, options)
         for question, (text, probabilities, evidence) in zip(questions, answers, strict=True):
             if args.json:
@@ -45,8 +42,6 @@ def run(args: argparse.Namespace) -> None:
             ):  # Not on standard output, which a program may take for the answer.
                 say(f"Evidence: {', '.join(map(span_text, evidence[:3]))}")
         if args.plot:
-            plot_answers(
-                args.plot, asked, answers, trace, partial(picture_at, video, fps=processor.fps)
-            )
+            plot_answers(args.plot, asked, answers, trace, footage.clip(video))
 
     footage.each(answer)

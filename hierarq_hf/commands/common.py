@@ -4,7 +4,6 @@ import argparse
 import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from ..asking.display import one_line
 from ..data.tables import parse_seconds
 from ..processing_hierarq import HierarQProcessor
 from ..storage.cache import FeatureCache
-from ..video import VideoError, check_video, list_videos, read_frames
+from ..video import Clip, Sampling, VideoError, check_video, list_videos
 from .runtime import load_model, load_processor
 
 
@@ -39,12 +38,12 @@ class Footage:
         self.is_folder = self.videos != [Path(args.video)]
         self.start, self.end = (x and parse_seconds(x) for x in (args.start, args.end))
         self.processor = load_processor(args.model, args.fps)
-        self.frames(self.videos[0])  # Checks the times.
+        self.sampling = Sampling(self.processor.fps, self.start, self.end)
         if not self.is_folder:
             check_video(args.video, self.start, self.processor.fps)
 
-    def frames(self, video: Path) -> Any:
-        return read_frames(video, self.processor.fps, self.start, self.end)
+    def clip(self, video: Path) -> Clip:
+        return Clip(video, self.sampling)
 
     def each(self, handle: Callable[[Any, Path, Iterator[dict[str, Any]]], None]) -> None:
         """Load the model, and call `handle` with it, each video, and its inputs of `step`."""
@@ -67,8 +66,7 @@ class Footage:
         fps, total = self.processor.fps, None
         if (seconds := check_video(video, self.start, fps)) and fps:
             total = math.ceil((min(self.end or seconds, seconds) - (self.start or 0)) * fps)
-        sampling = fps, self.start, self.end
         with tqdm(None, "Reading", total, leave=False, unit="frame") as bar:
-            for chunk in cache.chunks(video, sampling, partial(self.frames, video)):
+            for chunk in cache.chunks(self.clip(video)):
                 yield chunk
                 bar.update(chunk["frame_times_ms"].shape[1])

@@ -11,7 +11,7 @@ from ..asking.display import clock, one_line, span_records
 from ..asking.live import LiveStream
 from ..asking.live_sources import WAITING, LiveSource, kind_of
 from ..storage.files import cache_folder
-from ..storage.fingerprints import of_video
+from ..storage.fingerprints import of_status
 from ..video import Frame, check_video, read_frames
 from .common import prompts_for, say
 from .runtime import load_model, load_processor
@@ -59,8 +59,8 @@ def run(args: argparse.Namespace) -> None:
 def _from_file(path: Path, fps: float, start: float, stream: LiveStream) -> Iterator[list[Frame]]:
     """A file can wait, so nothing is dropped. The one that was being read goes on where it was."""
     name, began = stream.notes.get("file", (None, 0.0))
-    if name != of_video(path):
-        stream.notes["file"] = name, began = of_video(path), start
+    if name != of_status(path):
+        stream.notes["file"] = name, began = of_status(path), start
     # From the last frame that was read, since there may be none after it.
     again = min(done := round((start - began) * fps), 1)
     frames = islice(read_frames(path, fps, (done - again) / fps), again, None)

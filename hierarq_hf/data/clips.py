@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..video import Frame, read_frames, read_frames_at
+from ..video import Clip, Frame, Sampling
 from .recipes import Recipe
 from .tables import Row
 
@@ -16,17 +16,25 @@ def folder_rate(recipe: Recipe, processor: Any) -> float | None:
     return recipe.folder_fps if recipe.num_frames else processor.fps
 
 
+def clip_of(
+    row: Row, recipe: Recipe, fps: float | None, rng: np.random.Generator | None = None
+) -> Clip:
+    """Return which frames the row has. With `rng`, they are jittered if the recipe says so."""
+    count = row.num_frames or recipe.num_frames
+    if not count:
+        return Clip(row.video, Sampling(fps, row.start, row.end))
+    if rng and recipe.jitter:  # One from each equal part.
+        shares = (np.arange(count) + rng.random(count)) / count
+    else:
+        shares = np.linspace(0, 1, count) if count > 1 else np.array([0.5])
+    return Clip(row.video, Sampling(recipe.folder_fps, row.start, row.end, tuple(shares.tolist())))
+
+
 def read_clip(
     row: Row, recipe: Recipe, fps: float | None, rng: np.random.Generator | None = None
 ) -> Iterator[Frame]:
     """Yield the row's frames. With `rng`, they are jittered and augmented if the recipe says so."""
-    if count := row.num_frames or recipe.num_frames:
-        shares = np.linspace(0, 1, count) if count > 1 else np.array([0.5])
-        if rng and recipe.jitter:  # One from each equal part.
-            shares = (np.arange(count) + rng.random(count)) / count
-        frames = read_frames_at(row.video, shares, recipe.folder_fps, row.start, row.end)
-    else:
-        frames = read_frames(row.video, fps, row.start, row.end)
+    frames = clip_of(row, recipe, fps, rng).frames()
     return _crop_and_flip(frames, rng) if rng and recipe.augment else frames
 
 

@@ -17,9 +17,9 @@ from ..modeling_hierarq import HierarQModel
 from ..processing_hierarq import HierarQProcessor
 from ..storage.cache import FeatureCache
 from ..storage.files import cache_folder, staged
-from ..storage.fingerprints import fingerprint, of_video, of_weights
+from ..storage.fingerprints import fingerprint, of_status, of_weights
 from ..video import VideoError
-from .clips import read_clip
+from .clips import clip_of
 from .recipes import Recipe
 from .tables import Row, TableError
 
@@ -39,12 +39,7 @@ def progress_folder(
 
 
 def cached_clips(cache: FeatureCache, recipe: Recipe) -> Reader:
-    def read(row: Row) -> Iterable[Mapping[str, Any]]:
-        fps = cache.processor.fps
-        sampling = row.clip[1:], fps, recipe.num_frames, recipe.folder_fps
-        return cache.chunks(row.video, sampling, lambda: read_clip(row, recipe, fps))
-
-    return read
+    return lambda row: cache.chunks(clip_of(row, recipe, cache.processor.fps))
 
 
 def predict(
@@ -62,7 +57,7 @@ def predict(
 
     def answer(group: list[Row]) -> list[Answer]:
         row, asked = group[0], ([x.question for x in group], [x.options for x in group])
-        note = progress and progress / fingerprint(of_video(row.video), row.clip[1:], asked)
+        note = progress and progress / fingerprint(of_status(row.video), row.clip[1:], asked)
         if note and note.exists():
             kept = json.loads(note.read_bytes())
             return [Answer(text, ranks, [Span(*x) for x in spans]) for text, ranks, spans in kept]

@@ -1,27 +1,67 @@
-"""The ViT's features of videos that were read lately, so that the next question needs no ViT."""
+"""The one cache: each frame's features, so that no later question or epoch needs the encoder."""
 
 import os
-import shutil
-from collections.abc import Callable, Iterable, Iterator
+import time
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError
-from safetensors.torch import load, save_file
+from safetensors.torch import load, save
 from torch import Tensor
 
-from ..video import Frame
-from .files import cache_folder, staged
-from .fingerprints import fingerprint, of_video, of_vision
+from ..video import Clip
+from .database import Database
+from .files import cache_folder
+from .fingerprints import fingerprint, of_status, of_video, of_vision
 
 GIGABYTES = 5.0  # Over two hours for hierarq-base.
-FAULTS = OSError, SafetensorError  # A cache that can't be read or written is no reason to fail.
+END = b""  # The chunk after a clip's last.
+# A file's times tick so coarsely that a change within this many seconds of another may not show.
+SETTLED = 2.0
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """Where one encoder's features are. It holds no model, so a loader's workers can use it."""
+
+    database: Database
+    encoder: str  # A name for all that turns pictures into chunks of features.
+
+    def video_name(self, path: Path) -> str:
+        """Return `of_video`, without reading a file again that has not changed since."""
+        place, status = fingerprint(path.resolve()), of_status(path)
+        if (name := self.database.name_of(place, status)) is None:
+            files = list(path.iterdir()) if path.is_dir() else [path]
+            is_settled = all(abs(time.time() - x.stat().st_ctime) > SETTLED for x in files)
+            name = of_video(path)
+            if is_settled:
+                self.database.keep_name(place, status, name)
+        return name
+
+    def key(self, clip: Clip) -> str:
+        sampling = clip.sampling
+        rate = sampling.fps and float(sampling.fps)
+        video = self.video_name(Path(clip.path))
+        return fingerprint(self.encoder, video, rate, sampling.span, sampling.shares)
+
+    def stored(self, key: str) -> Iterator[dict[str, Tensor]]:
+        """Yield chunks until one is missing or damaged. An empty one says that they are all."""
+        self.database.touch(key)
+        for number in count():
+            if (data := self.database.get(key, number)) is None:
+                return
+            if data == END:
+                yield {}
+                return
+            yield load(data)
 
 
 class FeatureCache:
-    """A folder for each video, with a file for each chunk. The folder used longest ago goes first.
+    """Reads clips for a model, and keeps their features under the video's content.
 
     Args:
         gigabytes: The most that is kept. With 0, nothing is read or written.
@@ -31,47 +71,42 @@ class FeatureCache:
     def __init__(
         self, model: Any, processor: Any, gigabytes: float = GIGABYTES, folder: Path | None = None
     ) -> None:
-        self.model, self.processor, self.folder = model, processor, folder
-        self.most = gigabytes * 1e9
-        self.key = of_vision(model, processor) if self.most > 0 else None
+        self.model, self.processor = model, processor
+        self.shelf: Shelf | None = None
+        if gigabytes > 0:
+            with suppress(OSError):  # A home that can't be written has no cache.
+                database = Database(folder or cache_folder(), gigabytes * 1e9)
+                encoder = fingerprint(of_vision(model, processor), model.config.chunk_frames)
+                self.shelf = Shelf(database, encoder)
 
-    def chunks(
-        self, video: str | os.PathLike, sampling: object, read: Callable[[], Iterable[Frame]]
-    ) -> Iterator[dict[str, Tensor]]:
-        """Yield inputs of `step` for the frames from `read`, which `sampling` must identify."""
-        size, entry, done = self.model.config.chunk_frames, None, 0
-        with suppress(*FAULTS):
-            if self.key:
-                name = fingerprint(self.key, of_video(Path(video)), sampling, size)
-                entry = (self.folder or cache_folder("features")) / name
-                os.utime(entry)
-                for done in count():
-                    if not (chunk := load((entry / f"{done}.safetensors").read_bytes())):
-                        return
-                    yield chunk
-        # From the first chunk that is missing or damaged. An empty one marks the end.
-        for chunk in self.processor.chunks(islice(read(), done * size, None), size):
-            chunk = self.model.with_features(chunk)
-            entry, done = entry and self._store(entry, done, chunk), done + 1
+    def chunks(self, clip: Clip) -> Iterator[dict[str, Any]]:
+        """Yield the clip as inputs of `step`, with features in place of pixels."""
+        for chunk in self._features(clip):
+            yield chunk | {"video_sources": [clip]}
+
+    def _features(self, clip: Clip) -> Iterator[dict[str, Tensor]]:
+        path = Path(clip.path)
+        if self.shelf is None or not os.access(path, os.R_OK):  # The reader names such a fault.
+            yield from self._computed(clip, 0)
+            return
+        status, key, done = of_status(path), self.shelf.key(clip), 0
+        for chunk in self.shelf.stored(key):
+            if not chunk:
+                return
             yield chunk
-        if entry:
-            self._store(entry, done, {})
+            done += 1
+        put, stores = partial(self.shelf.database.put, self.model.feature_kind, key), True
+        for chunk in self._computed(clip, done):
+            # A file that changes while it is read is no longer what the key names.
+            stores = stores and (path.is_dir() or of_status(path) == status)
+            stores = stores and put(done, save(chunk))
+            yield chunk
+            done += 1
+        if stores:
+            put(done, END)
 
-    def _store(self, entry: Path, number: int, chunk: dict[str, Tensor]) -> Path | None:
-        """Return `entry`, or None if there is no room for more of it."""
-        with suppress(*FAULTS):
-            sizes = {
-                folder: sum(file.stat().st_size for file in folder.rglob("*"))
-                for folder in sorted(entry.parent.glob("*"), key=os.path.getmtime)
-            }
-            room = self.most - sum(x.nbytes for x in chunk.values()) - 1024  # And a header.
-            if sizes.get(entry, 0) > room:
-                return None
-            for folder in [x for x in sizes if x != entry]:
-                if sum(sizes.values()) > room:
-                    shutil.rmtree(folder)
-                    del sizes[folder]
-            with staged(entry / f"{number}.safetensors") as draft:
-                save_file({name: x.contiguous() for name, x in chunk.items()}, draft)
-            return entry
-        return None
+    def _computed(self, clip: Clip, skipped_chunks: int) -> Iterator[dict[str, Tensor]]:
+        size = self.model.config.chunk_frames
+        frames = islice(clip.frames(), skipped_chunks * size, None)
+        for inputs in map(self.model.with_features, self.processor.chunks(frames, size)):
+            yield {name: x.contiguous() for name, x in inputs.items() if isinstance(x, Tensor)}

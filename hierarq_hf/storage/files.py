@@ -27,7 +27,7 @@ def staged(target: Path) -> Iterator[Path]:
         draft.replace(target)
 
 
-def cache_folder(name: str) -> Path:
+def cache_folder(name: str = "") -> Path:
     """Return a folder in the Hugging Face cache that only this user can read."""
     (root := Path(constants.HF_HOME, "hierarq")).mkdir(0o700, parents=True, exist_ok=True)
     return root / name

@@ -10,6 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..video import list_pictures
+
 # Goes up when the same file and settings would give other features.
 FEATURES_VERSION = 1
 
@@ -51,9 +53,19 @@ def of_model(model: Any, processor: Any) -> str:
     )
 
 
-def of_video(path: Path) -> str:
+def of_status(path: Path) -> str:
+    """Name a file, or a folder's files, by place, size and times. Saved streams may hold it."""
     # The change time moves even when a copy keeps the modification time of what it replaces.
     files = {x: x.stat() for x in (sorted(path.iterdir()) if path.is_dir() else [path])}
     return fingerprint(
         [(k.resolve(), v.st_size, v.st_mtime_ns, v.st_ctime_ns) for k, v in files.items()]
     )
+
+
+def of_video(path: Path) -> str:
+    """Name a video by every byte of it, or a folder of frames by those of its pictures in order."""
+    digests = []
+    for file in list_pictures(path) if path.is_dir() else [path]:
+        with file.open("rb") as content:
+            digests.append(hashlib.file_digest(content, "sha256").hexdigest())
+    return fingerprint(path.is_dir(), digests)

@@ -1,5 +1,7 @@
-"""A row's frames as inputs of the model, with the frozen ViT's features kept on disk."""
+"""A row's frames as inputs of the model, with the frozen encoder's features kept in the cache."""
 
+import math
+from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,14 +10,12 @@ import numpy as np
 import torch
 from accelerate import PartialState
 from accelerate.utils import gather_object
-from safetensors.torch import load_file, save_file
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from ..data.clips import read_clip
+from ..data.clips import clip_of, read_clip
 from ..data.tables import Row, TableError
-from ..storage.files import staged
-from ..storage.fingerprints import fingerprint, of_video, of_vision
+from ..storage.cache import FeatureCache
 from ..video import VideoError
 from .task import Task
 
@@ -25,46 +25,37 @@ class Features:
 
     def __init__(self, model: Any, task: Task, folder: Path) -> None:
         self.recipe, self.processor, self.folder = task.recipe, task.processor, folder
-        self.is_random = task.recipe.augment or task.recipe.jitter
-        recipe = task.recipe
-        sampling = (
-            [recipe.num_frames, recipe.folder_fps] if recipe.num_frames else self.processor.fps
-        )
-        self.key = fingerprint(of_vision(model, self.processor), sampling)
+        is_random = task.recipe.augment or task.recipe.jitter
+        # Frames that differ at each epoch can't be stored.
+        self.shelf = None if is_random else self._cache(model).shelf
 
-    def _path(self, row: Row) -> Path:
-        name = fingerprint(self.key, of_video(row.video), row.clip[1:])
-        return self.folder / f"{name}.safetensors"
+    def _cache(self, model: Any) -> FeatureCache:
+        return FeatureCache(model, self.processor, math.inf, self.folder)
 
-    def read(self, row: Row, rng: np.random.Generator | None = None) -> dict[str, Tensor]:
+    def read(self, row: Row, rng: np.random.Generator | None = None) -> dict[str, Any]:
         """Return the row's features if they are stored, and else its pixels."""
-        if not self.is_random and (path := self._path(row)).exists():
-            return load_file(path)
+        if self.shelf:
+            clip = clip_of(row, self.recipe, self.processor.fps)
+            chunks = list(self.shelf.stored(self.shelf.key(clip)))
+            if chunks and not chunks.pop():  # The empty one at the end: they are all there.
+                return {name: torch.cat([x[name] for x in chunks], 1) for name in chunks[0]}
         return dict(self.processor(videos=read_clip(row, self.recipe, self.processor.fps, rng)))
 
-    def chunks(self, row: Row) -> Iterator[dict[str, Tensor]]:
+    def chunks(self, row: Row) -> Iterator[dict[str, Any]]:
         yield self.read(row)
 
     def store(self, model: Any, rows: Sequence[Row]) -> None:
-        """Compute what is not stored yet. Frames that differ at each epoch can't be."""
-        if self.is_random:
+        """Compute what is not stored yet."""
+        if not self.shelf:
             return
-        self.folder.mkdir(0o700, parents=True, exist_ok=True)
-        world, faults = PartialState(), []
+        cache, world, faults = self._cache(model), PartialState(), []
         clips = list({row.clip: row for row in rows}.values())
-        quiet = not world.is_local_main_process
-        for row in tqdm(
-            clips[world.process_index :: world.num_processes], "Reading videos", disable=quiet
-        ):
-            if (path := self._path(row)).exists():
-                continue
+        mine = clips[world.process_index :: world.num_processes]
+        for row in tqdm(mine, "Reading videos", disable=not world.is_local_main_process):
             try:
-                inputs = self.read(row)
+                deque(cache.chunks(clip_of(row, self.recipe, self.processor.fps)), maxlen=0)
             except VideoError as error:
                 faults.append(f"{row.place}: {error}")
-                continue
-            with staged(path) as draft:
-                save_file(model.with_features(inputs), draft)
         if faults := gather_object(faults):
             raise TableError("\n".join(faults))
 

@@ -1,14 +1,20 @@
+import json
 import os
 import shutil
-from functools import partial
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 import torch
 
-from hierarq_hf import HierarQModel, read_frames
-from hierarq_hf.storage import cache as feature_cache
+from hierarq_hf import HierarQModel
+from hierarq_hf.storage import cache as caching
+from hierarq_hf.storage import database
 from hierarq_hf.storage.cache import FeatureCache
+from hierarq_hf.storage.database import Database
 from hierarq_hf.storage.files import cache_folder
+from hierarq_hf.video import Clip, Sampling
 
 from ..clips import write_clip
 from ..tiny import load
@@ -19,54 +25,126 @@ def parts(root):
     return load(root, "blip", dtype=torch.float32, chunk_frames=4)
 
 
-def features(cache, video, fps=3, read=read_frames):
-    chunks = cache.chunks(video, fps, partial(read, video, fps))
+@pytest.fixture
+def encoded(monkeypatch):
+    """Gets an entry for each chunk that goes through the ViT."""
+    calls, real = [], HierarQModel.get_frame_features
+    monkeypatch.setattr(HierarQModel, "get_frame_features", lambda *x: calls.append(1) or real(*x))
+    return calls
+
+
+def features(cache, video, fps=3):
+    chunks = cache.chunks(Clip(video, Sampling(fps)))
     return torch.cat([chunk["frame_features"] for chunk in chunks], 1)
 
 
-def never(*_):
-    pytest.fail("The video was read.")
-
-
-def test_a_later_command_runs_no_vit_unless_the_cache_is_off(hierarq, tmp_path, monkeypatch):
-    clip, calls, real = write_clip(tmp_path / "a.mp4"), [], HierarQModel.get_frame_features
-    monkeypatch.setattr(HierarQModel, "get_frame_features", lambda *x: calls.append(1) or real(*x))
+def test_ask_find_and_eval_share_what_one_of_them_stored(hierarq, tmp_path, encoded):
+    clip = write_clip(tmp_path / "a.mp4", range(7, 47))
+    (table := tmp_path / "qa.csv").write_text("video,question,answer\na.mp4,who?,a dog")
     assert (expected := hierarq("ask", clip, "who is red?", "--json", "--cache-gb", 0)[1])
     assert [hierarq("ask", clip, "who is red?", "--json")[1] for _ in range(2)] == [expected] * 2
-    status, _, err = hierarq("find", clip, "a dog")
-    assert (status, len(calls)) == (0, 2), err
-    assert hierarq("find", clip, "a dog", "--cache-gb", 0)[0] == 0 and len(calls) == 3
-    assert cache_folder("features").parent.stat().st_mode & 0o077 == 0
+    assert hierarq("find", clip, "a dog", "--start", 0)[0] == hierarq("eval", table)[0] == 0
+    assert len(encoded) == 2
+    assert hierarq("find", clip, "a dog", "--cache-gb", 0)[0] == 0 and len(encoded) == 3
+    assert cache_folder().stat().st_mode & 0o077 == 0
 
 
-def test_nothing_stale_or_damaged_is_served(parts, clip, tmp_path):
+def test_the_command_shows_and_clears_all_but_saved_streams(hierarq, clip):
+    hierarq("ask", clip, "who?")
+    (stream := cache_folder("streams") / "mine").parent.mkdir(exist_ok=True)
+    stream.touch()
+    assert json.loads(hierarq("cache", "--json")[1])["features"]["bytes"] > 6 * 5 * 16 * 4
+    assert "features: " in hierarq("cache")[1]
+    assert hierarq("cache", "--clear")[1].startswith("0.0 MB") and stream.exists()
+    assert json.loads(hierarq("cache", "--json")[1])["features"] == {"entries": 0, "bytes": 0}
+
+
+def test_a_moved_video_is_not_read_again_and_a_changed_one_is(
+    parts, clip, tmp_path, encoded, monkeypatch
+):
+    monkeypatch.setattr(caching, "SETTLED", 0)
     video, cache = shutil.copy(clip, tmp_path), FeatureCache(*parts, folder=tmp_path / "cache")
     first = features(cache, video)
-    assert torch.equal(features(cache, video, read=never), first)
-    os.truncate(next(cache.folder.glob("*/2.safetensors")), 500)
-    assert torch.equal(features(cache, video), first)
-    assert torch.equal(features(cache, video, read=never), first)
-    assert features(cache, video, 1).shape[1] == 6
-    write_clip(video, range(100, 160))
+    video = shutil.move(video, tmp_path / "moved.mp4")
+    assert torch.equal(features(cache, video), first) and len(encoded) == 5
+    with monkeypatch.context() as patch:
+        patch.setattr(caching, "of_video", lambda _: pytest.fail("It was hashed again."))
+        assert features(cache, video, 1).shape[1] == 6
+    times = os.stat(video).st_atime_ns, os.stat(video).st_mtime_ns
+    os.utime(write_clip(video, range(100, 160)), ns=times)
     assert not torch.equal(second := features(cache, video), first)
     parts[0].vision_model.post_layernorm.bias.data += 1
-    assert not torch.equal(features(FeatureCache(*parts, folder=cache.folder), video), second)
+    assert not torch.equal(features(FeatureCache(*parts, folder=tmp_path / "cache"), video), second)
 
 
-def test_the_least_used_go_and_the_cap_holds(parts, clip, tmp_path):
-    cache = FeatureCache(*parts, 2.2e-5, tmp_path)
-    for fps in 3, 3.1, 3, 3.2:
-        features(cache, clip, fps)
-    features(cache, clip, 3, never)
-    assert len(list(tmp_path.iterdir())) == 2
-    for _ in range(2):  # More than fits.
-        assert features(cache, clip, 20).shape[1] == 120
-        assert sum(x.stat().st_size for x in tmp_path.glob("*/*")) <= 22_000
+@pytest.mark.parametrize("byte", [b"\0", b"\xff"])
+def test_damage_anywhere_in_the_file_changes_no_result(parts, clip, tmp_path, encoded, byte):
+    cache = FeatureCache(*parts, folder=tmp_path)
+    first, path = features(cache, clip, 10), cache.shelf.database.path
+    whole = path.read_bytes()
+    for at in range(0, len(whole), 3000):
+        path.write_bytes(whole[:at] + byte * 4096 + whole[at + 4096 :])
+        assert torch.equal(features(cache, clip, 10), first)
+        features(cache, clip, 10)
+        encoded.clear()
+        assert torch.equal(features(cache, clip, 10), first) and not encoded, "It did not heal."
 
 
-def test_a_full_disk_only_turns_the_cache_off(parts, clip, tmp_path, monkeypatch):
-    def full(*_):
-        raise OSError(28, "No space left on device")
+def test_the_least_used_go_and_the_cap_holds(tmp_path):
+    store = Database(tmp_path, 250)
+    assert store.put("features", "a", 0, bytes(100)) and store.put("features", "b", 0, bytes(100))
+    store.touch("a")
+    assert store.put("features", "c", 0, bytes(100))
+    assert [store.get(key, 0) is not None for key in "abc"] == [True, False, True]
+    assert not store.put("features", "c", 1, bytes(200))  # It can't fit, so nothing goes for it.
+    assert store.totals()["features"] == (2, 200)
 
-    monkeypatch.setattr(feature_cache, "save_file", full)
-    assert features(FeatureCache(*parts, folder=tmp_path), clip).shape[1] == 18
+
+def test_features_never_push_out_glances(tmp_path):
+    store = Database(tmp_path, 250)
+    assert store.put("glances", "a", 0, bytes(100)) and store.put("features", "b", 0, bytes(100))
+    assert not store.put("features", "c", 0, bytes(200))
+    assert store.put("glances", "d", 0, bytes(100))
+    assert store.totals() == {"features": (0, 0), "glances": (2, 200)}
+
+
+def test_a_store_does_the_same_work_however_full_the_cache_is(tmp_path, monkeypatch):
+    steps, connect = [], sqlite3.connect
+
+    def counting(*args, **options):
+        connection = connect(*args, **options)
+        connection.set_progress_handler(lambda: steps.append(1), 1)
+        return connection
+
+    def work(entries):
+        store = Database(tmp_path / str(entries), 10 * entries)
+        for key in range(entries):
+            store.put("glances", str(key), 0, bytes(10))
+        with monkeypatch.context() as patch:
+            patch.setattr(sqlite3, "connect", counting)
+            steps.clear()
+            assert store.put("glances", "new", 0, bytes(10))
+        return len(steps)
+
+    assert work(500) == work(5)
+
+
+def test_the_disk_is_left_room_and_a_cache_that_fails_is_passed_by(
+    parts, clip, tmp_path, monkeypatch
+):
+    (tmp_path / "file").touch()
+    assert features(FeatureCache(*parts, folder=tmp_path / "file" / "cache"), clip).shape[1] == 18
+    nearly_full = SimpleNamespace(free=database.SPARE_BYTES)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: nearly_full)
+    assert features(cache := FeatureCache(*parts, folder=tmp_path), clip).shape[1] == 18
+    assert cache.shelf.database.totals()["features"] == (0, 0)
+
+
+def test_readers_at_once_store_one_entry(parts, clip, tmp_path):
+    cache = FeatureCache(*parts, folder=tmp_path)
+    with ThreadPoolExecutor(4) as threads:
+        results = list(threads.map(lambda _: features(cache, clip), range(4)))
+    assert all(torch.equal(x, results[0]) for x in results)
+    alone = FeatureCache(*parts, folder=tmp_path / "alone")
+    features(alone, clip)
+    assert cache.shelf.database.totals() == alone.shelf.database.totals()

@@ -19,6 +19,7 @@ from hierarq_hf import HierarQModel, training
 from hierarq_hf.asking import answering
 from hierarq_hf.commands.errors import run_command
 from hierarq_hf.data.recipes import load_recipe
+from hierarq_hf.storage.database import Database
 from hierarq_hf.training import checkpoints as saving
 
 from ..clips import write_clip
@@ -334,11 +335,11 @@ def test_cached_features_are_reused_and_never_stale(arguments, data, checkpoints
 
     def added(*more):
         cache, table = tmp_path / "cache", mine / "labels.csv"
-        before = set(cache.glob("*"))
+        before = Database(cache).totals()["features"][0]
         options = "--train", table, "--eval", table, "--feature-cache", cache, "--max-steps", 1
         assert run(arguments(*options, "--fps", 1, *more)) == 0
         shutil.rmtree(tmp_path / "out")
-        return len(set(cache.glob("*")) - before)
+        return Database(cache).totals()["features"][0] - before
 
     assert [added(), added("--seed", 1), added("--fps", 2), added("--model", other)] == [7, 0, 7, 7]
     stat = (mine / "1.mp4").stat()

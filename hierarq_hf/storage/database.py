@@ -1,0 +1,136 @@
+"""The cache's SQLite file: numbered chunks of bytes under a key, with checksums and a size cap."""
+
+import shutil
+import sqlite3
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+FILE_NAME = "cache.sqlite"
+SPARE_BYTES = 2 * 10**9  # Of the disk, left free for results.
+# An entry makes room only for one of its own kind or of a kind that comes later here. A glance is
+# as slow to compute as a frame's features, and 400 times as small.
+KINDS = ("features", "glances")
+# `totals` follows `entries` through triggers, so that a store never has to add the sizes up.
+SCHEMA = """
+PRAGMA auto_vacuum = FULL;
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, kind TEXT, bytes INTEGER, used REAL);
+CREATE INDEX IF NOT EXISTS by_use ON entries (kind, used);
+CREATE TABLE IF NOT EXISTS chunks (
+    key TEXT, number INTEGER, checksum INTEGER, data BLOB, PRIMARY KEY (key, number));
+CREATE TABLE IF NOT EXISTS totals (kind TEXT PRIMARY KEY, entries INTEGER, bytes INTEGER);
+CREATE TABLE IF NOT EXISTS names (place TEXT PRIMARY KEY, status TEXT, name TEXT);
+CREATE TRIGGER IF NOT EXISTS added AFTER INSERT ON entries BEGIN
+    INSERT INTO totals VALUES (new.kind, 1, new.bytes)
+    ON CONFLICT DO UPDATE SET entries = entries + 1, bytes = bytes + new.bytes;
+END;
+CREATE TRIGGER IF NOT EXISTS grown AFTER UPDATE OF bytes ON entries BEGIN
+    UPDATE totals SET bytes = bytes + new.bytes - old.bytes WHERE kind = new.kind;
+END;
+CREATE TRIGGER IF NOT EXISTS removed AFTER DELETE ON entries BEGIN
+    UPDATE totals SET entries = entries - 1, bytes = bytes - old.bytes WHERE kind = old.kind;
+    DELETE FROM chunks WHERE key = old.key;
+END;
+PRAGMA user_version = 1;
+COMMIT;
+"""
+# A cache that can't be read or written is no reason to fail.
+FAULTS = OSError, sqlite3.Error
+
+
+class Database:
+    """Each call opens its own connection, so threads and processes can share one of these."""
+
+    def __init__(self, folder: Path, most_bytes: float = float("inf")) -> None:
+        self.path, self.most_bytes = folder / FILE_NAME, most_bytes
+
+    @contextmanager
+    def _connected(self) -> Iterator[sqlite3.Connection]:
+        """Yield a connection, whose changes are committed if the block finishes."""
+        self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        try:
+            with closing(sqlite3.connect(self.path, timeout=60)) as connection, connection:
+                # Nothing waits for the disk: what a power cut spoils is found, and computed again.
+                connection.execute("PRAGMA synchronous = OFF")
+                if connection.execute("PRAGMA user_version").fetchone() == (0,):
+                    connection.executescript(SCHEMA)
+                yield connection
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorname.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+                self.clear()
+            raise
+
+    def get(self, key: str, number: int) -> bytes | None:
+        """Return a chunk, or None if it is missing or damaged."""
+        with suppress(*FAULTS), self._connected() as connection:
+            query = "SELECT checksum, data FROM chunks WHERE key = ? AND number = ?"
+            checksum, data = connection.execute(query, (key, number)).fetchone() or (None, b"")
+            if checksum == _checksum(key, number, data):
+                return data
+        return None
+
+    def touch(self, key: str) -> None:
+        with suppress(*FAULTS), self._connected() as connection:
+            connection.execute("UPDATE entries SET used = ? WHERE key = ?", (time.time(), key))
+
+    def put(self, kind: str, key: str, number: int, data: bytes) -> bool:
+        """Store a chunk, in place of the entries used longest ago. Return whether it had room."""
+        with suppress(*FAULTS), self._connected() as connection:
+            connection.execute("BEGIN IMMEDIATE")
+            query = "DELETE FROM chunks WHERE key = ? AND number = ? RETURNING length(data)"
+            replaced = sum(size for (size,) in connection.execute(query, (key, number)))
+            growth = len(data) - replaced
+            if not self._make_room(connection, kind, key, growth):
+                connection.rollback()
+                return False
+            connection.execute(
+                "INSERT INTO entries VALUES (:key, :kind, :growth, :now) "
+                "ON CONFLICT DO UPDATE SET bytes = bytes + :growth, used = :now",
+                {"key": key, "kind": kind, "growth": growth, "now": time.time()},
+            )
+            row = key, number, _checksum(key, number, data), data
+            connection.execute("INSERT INTO chunks VALUES (?, ?, ?, ?)", row)
+            return True
+        return False
+
+    def _make_room(self, connection: sqlite3.Connection, kind: str, key: str, size: int) -> bool:
+        (held,) = connection.execute("SELECT total(bytes) FROM totals").fetchone()
+        free_on_disk = shutil.disk_usage(self.path.parent).free - SPARE_BYTES
+        lacking = size - min(self.most_bytes - held, free_on_disk)
+        oldest = "SELECT key, bytes FROM entries WHERE kind = ? AND key != ? ORDER BY used LIMIT 1"
+        for other_kind in KINDS[: KINDS.index(kind) + 1]:
+            while lacking > 0 and (row := connection.execute(oldest, (other_kind, key)).fetchone()):
+                connection.execute("DELETE FROM entries WHERE key = ?", (row[0],))
+                lacking -= row[1]
+        return lacking <= 0
+
+    def name_of(self, place: str, status: str) -> str | None:
+        """Return what `keep_name` was given for this place, if its status is still the same."""
+        with suppress(*FAULTS), self._connected() as connection:
+            query = "SELECT name FROM names WHERE place = ? AND status = ?"
+            for (name,) in connection.execute(query, (place, status)).fetchall():
+                return name
+        return None
+
+    def keep_name(self, place: str, status: str, name: str) -> None:
+        with suppress(*FAULTS), self._connected() as connection:
+            connection.execute("REPLACE INTO names VALUES (?, ?, ?)", (place, status, name))
+
+    def totals(self) -> dict[str, tuple[int, int]]:
+        """Return how many entries there are of each kind, and their bytes."""
+        totals = dict.fromkeys(KINDS, (0, 0))
+        with suppress(*FAULTS), self._connected() as connection:
+            for kind, entries, size in connection.execute("SELECT * FROM totals"):
+                totals[kind] = entries, size
+        return totals
+
+    def clear(self) -> None:
+        for file in self.path, Path(f"{self.path}-journal"):
+            file.unlink(missing_ok=True)
+
+
+def _checksum(key: str, number: int, data: bytes) -> int:
+    return zlib.crc32(data, zlib.crc32(f"{key} {number}".encode()))
