@@ -7,7 +7,7 @@ VIDEO ?=
 # The PyTorch that the tests run on goes in first. Any other that setup.py allows works too.
 .venv/.made:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/pip install --quiet torch==2.14.1 torchvision==0.29.1
 	touch $@
 
 .venv/.extra-%: setup.py .venv/.made

@@ -9,6 +9,7 @@ EXTRAS = {
     "demo": ["scikit-image>=0.22"],
     "quantization": ["bitsandbytes>=0.51"],
     "train": ["datasets>=5.2", "peft>=0.22"],
+    "tables": ["openpyxl>=3.1", "pandas>=2.2", "pyarrow>=15"],
     "captions": ["pycocoevalcap>=1.2"],
     "dev": [
         "hypothesis>=6.100",
@@ -40,11 +41,13 @@ setup(
         "accelerate>=1.16",
         "av>=18.1.1",
         "matplotlib>=3.9",
+        "num2words>=0.5.13",  # The default VLM's processor needs it.
         "numpy>=2.0",
         "pillow>=10.1",
         "psutil>=5.9",
         "textblob>=0.19",
         "torch>=2.11",
+        "torchvision>=0.26",
         "tqdm>=4.66",
         "transformers>=5.27,<6",
     ],
