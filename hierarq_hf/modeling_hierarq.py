@@ -60,6 +60,24 @@ class HierarQModel(HierarQPreTrainedModel, GenerationMixin):
         ids = model.generate(state=state)  # at any time
     """
 
+    @property
+    def reads_nouns(self) -> bool:
+        """Whether a prompt's nouns can change an answer.
+
+        If not, `processor(text=..., entities=[])` gives the same answers without the slow tagger.
+        Training needs the nouns all the same, since it opens the gates that discard them.
+        """
+        if self.entity_modulator is None or gates_closed(self.entity_modulator):
+            return False
+        return self._entity_stream_matters()
+
+    def _entity_stream_matters(self) -> bool:
+        """Whether the entity stream reaches the answer, by itself or through an open gate."""
+        if not self.config.has_hierarchy:
+            return self.config.use_entity_stream
+        links = [module for module in self.modules() if isinstance(module, Hierarchy)]
+        return not all(gates_closed(link) for link in links)
+
     def start(self, inputs: Mapping[str, Any], differentiable: bool | None = None) -> HierarQState:
         """Return the state before any frame, for the prompts in `processor(text=...)`.
 
@@ -77,19 +95,17 @@ class HierarQModel(HierarQPreTrainedModel, GenerationMixin):
         if differentiable is None:
             differentiable = self.training and torch.is_grad_enabled()
 
-        def closed(*parts: nn.Module) -> bool:
-            return not differentiable and all(map(gates_closed, parts))
-
         def begin(stream: str, modulator: nn.Module | None) -> QFormerStreamState:
-            if modulator is None or closed(modulator):
+            if modulator is None or (not differentiable and gates_closed(modulator)):
                 return QFormerStreamState(None)
             ids, mask = prompt[f"{stream}_input_ids"], prompt[f"{stream}_attention_mask"]
             with torch.no_grad():
                 text = self.prompt_encoder(ids, attention_mask=mask).last_hidden_state
             return QFormerStreamState(Tokens(text.to(self._stream_dtype), mask.bool()))
 
-        links = [module for module in self.modules() if isinstance(module, Hierarchy)]
-        entity_is_read = self.config.use_entity_stream and not (links and closed(*links))
+        entity_is_read = self.config.use_entity_stream and (
+            differentiable or self._entity_stream_matters()
+        )
         return HierarQState(
             prompt=Tokens(prompt["input_ids"], prompt["attention_mask"]),
             qformer_prompt=Tokens(prompt["qformer_input_ids"], prompt["qformer_attention_mask"]),

@@ -175,23 +175,33 @@ class HierarQProcessor(ProcessorMixin):
         if not question.strip() and (not task or "{}" in task):
             raise ValueError("The question is empty.")
         prompt = with_template(tidy(question), task) if question.strip() else task or ""
-        self(text=prompt, entities=[])  # Refuses an over-long one.
+        self.check_prompt(prompt)
         return prompt
+
+    def check_prompt(self, text: str | Sequence[str]) -> None:
+        """Raise the ValueError that calling the processor with `text` would, but at once."""
+        self._tokenize(_as_list(text))
 
     def labels_for(self, prompt: str) -> list[str]:
         """Return a fine-tuned model's labels, if `prompt` is the one that it learnt them with."""
         is_own = tidy(prompt).casefold() == tidy(self.task_prompt or "").casefold()
         return (self.task_labels or []) if is_own else []
 
+    def _tokenize(self, prompts: list[str]) -> dict[str, Tensor]:
+        """Return the prompts' tokens for each part that reads them whole."""
+        if not prompts or not all(isinstance(text, str) and text.strip() for text in prompts):
+            raise ValueError("The question is empty. Each prompt must be a string with some text.")
+        return {
+            **tokenize_prompts(self.prompt_tokenizer, prompts, "scene_"),
+            **tokenize_prompts(self.qformer_tokenizer, prompts, "qformer_"),
+            **tokenize_prompts(self.tokenizer, prompts, ""),
+        }
+
     def _text_inputs(
         self, prompts: list[str], entities: Any, probes: Any, answers: Any
     ) -> dict[str, Tensor]:
-        if not prompts or not all(isinstance(text, str) and text.strip() for text in prompts):
-            raise ValueError("The question is empty. Each prompt must be a string with some text.")
         # First, so that a prompt past the limit is refused before the slow tagger sees it.
-        data = tokenize_prompts(self.prompt_tokenizer, prompts, "scene_")
-        data |= tokenize_prompts(self.qformer_tokenizer, prompts, "qformer_")
-        data |= tokenize_prompts(self.tokenizer, prompts, "")
+        data = self._tokenize(prompts)
         if entities is None:
             entities = [extract_nouns(text) for text in prompts]
         elif all(isinstance(word, str) for word in _as_list(entities)):

@@ -22,6 +22,7 @@ from .qformer_layers import Gate, MultiHead
 from .qformer_modulator import Modulator
 from .qformer_network import QFormer
 from .qformer_relevance import Probes, Scorer
+from .qformer_state import HierarQState
 from .source_card import write_card
 from .source_loading import load
 
@@ -184,14 +185,22 @@ class HierarQPreTrainedModel(PreTrainedModel):
         probes = Probes(*(inputs[name].to(self._input_device) for name in PROBE_INPUTS))
         return probes if probes.in_use.any() else None
 
-    def score_frames(self, features: Tensor, inputs: Mapping[str, Any]) -> Tensor:
-        """Return each frame's relevance to each prompt of `processor(text=...)`, (prompts, frames).
+    def score_frames(self, features: Tensor, inputs: Mapping[str, Any] | HierarQState) -> Tensor:
+        """Return each frame's relevance to each prompt, (prompts, frames).
 
         It is logit(yes) - logit(no) for the prompt's probe, and 0 if the prompt has none.
-        `features` is from `get_frame_features`: one video for each prompt, or one for them all.
+
+        Args:
+            features: From `get_frame_features`: one video for each prompt, or one for them all.
+            inputs: `processor(text=...)`, or a state, to get the scores that `step` would use. A
+                state has probes only if the model's memory goes by relevance.
         """
-        if (probes := self._probes(inputs)) is None:
-            return torch.zeros(len(inputs["input_ids"]), features.shape[1], device=features.device)
+        if isinstance(inputs, HierarQState):
+            probes, prompts = inputs.probes, len(inputs.time_ms)
+        else:
+            probes, prompts = self._probes(inputs), len(inputs["input_ids"])
+        if probes is None:
+            return torch.zeros(prompts, features.shape[1], device=features.device)
         return torch.cat(
             [self._score(x, probes) for x in features.split(self.config.chunk_frames, 1)], 1
         )

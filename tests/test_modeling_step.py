@@ -153,6 +153,29 @@ def test_skipping_what_closed_gates_discard_changes_nothing(root, opened):
     assert (quick.scene.text is not None) == (opened == "scene_modulator")
 
 
+@pytest.mark.parametrize(
+    ("opened", "config", "expected"),
+    [
+        (("entity_modulator", "hierarchy"), {}, True),
+        (("entity_modulator",), {}, False),
+        (("hierarchy",), {}, False),
+        (("entity_modulator",), {"fusion": "concat"}, True),
+        (("entity_modulator",), {"use_scene_stream": False}, True),
+        (("hierarchy",), {"modulator_output": "text"}, True),
+        (("hierarchy",), {"use_entity_modulator": False}, False),
+        (("scene_modulator",), {"use_entity_stream": False}, False),
+    ],
+    ids=str,
+)
+def test_reads_nouns_says_whether_nouns_change_the_answer(root, opened, config, expected):
+    model, processor = load(root, "blip", gates_open=False, **config)
+    weights = load(root, "blip", **config)[0].state_dict()
+    weights = {name: x for name, x in weights.items() if any(part in name for part in opened)}
+    model.load_state_dict(weights, strict=False)
+    logits = [next_logits(model, processor, video(3), entities=x) for x in (["dog"], [])]
+    assert model.reads_nouns == differ(*logits) == expected
+
+
 def test_no_call_affects_another(loaded):
     model, processor = loaded
     alone = next_logits(model, processor, video(7))

@@ -84,3 +84,11 @@ def test_special_tokens_that_a_user_types_stay_text(processor):
 def test_bad_input_is_named(processor, arguments, cause):
     with pytest.raises((ValueError, TypeError), match=cause):
         processor(**arguments)
+
+
+def test_a_prompt_is_checked_without_the_tagger(processor, monkeypatch):
+    monkeypatch.setattr("hierarq_hf.processing_hierarq.extract_nouns", None)
+    processor.check_prompt("what is the dog doing?")
+    for text, cause in (" ", "empty"), (["who?", "dog " * 600], "limit is 512"):
+        with pytest.raises(ValueError, match=cause):
+            processor.check_prompt(text)

@@ -89,6 +89,9 @@ def test_a_score_is_the_sources_answer_to_the_probe_on_that_frame_alone(root, ki
         yes, no = model(**alone).logits[:, -1, inputs["probe_answer_ids"][row]].detach().T
         assert_close(scores[row], (yes - no).float(), atol=1e-4, rtol=0)
     assert scores[:2].std(1).min() > 1e-4 and not scores[2].any()
+    assert torch.equal(model.score_frames(inputs["frame_features"], model.start(inputs)), scores)
+    without_probes = model.start(processor(text=["describe it", "a video of"]))
+    assert model.score_frames(inputs["frame_features"], without_probes).tolist() == [[0] * 3] * 2
 
 
 def test_only_blip_converts_to_relevance_and_prompts_without_probes_get_the_papers_rule(root):

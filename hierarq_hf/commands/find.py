@@ -16,7 +16,7 @@ def run(args: argparse.Namespace) -> None:
     if not args.description.strip():
         raise ValueError("The description is empty.")
     footage = Footage(args)
-    footage.processor(text=args.description, entities=[])  # Refuses an over-long one.
+    footage.processor.check_prompt(args.description)
 
     def find(model: Any, video: Path, chunks: Iterator[dict[str, Any]]) -> None:
         spans = find_in_chunks(model, footage.processor, chunks, args.description, threshold)

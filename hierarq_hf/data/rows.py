@@ -84,7 +84,7 @@ def check_rows(rows: Sequence[Row], processor: HierarQProcessor, recipe: Recipe)
     @cache
     def check_question(text: str) -> None:
         if text:
-            processor(text=text, entities=[])
+            processor.check_prompt(text)
 
     checked, faults = [], []
     for row in rows:
