@@ -45,12 +45,22 @@ class Bank(NamedTuple):
 
 
 class View(NamedTuple):
-    """What some frames see: a pool of slots, followed by the means of them that `mix` makes."""
+    """Which slots each frame of a chunk sees.
+
+    The slots are a pool, followed by the means of the pool's slots that `mix` makes.
+    """
 
     tokens: Tensor  # (batch, tokens, pool, width)
     clock: Tensor | None  # (batch, tokens, pool, CLOCK_WIDTH)
     mix: Tensor | None  # (batch, tokens, means, pool), each row summing to 1
-    peak: Tensor  # (batch, tokens, frames, pool + means); EMPTY where a frame doesn't see a slot
+    # (batch, tokens, frames, pool + means): each slot's peak, as each frame finds it. To a frame
+    # that comes before a slot is made, or after it is gone, the slot is EMPTY.
+    peak: Tensor
+
+    @property
+    def seen(self) -> Tensor:
+        """(batch, tokens, frames, pool + means): whether a frame sees a slot."""
+        return self.peak > EMPTY
 
 
 def encode_time(times: Tensor) -> Tensor:
@@ -62,30 +72,40 @@ def encode_time(times: Tensor) -> Tensor:
 
 
 def last_view(bank: Bank) -> View:
+    """Return what the bank's last frame saw, which is the bank."""
     return View(bank.tokens, bank.clock, None, bank.peak[:, :, None])
 
 
 def remember(bank: Bank | None, chunk: Chunk, rule: str, size: int) -> tuple[View, Bank]:
     """Return what each frame of `chunk` sees, and the bank after them."""
+    frames = chunk.tokens.shape[1]
+    pool = _as_slots(chunk, chunk.scores if rule == "relevance" else None)
+    if bank is not None:
+        pool = Bank(*(_join(old, new) for old, new in zip(bank, pool, strict=True)))
+    # A bank that is off, or still has room, has nothing to decide.
+    overflows = size > 0 and pool.weight.shape[2] > size + 1
+    update = RULES[rule] if overflows else keep_latest
+    with torch.autocast(pool.tokens.device.type, enabled=False):
+        view, bank = update(pool, frames, size)
+    if frames == 1:
+        view = last_view(bank)  # The same slots, without those that the frame doesn't see.
+    return view, bank
+
+
+def _as_slots(chunk: Chunk, scores: Tensor | None) -> Bank:
+    """Return a slot for each frame. Padding makes an empty one."""
     # A half-precision mean of a thousand frames would no longer move when one more joins it.
     dtype = torch.promote_types(chunk.tokens.dtype, torch.float32)
-    tokens, real = chunk.tokens.transpose(1, 2).to(dtype), chunk.mask.mT
+    tokens = chunk.tokens.transpose(1, 2).to(dtype)
+    real = chunk.mask.mT
     weight = real.to(dtype)
-    scores = chunk.scores if rule == "relevance" else None
-    peak = (torch.zeros_like(weight) if scores is None else scores[:, None].to(dtype)).where(
-        real, EMPTY
-    )
+    peak = torch.zeros_like(weight) if scores is None else scores[:, None].to(dtype)
+    peak = peak.where(real, EMPTY)
+    clock = encode_time(chunk.times)[:, None].to(dtype)
+    times = chunk.times[:, None]
+    slots = Bank(tokens, clock, weight, peak, start=times, end=times)
     shape = torch.broadcast_shapes(tokens.shape[:3], peak.shape)  # Prompts may share one video.
-    times, clock = chunk.times[:, None], encode_time(chunk.times)[:, None].to(dtype)
-    parts = tokens, clock, weight, peak, times, times
-    pool = Bank(*(x.expand(*shape, *x.shape[3:]) for x in parts))
-    if bank is not None:
-        pool = Bank(*map(_join, bank, pool))
-    # A bank that is off, or still has room, has nothing to decide.
-    update = RULES[rule] if 0 < size < pool.weight.shape[2] - 1 else keep_latest
-    with torch.autocast(tokens.device.type, enabled=False):
-        view, bank = update(pool, shape[2], size)
-    return last_view(bank) if shape[2] == 1 else view, bank
+    return Bank(*(field.expand(*shape, *field.shape[3:]) for field in slots))
 
 
 def _join(old: Tensor, new: Tensor) -> Tensor:
@@ -97,68 +117,126 @@ def _join(old: Tensor, new: Tensor) -> Tensor:
 def keep_latest(pool: Bank, frames: int, size: int) -> tuple[View, Bank]:
     """First in, first out. Entities matter for what they are doing now, so old frames just go."""
     filled = pool.weight > 0
-    rank = filled.cumsum(2)
+    rank = filled.cumsum(2)  # Padding takes no place in the queue.
     age = rank[..., -frames:, None] - rank[..., None, :]  # (batch, tokens, frames, pool)
-    peak = pool.peak[..., None, :].where((age >= 0) & (age <= size), EMPTY)
-    kept = filled.byte().argsort(stable=True)[..., -size - 1 :]
+    seen = (age >= 0) & (age <= size)
+    view = View(pool.tokens, pool.clock, None, pool.peak[..., None, :].where(seen, EMPTY))
+
+    empty_first = filled.byte().argsort(stable=True)
+    kept = empty_first[..., -(size + 1) :]
     bank = Bank(*(x.take_along_dim(kept if x.ndim == 3 else kept[..., None], 2) for x in pool))
-    return View(pool.tokens, pool.clock, None, peak), bank
+    return view, bank
+
+
+class _Sketch(NamedTuple):
+    """A bank while a chunk is merged into it, without the wide tokens, which are slow to move."""
+
+    mix: Tensor  # (batch, tokens, slots, pool): each slot, as its shares of the pool's slots
+    weight: Tensor  # (batch, tokens, slots), as in a `Bank`
+    peak: Tensor
+    column: Tensor  # (batch, tokens, slots): each slot's place in the `View`
+
+    def part(self, first: int, stop: int) -> "_Sketch":
+        return _Sketch(*(field[:, :, first:stop] for field in self))
+
+    def followed_by(self, later: "_Sketch") -> "_Sketch":
+        return _Sketch(*(torch.cat(fields, 2) for fields in zip(self, later, strict=True)))
 
 
 def merge_similar(pool: Bank, frames: int, size: int, weighted: bool = True) -> tuple[View, Bank]:
     """Average the two neighbours that lose least. The scene stays whole, in less and less detail.
 
-    The scan never touches the wide tokens. It keeps each slot as its shares of the pool (`mix`),
-    and reads similarities off the pool's dot products.
+    Frames join a sketch of the bank one by one, and the tokens are averaged once, at the end.
     """
-    *rows, total = pool.weight.shape
-    device, known = pool.weight.device, total - frames
-    dots = pool.tokens.detach() @ pool.tokens.detach().mT  # (batch, tokens, pool, pool)
-    unmixed = torch.eye(total, dtype=dots.dtype, device=device).expand(*rows, -1, -1)
-    numbers = torch.arange(total, device=device).expand(*rows, -1)  # Of slots, in `View.peak`.
-    fields = unmixed, numbers, pool.weight, pool.peak
-    mix, number, weight, peak = (x[:, :, :known] for x in fields)
-    owner, position = numbers, torch.arange(size + 2, device=device)  # Where the pool's slots go.
-    unseen = peak.new_full((*rows, 2 * total - size - 1), EMPTY)
-    seen: list[Tensor] = []
-    means: list[Tensor] = []
-    for frame in range(known, total):
-        mix, number, weight, peak = (
-            torch.cat([old, new[:, :, frame, None]], 2)
-            for old, new in zip((mix, number, weight, peak), fields, strict=True)
-        )
-        if frame > size:
-            pair = _merge_cost(mix @ dots @ mix.mT, peak).argmin(2, keepdim=True)
-            goes_to = position - (position > pair).long()  # (batch, tokens, size + 2)
-            joins = goes_to[..., None, :] == position[:-1, None]  # (..., size + 1, size + 2)
-            peaks = peak[..., None, :].where(joins, -torch.inf)
-            peak = peaks.amax(3)
-            share = weight[..., None, :] * (peaks - peak[..., None]).exp()
-            weight = share.sum(3)
-            share = share if weighted else share.sign()
-            mix = (share / share.sum(3, keepdim=True).clamp(1)) @ mix  # 0 only if both are empty.
-            number = number.gather(2, position[:-1] + (position[:-1] > pair))
-            number = number.scatter(2, pair, total + len(means))
-            owner = owner - (owner > pair).long()
-            means.append(mix.take_along_dim(pair[..., None], 2))
-        seen.append(unseen.scatter(2, number, peak))
-    holds = (owner[..., None, :] == position[:-1, None]) & (pool.weight[..., None, :] > 0)
-    end = pool.end[..., None, :].where(holds, 0).amax(3)
-    start = pool.start[..., None, :].where(holds, end[..., None]).amin(3)
-    bank = Bank(mix @ pool.tokens, mix @ pool.clock, weight, peak, start, end)
-    return View(pool.tokens, pool.clock, torch.cat(means, 2), torch.stack(seen, 2)), bank
+    batch, tokens, pool_size = pool.weight.shape
+    merges = pool_size - (size + 1)
+    nothing_seen = pool.peak.new_full((batch, tokens, pool_size + merges), EMPTY)
+    # The dot product of two means follows from those of the pool's slots.
+    pool_dots = pool.tokens.detach() @ pool.tokens.detach().mT  # (batch, tokens, pool, pool)
+
+    unmerged = _sketch_of(pool)
+    slots = unmerged.part(0, pool_size - frames)
+    pairs: list[Tensor] = []  # For each merge, where the first of its two slots was,
+    means: list[Tensor] = []  # and the mix of the slot that it made.
+    peaks: list[Tensor] = []  # For each frame, its row of the view.
+    for frame in range(pool_size - frames, pool_size):
+        slots = slots.followed_by(unmerged.part(frame, frame + 1))
+        if slots.weight.shape[2] > size + 1:
+            dots = slots.mix @ pool_dots @ slots.mix.mT
+            pair = _merge_cost(dots, slots.peak).argmin(2, keepdim=True)  # (batch, tokens, 1)
+            slots = _merge_pair(slots, pair, pool_size + len(means), weighted)
+            pairs.append(pair)
+            means.append(slots.mix.take_along_dim(pair[..., None], 2))
+        peaks.append(nothing_seen.scatter(2, slots.column, slots.peak))
+
+    view = View(pool.tokens, pool.clock, torch.cat(means, 2), torch.stack(peaks, 2))
+    start, end = _times_after_merges(pool, pairs)
+    bank = Bank(
+        slots.mix @ pool.tokens, slots.mix @ pool.clock, slots.weight, slots.peak, start, end
+    )
+    return view, bank
+
+
+def _sketch_of(pool: Bank) -> _Sketch:
+    """Return the pool before any merge: each slot is wholly itself."""
+    batch, tokens, pool_size = pool.weight.shape
+    device = pool.weight.device
+    mix = torch.eye(pool_size, dtype=pool.tokens.dtype, device=device).expand(batch, tokens, -1, -1)
+    column = torch.arange(pool_size, device=device).expand(batch, tokens, -1)
+    return _Sketch(mix, pool.weight, pool.peak, column)
 
 
 def _merge_cost(dots: Tensor, peak: Tensor) -> Tensor:
     """Return log((1 - cosine) * p1 * p2 / (p1 + p2)) for each slot and its next, p = exp(peak)."""
-    squares = dots.diagonal(0, 2, 3)
-    cosine = dots.diagonal(1, 2, 3) * (squares[..., :-1] * squares[..., 1:]).clamp(1e-24).rsqrt()
-    cost = (1 - cosine).log() - torch.logaddexp(-peak[..., :-1], -peak[..., 1:])
+    squared_norms = dots.diagonal(0, 2, 3)
+    squared_product = squared_norms[..., :-1] * squared_norms[..., 1:]
+    cosine = dots.diagonal(1, 2, 3) * squared_product.clamp(1e-24).rsqrt()
+    first, second = peak[..., :-1], peak[..., 1:]
+    cost = (1 - cosine).log() - torch.logaddexp(-first, -second)
     cost = cost.add(torch.arange(cost.shape[2], device=cost.device), alpha=PLACE)
-    cost = cost.where(cosine < 1 - TIE, EMPTY / 2)
+    cost = cost.where(cosine < 1 - TIE, EMPTY / 2)  # Identical slots merge before unlike ones.
     cost[..., -1] = torch.inf  # The frame that has just come stays whole.
     # An empty slot merges before any other, which changes nothing.
-    return cost.where(peak[..., :-1].minimum(peak[..., 1:]) > EMPTY, EMPTY)
+    return cost.where(first.minimum(second) > EMPTY, EMPTY)
+
+
+def _merge_pair(slots: _Sketch, pair: Tensor, column: int, weighted: bool) -> _Sketch:
+    """Return `slots` with those at `pair` and `pair + 1` made into one, which is given `column`."""
+    old_places = torch.arange(slots.weight.shape[2], device=pair.device)
+    new_places = old_places[:-1]
+    # (batch, tokens, new, old): each new slot is made of one old slot, and the mean of two.
+    made_of = _place_after(old_places, pair)[..., None, :] == new_places[:, None]
+
+    old_peaks = slots.peak[..., None, :].where(made_of, -torch.inf)
+    peak = old_peaks.amax(3)
+    # A weight is in units of its slot's peak, so it shrinks when it joins a slot with a higher one.
+    shares = slots.weight[..., None, :] * (old_peaks - peak[..., None]).exp()
+    weight = shares.sum(3)
+    if not weighted:
+        shares = shares.sign()
+    shares = shares / shares.sum(3, keepdim=True).clamp(1)  # The sum is 0 if both slots are empty.
+
+    columns = slots.column.gather(2, new_places + (new_places > pair))
+    return _Sketch(shares @ slots.mix, weight, peak, columns.scatter(2, pair, column))
+
+
+def _place_after(place: Tensor, pair: Tensor) -> Tensor:
+    """Return where the slot at `place` is, once those at `pair` and `pair + 1` have merged."""
+    return place - (place > pair).long()
+
+
+def _times_after_merges(pool: Bank, pairs: list[Tensor]) -> tuple[Tensor, Tensor]:
+    """Return the times of each slot's first and last frame, (batch, tokens, slots) each."""
+    pool_size, device = pool.weight.shape[2], pool.weight.device
+    place = torch.arange(pool_size, device=device)
+    for pair in pairs:
+        place = _place_after(place, pair)
+    slots = torch.arange(pool_size - len(pairs), device=device)
+    filled = pool.weight[..., None, :] > 0
+    holds = (place[..., None, :] == slots[:, None]) & filled  # (batch, tokens, slots, pool)
+    end = pool.end[..., None, :].where(holds, 0).amax(3)
+    start = pool.start[..., None, :].where(holds, end[..., None]).amin(3)
+    return start, end
 
 
 # A rule takes a pool of more than `size + 1` slots, of which the last `frames` are new.

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from hierarq_hf.memory import EMPTY, RULES, Chunk, encode_time, remember
+from hierarq_hf.memory import RULES, Chunk, encode_time, remember
 
 from .reference import new_slot, shrink
 
@@ -102,7 +102,7 @@ def test_every_frame_sees_what_the_plain_loop_shows_it(rule, size, chunks):
                 slots = shrink(slots, rule, size)
                 slots = [*slots, new_slot(pictures[pick], 1000 * (time + index), score)]
                 expected = torch.stack([torch.cat([x.tokens, x.clock], 1) for x in slots], 1)
-                seen = pool[0][view.peak[0, :, index] > EMPTY].view_as(expected)
+                seen = pool[0][view.seen[0, :, index]].view_as(expected)
                 assert_close(seen.sort(1).values, expected.sort(1).values, atol=1e-5, rtol=0)
         time += len(picks)
         assert bank.tokens.shape[2] <= size + 1
