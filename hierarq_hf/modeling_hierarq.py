@@ -3,40 +3,42 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
-from transformers import (
-    GenerationConfig,
-    GenerationMixin,
-)
+from transformers import GenerationConfig, GenerationMixin
 from transformers.utils import ModelOutput, can_return_tuple
 
 from .evidence import Span, keep_best, spans_by_attention, spans_by_relevance
 from .memory import Bank, Chunk
+from .qformer_inputs import (
+    FRAME_INPUTS,
+    PROBE_INPUTS,
+    PROMPT_INPUTS,
+    VIDEO_INPUTS,
+    Frames,
+    frames_in,
+    probes_in,
+    prompts_in,
+)
 from .qformer_language import (
+    answer_loss,
     context_inputs,
     generate_answer,
     log_likelihoods,
     teacher_forced,
+    with_decoder_ids,
 )
 from .qformer_layers import Tokens, Watcher, gates_closed
 from .qformer_network import Hierarchy
-from .qformer_parts import PROBE_INPUTS, HierarQPreTrainedModel
+from .qformer_parts import HierarQPreTrainedModel
 from .qformer_relevance import with_lean, without_doubtful
+from .qformer_scoring import FrameScorer, total_score
 from .qformer_state import HierarQState
-from .qformer_streams import QFormerStream, QFormerStreamState
-from .state import times_after
-
-PROMPT_INPUTS = tuple(
-    f"{reader}{name}"
-    for reader in ("", "qformer_", "entity_", "scene_")
-    for name in ("input_ids", "attention_mask")
-)
-VIDEO_INPUTS = "pixel_values_videos", "frame_features"
-FRAME_INPUTS = *VIDEO_INPUTS, "frame_times_ms", "frame_mask", "frame_scores"
+from .qformer_streams import BankSettings, QFormerStream, QFormerStreamState
 
 
 @dataclass
@@ -84,38 +86,34 @@ class HierarQModel(HierarQPreTrainedModel, GenerationMixin):
         Steps record gradients only if `differentiable`, which by default means in training mode.
         If they don't, whatever a closed gate would discard is not computed.
         """
-        if missing := [name for name in PROMPT_INPUTS if inputs.get(name) is None]:
-            raise ValueError(f"The prompt lacks {', '.join(missing)}. Use processor(text=...).")
-        prompt = {}
-        for ids, mask in zip(PROMPT_INPUTS[::2], PROMPT_INPUTS[1::2], strict=True):
-            # Positions count from the first token, so padding on the left moves to the right.
-            prompt[mask], order = inputs[mask].sort(dim=1, descending=True, stable=True)
-            prompt[ids] = inputs[ids].gather(1, order)
-        prompt = {name: tensor.to(self._input_device) for name, tensor in prompt.items()}
+        prompts = prompts_in(inputs, self._input_device)
         if differentiable is None:
             differentiable = self.training and torch.is_grad_enabled()
-
-        def begin(stream: str, modulator: nn.Module | None) -> QFormerStreamState:
-            if modulator is None or (not differentiable and gates_closed(modulator)):
-                return QFormerStreamState(None)
-            ids, mask = prompt[f"{stream}_input_ids"], prompt[f"{stream}_attention_mask"]
-            with torch.no_grad():
-                text = self.prompt_encoder(ids, attention_mask=mask).last_hidden_state
-            return QFormerStreamState(Tokens(text.to(self._stream_dtype), mask.bool()))
-
-        entity_is_read = self.config.use_entity_stream and (
-            differentiable or self._entity_stream_matters()
-        )
+        entity = scene = None
+        if self.config.use_entity_stream and (differentiable or self._entity_stream_matters()):
+            entity = self._start_stream(self.entity_modulator, prompts.entity, differentiable)
+        if self.config.use_scene_stream:
+            scene = self._start_stream(self.scene_modulator, prompts.scene, differentiable)
         return HierarQState(
-            prompt=Tokens(prompt["input_ids"], prompt["attention_mask"]),
-            qformer_prompt=Tokens(prompt["qformer_input_ids"], prompt["qformer_attention_mask"]),
-            probes=self._probes(inputs) if self.config.uses_relevance else None,
+            prompt=prompts.language_model,
+            qformer_prompt=prompts.qformer,
+            probes=probes_in(inputs, self._input_device) if self.config.uses_relevance else None,
             moments=None,
-            entity=begin("entity", self.entity_modulator) if entity_is_read else None,
-            scene=begin("scene", self.scene_modulator) if self.config.use_scene_stream else None,
-            time_ms=torch.full_like(prompt["input_ids"][:, 0], -1),
+            entity=entity,
+            scene=scene,
+            time_ms=torch.full_like(prompts.language_model.values[:, 0], -1),
             differentiable=differentiable,
         )
+
+    @torch.no_grad()
+    def _start_stream(
+        self, modulator: nn.Module | None, text: Tokens, differentiable: bool
+    ) -> QFormerStreamState:
+        """Encode the text for a stream's modulator, if that is going to run."""
+        if modulator is None or (not differentiable and gates_closed(modulator)):
+            return QFormerStreamState(None)
+        encoded = self.prompt_encoder(text.values, attention_mask=text.mask).last_hidden_state
+        return QFormerStreamState(Tokens(encoded.to(self._stream_dtype), text.mask.bool()))
 
     def step(self, frames: Mapping[str, Any], state: HierarQState) -> HierarQState:
         """Return the state after more frames. The result is the same however a video is cut up.
@@ -127,92 +125,144 @@ class HierarQModel(HierarQPreTrainedModel, GenerationMixin):
                 Times that don't go on from the state's are moved to begin a second after it.
             state: From `start` or an earlier `step`. It stays valid and unchanged.
         """
-        pixels, features, times, mask, scores = (frames.get(name) for name in FRAME_INPUTS)
-        video = pixels if features is None else features
+        video = frames_in(frames, state.time_ms)
         if video is None:
-            raise ValueError("There are no frames. Use processor(videos=...).")
-        (batch, count), prompts = video.shape[:2], len(state.time_ms)
-        if batch not in (1, prompts):
-            raise ValueError(
-                f"The state has {prompts} prompts, but there are {batch} videos. Give one video, "
-                "or one for each prompt; model.start(...) begins a state for other prompts."
-            )
-        if count == 0:
             return state
-        times, mask = times_after(state.time_ms, times, mask, batch, count)
-
-        truncated = 0
         if state.differentiable and self.config.gradient_frames:
-            truncated = max(count - self.config.gradient_frames, 0)
-            mask, order = mask.sort(dim=1, stable=True)  # So that every row ends at the last frame.
-            times = times.gather(1, order)
-            scores = None if scores is None else scores.take_along_dim(order.to(scores.device), 1)
-            video = video[torch.arange(batch)[:, None], order.to(video.device)]
-
-        size = self.config.chunk_frames
-        cuts = [*range(0, truncated, size), *range(truncated, count, size), count]
-        for part in map(slice, cuts, cuts[1:]):
-            tokens = video[:, part]
-            if features is None:
-                tokens = self.get_frame_features(tokens, mask[:, part])
-            tokens = tokens.to(self._input_device, self._stream_dtype)
-            chunk = Chunk(tokens, mask[:, part, None].expand(tokens.shape[:3]), times[:, part])
-            if scores is not None:
-                chunk = chunk._replace(scores=scores[:, part].to(tokens.device).expand(prompts, -1))
-            elif state.probes:
-                chunk = chunk._replace(scores=self._score(tokens, state.probes))
-            record = torch.is_grad_enabled() and state.differentiable and part.start >= truncated
-            if truncated and part.start == truncated:
+            video = video.padded_in_front()  # So that the last frames are every video's last.
+            cut = max(video.mask.shape[1] - self.config.gradient_frames, 0)
+            if cut > 0:
+                with torch.no_grad():
+                    state = self._read_frames(video.part(0, cut), state)
                 torch.clear_autocast_cache()  # Its casts of the weights have no gradients.
-            with torch.set_grad_enabled(record):
-                # Checkpoints go around time, not layers, which would still keep every bank.
-                # The last chunk would gain nothing: the backward pass begins with it.
-                if record and self.gradient_checkpointing and part.stop < count:
-                    state = checkpoint(self._read_chunk, chunk, state, use_reentrant=False)
-                else:
-                    state = self._read_chunk(chunk, state)
+                video = video.part(cut, video.mask.shape[1])
+        with torch.set_grad_enabled(state.differentiable and torch.is_grad_enabled()):
+            return self._read_frames(video, state)
+
+    def _read_frames(self, video: Frames, state: HierarQState) -> HierarQState:
+        """The only frame loop."""
+        count, size = video.mask.shape[1], self.config.chunk_frames
+        saves_memory = self.gradient_checkpointing and torch.is_grad_enabled()
+        for first in range(0, count, size):
+            chunk = self._encode_and_score(video.part(first, first + size), state)
+            # Checkpoints go around time, not layers, which would still keep every bank.
+            # The last chunk would gain nothing: the backward pass begins with it.
+            if saves_memory and first + size < count:
+                state = checkpoint(self._read_chunk, chunk, state, use_reentrant=False)
+            else:
+                state = self._read_chunk(chunk, state)
         return state
 
-    def _stream(self, name: str) -> QFormerStream:
-        parts = (getattr(self, f"{name}_{part}") for part in ("modulator", "qformer"))
-        return QFormerStream(name, self.config, *parts)
+    def _encode_and_score(self, frames: Frames, state: HierarQState) -> Chunk:
+        features = frames.pictures
+        if not frames.are_features:
+            features = self.get_frame_features(frames.pictures, frames.mask)
+        features = features.to(self._input_device, self._stream_dtype)
+        scores = frames.scores
+        if scores is None:
+            scores = total_score(self.frame_scorers(), features, state)
+        mask = frames.mask[..., None].expand(features.shape[:3])
+        return Chunk(features, mask, frames.times, scores)
 
     def _read_chunk(self, frames: Chunk, state: HierarQState) -> HierarQState:
         """The recurrence: the entity stream reads the frames, then the scene stream reads both."""
+        moments, probes = state.moments, state.probes
         if frames.scores is not None:
-            scores = with_lean(frames.scores, frames.times, state.probes)
-            state = replace(state, moments=keep_best(state.moments, frames, scores))
-            scores = without_doubtful(frames.scores, state.probes)
-            frames = frames._replace(scores=with_lean(scores, frames.times, state.probes))
-        entity, scene, prompt, tokens = state.entity, state.scene, state.qformer_prompt, None
+            # Even a doubtful frame is the best evidence that there is, but it must not sway a bank.
+            moments = keep_best(moments, frames, with_lean(frames.scores, frames.times, probes))
+            scores = without_doubtful(frames.scores, probes)
+            frames = frames._replace(scores=with_lean(scores, frames.times, probes))
+
+        entity, scene, prompt = state.entity, state.scene, state.qformer_prompt
+        entity_output = None
         if entity is not None:
-            needed = self.config.has_hierarchy and self._stream("scene").has_query_banks
-            entity, tokens = self._stream("entity").update(entity, frames, prompt, None, needed)
+            # Without query banks, the scene Q-Former runs only for an answer, and asks for it then.
+            is_read = self.config.has_hierarchy and self._scene_stream.has_query_banks
+            entity, entity_output = self._entity_stream.update(
+                entity, frames, prompt, None, needs_output=is_read
+            )
         if scene is not None:
-            scene, _ = self._stream("scene").update(scene, frames, prompt, tokens, False)
-        time = state.time_ms.maximum(frames.times.where(frames.mask[..., 0], -1).amax(1))
-        return replace(state, entity=entity, scene=scene, time_ms=time)
+            scene, _ = self._scene_stream.update(
+                scene, frames, prompt, entity_output, needs_output=False
+            )
+
+        last_time = frames.times.where(frames.mask[..., 0], -1).amax(1)
+        time_ms = state.time_ms.maximum(last_time)
+        return replace(state, moments=moments, entity=entity, scene=scene, time_ms=time_ms)
+
+    # Made when asked for, because peft replaces the modules that it trains.
+    @property
+    def _entity_stream(self) -> QFormerStream:
+        visual = BankSettings(self.config.entity_visual_rule, self.config.entity_visual_slots)
+        queries = BankSettings(self.config.entity_query_rule, self.config.entity_query_slots)
+        return QFormerStream(self.entity_modulator, self.entity_qformer, visual, queries)
+
+    @property
+    def _scene_stream(self) -> QFormerStream:
+        visual = BankSettings(self.config.scene_visual_rule, self.config.scene_visual_slots)
+        queries = BankSettings(self.config.scene_query_rule, self.config.scene_query_slots)
+        return QFormerStream(self.scene_modulator, self.scene_qformer, visual, queries)
+
+    def frame_scorers(self) -> list[FrameScorer]:
+        """Return whatever scores frames for the memory. Their scores add up."""
+        return [self._probe_scorer()] if self.config.uses_relevance else []
+
+    def score_frames(self, features: Tensor, inputs: Mapping[str, Any] | HierarQState) -> Tensor:
+        """Return each frame's relevance to each prompt, (prompts, frames).
+
+        It is logit(yes) - logit(no) for the prompt's probe, and 0 if the prompt has none.
+
+        Args:
+            features: From `get_frame_features`: one video for each prompt, or one for them all.
+            inputs: `processor(text=...)`, or a state, to get the scores that `step` would use. A
+                state has probes only if the model's memory goes by relevance.
+        """
+        if isinstance(inputs, HierarQState):
+            prompts = len(inputs.time_ms)
+            score = partial(total_score, self.frame_scorers(), state=inputs)
+        else:
+            prompts = len(inputs["input_ids"])
+            probes = probes_in(inputs, self._input_device)
+            score = partial(self._probe_scorer(), probes=probes)
+        parts = []
+        for part in features.split(self.config.chunk_frames, 1):
+            scores = score(part.to(self._input_device, self._stream_dtype))
+            if scores is None:
+                return torch.zeros(prompts, features.shape[1], device=features.device)
+            parts.append(scores)
+        return torch.cat(parts, 1)
 
     def _read(self, state: HierarQState, watch: Watcher | None = None) -> tuple[list[Tokens], Bank]:
-        """Return the streams' outputs at the last frame, and the last stream's visual bank."""
-        if (state.time_ms < 0).any():
+        """Return the outputs that the language model gets, and the bank that the last one read.
+
+        `watch` is given the attention to that bank.
+        """
+        entity_memory = state.entity.memory if state.entity else None
+        scene_memory = state.scene.memory if state.scene else None
+        last_memory = scene_memory or entity_memory
+        if last_memory is None or (state.time_ms < 0).any():
             raise ValueError("No frame has been read. Pass processor(videos=..., text=...).")
-        streams = [(x, getattr(state, x).memory) for x in ("entity", "scene") if getattr(state, x)]
-        outputs: list[Tokens] = []
-        for name, memory in streams:
-            entity, last = next(iter(outputs), None), name == streams[-1][0]
-            read = self._stream(name).read
-            outputs.append(read(memory, state.qformer_prompt, entity, watch if last else None))
-        return outputs[-1:] if self.config.has_hierarchy else outputs, memory.visual
+
+        prompt, entity, outputs = state.qformer_prompt, None, []
+        if entity_memory is not None:
+            entity_watch = watch if scene_memory is None else None
+            entity = self._entity_stream.read(entity_memory, prompt, None, entity_watch)
+            if not self.config.has_hierarchy:  # In a hierarchy, only the scene stream hears it.
+                outputs.append(entity)
+        if scene_memory is not None:
+            outputs.append(self._scene_stream.read(scene_memory, prompt, entity, watch))
+        return outputs, last_memory.visual
 
     def _context(self, inputs: Mapping[str, Any], state: HierarQState | None) -> dict[str, Any]:
         """Read any frames in `inputs`, and return what the language model is given."""
         if state is None:
             state = self.start(inputs, differentiable=torch.is_grad_enabled())
-        elif (ids := inputs.get("input_ids")) is not None and not torch.equal(
-            ids.to(state.time_ms.device), state.prompt.values
-        ):
-            raise ValueError("The state was read for other prompts. model.start(...) begins anew.")
+        elif inputs.get("input_ids") is not None:
+            ids = inputs["input_ids"].to(state.time_ms.device)
+            if not torch.equal(ids, state.prompt.values):
+                raise ValueError(
+                    "The state was read for other prompts. model.start(...) begins anew."
+                )
         if any(inputs.get(name) is not None for name in VIDEO_INPUTS):
             state = self.step(inputs, state)
         outputs, _ = self._read(state)
@@ -255,20 +305,36 @@ class HierarQModel(HierarQPreTrainedModel, GenerationMixin):
         predict the answer's first token. BLIP's and Flan-T5's decoders also take their own
         `decoder_input_ids`. Other arguments go to the language model.
         """
-        context = self._context(locals(), state)
-        inputs = teacher_forced(self.language_model, context, labels)
+        # Each has its own argument, because trainers drop the columns that `forward` doesn't name.
+        inputs = {
+            "pixel_values_videos": pixel_values_videos,
+            "frame_features": frame_features,
+            "frame_times_ms": frame_times_ms,
+            "frame_mask": frame_mask,
+            "frame_scores": frame_scores,
+            "input_ids": input_ids,
+            "attention_mask": attention_mask,
+            "qformer_input_ids": qformer_input_ids,
+            "qformer_attention_mask": qformer_attention_mask,
+            "entity_input_ids": entity_input_ids,
+            "entity_attention_mask": entity_attention_mask,
+            "scene_input_ids": scene_input_ids,
+            "scene_attention_mask": scene_attention_mask,
+            "probe_input_ids": probe_input_ids,
+            "probe_attention_mask": probe_attention_mask,
+            "probe_qformer_input_ids": probe_qformer_input_ids,
+            "probe_qformer_attention_mask": probe_qformer_attention_mask,
+            "probe_answer_ids": probe_answer_ids,
+            "probe_lean": probe_lean,
+            "probe_is_question": probe_is_question,
+        }
+        arguments = teacher_forced(self.language_model, self._context(inputs, state), labels)
         if decoder_input_ids is not None:
-            if not (names := {"input_ids", "decoder_input_ids"} & inputs.keys()):
-                raise ValueError("This language model has no decoder of its own. Pass labels.")
-            inputs[names.pop()] = decoder_input_ids
-        output = self.language_model(**{"use_cache": False, **inputs, **kwargs}, return_dict=True)
-        loss = None
-        if labels is not None:
-            logits = output.logits[:, -labels.shape[1] :].flatten(0, 1)
-            logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
-            loss = nn.functional.cross_entropy(logits, labels.flatten().to(logits.device))
+            arguments = with_decoder_ids(arguments, decoder_input_ids)
+        arguments = {"use_cache": False, **arguments, **kwargs}
+        output = self.language_model(**arguments, return_dict=True)
         return HierarQOutput(
-            loss=loss,
+            loss=None if labels is None else answer_loss(output.logits, labels),
             logits=output.logits,
             hidden_states=output.get("hidden_states", output.get("decoder_hidden_states")),
             attentions=output.get("attentions", output.get("decoder_attentions")),
@@ -283,24 +349,25 @@ class HierarQModel(HierarQPreTrainedModel, GenerationMixin):
     @torch.no_grad()
     def evidence(self, state: HierarQState) -> list[list[Span]]:
         """Return for each prompt the spans of time that its answer most rests on, best first."""
-        times = state.time_ms.tolist()
-        scored = (
-            state.probes.in_use.tolist()
-            if state.probes
-            else [state.moments is not None] * len(times)
-        )
-        if state.moments is None or not all(scored):
-            shares: list[Tensor] = []
-            outputs, bank = self._read(state, shares.append)
-            mask = outputs[-1].mask.mT  # (batch, queries, 1)
-            attention = (torch.stack(shares).mean(0) * mask).sum(1) / mask.sum(1)
-            attention = attention.unflatten(1, bank.weight.shape[1:])
-        return [
-            spans_by_relevance(state.moments, row, now)
-            if state.moments and scored[row]
-            else spans_by_attention(bank, attention, row, now)
-            for row, now in enumerate(times)
-        ]
+        evidence, attended = [], None
+        for row, now in enumerate(state.time_ms.tolist()):
+            # The caller may have given scores to a state that has no probes.
+            has_scores = state.probes is None or state.probes.in_use[row]
+            if state.moments is not None and has_scores:
+                evidence.append(spans_by_relevance(state.moments, row, now))
+            else:
+                attended = attended or self._attention_to_bank(state)  # One pass serves all rows.
+                evidence.append(spans_by_attention(*attended, row, now))
+        return evidence
+
+    def _attention_to_bank(self, state: HierarQState) -> tuple[Bank, Tensor]:
+        """Return the bank that is read last, and the attention to it, (batch, tokens, slots)."""
+        by_layer: list[Tensor] = []
+        outputs, bank = self._read(state, by_layer.append)
+        by_query = torch.stack(by_layer).mean(0)  # (batch, queries, keys)
+        real = outputs[-1].mask.mT  # (batch, queries, 1)
+        shares = (by_query * real).sum(1) / real.sum(1)
+        return bank, shares.unflatten(1, bank.weight.shape[1:])
 
     @torch.no_grad()
     def generate(

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from transformers import PreTrainedConfig
 from transformers.activations import ACT2FN
 
-from .memory import EMPTY, View
+from .qformer_keys import Keys, attention_bias
 
 Watcher = Callable[[Tensor], None]  # Is given attention weights, (batch, queries, keys).
 
@@ -86,24 +86,34 @@ class MultiHead(Block):
         Where queries are few, it is cheaper to move them to the context's space, and the result
         back, than to project every key and value. The two are equal.
         """
-        (queries, width), (keys, wide) = query.shape[1:], context.shape[1:]
-        cheaper = queries * wide * (width + keys * self.heads) < keys * width * (wide + queries)
+        if not self._can_skip_projections(query, context):
+            return self.attend(query, self.key(context), self.value(context), bias[:, None])
+        # r: rows, h: heads, q: queries, e: a head's width, w: the context's width
+        query = self.split(query)
+        key_weight = self.key.weight.unflatten(0, (self.heads, -1))
+        value_weight = self.value.weight.unflatten(0, (self.heads, -1))
+        # The key's bias adds the same to every score, so it drops out.
+        moved = torch.einsum("rhqe,hew->rhqw", query, key_weight)
+        # All heads now read the same keys, so they are so many more queries of a single head.
+        moved, context = moved.flatten(1, 2)[:, None], context[:, None]
+        sums = self._dot_product(moved, context, context, bias[:, None], query.shape[3] ** -0.5)
+        sums = sums[:, 0].unflatten(1, (self.heads, -1))
+        return torch.einsum("rhqw,hew->rqhe", sums, value_weight).flatten(2) + self.value.bias
+
+    def _can_skip_projections(self, query: Tensor, context: Tensor) -> bool:
+        """Whether moving the queries takes fewer products than projecting the keys, and works."""
+        _, queries, width = query.shape
+        _, keys, context_width = context.shape
+        moving = queries * context_width * (width + keys * self.heads)
+        projecting = keys * width * (context_width + queries)
         # Weights under an adapter, or offloaded, can only be used by calling their module.
         plain = all(type(x) is nn.Linear and not x.weight.is_meta for x in (self.key, self.value))
-        if not (cheaper and plain):
-            return self.attend(query, self.key(context), self.value(context), bias[:, None])
-        key, value = (x.weight.unflatten(0, (self.heads, -1)) for x in (self.key, self.value))
-        # The key's bias adds the same to every score, so it drops out.
-        moved = torch.einsum("rhqe,hew->rhqw", self.split(query), key).flatten(1, 2)[:, None]
-        scale, context = (width // self.heads) ** -0.5, context[:, None]
-        sums = self._dot_product(moved, context, context, bias[:, None], scale)
-        heads = torch.einsum("rhqw,hew->rqhe", sums[:, 0].unflatten(1, (self.heads, -1)), value)
-        return heads.flatten(2) + self.value.bias
+        return plain and moving < projecting
 
     def _dot_product(
         self, query: Tensor, key: Tensor, value: Tensor, bias: Tensor, scale: float | None = None
     ) -> Tensor:
-        # Finite, because a padded frame may see nothing at all, and must not turn into NaN.
+        # Clamped, so that the bias, and its sum with a score, stay finite in float16 too.
         bias = bias.to(query.dtype).clamp(torch.finfo(query.dtype).min / 2)[:, None]
         dropout = self.attention_dropout if self.training else 0.0
         return nn.functional.scaled_dot_product_attention(
@@ -119,35 +129,50 @@ class Attention(MultiHead):
         inner = self.enter(hidden)
         context = inner if context is None else context
         rows = torch.broadcast_shapes(hidden.shape[:2], context.shape[:2])
-        parts = self.query(inner), context, torch.where(mask, 0.0, EMPTY)
-        flat = (x.expand(*rows, *x.shape[2:]).flatten(0, 1) for x in parts)
-        return self.leave(hidden, self.look_at(*flat).unflatten(0, rows))
+
+        def by_frame(values: Tensor) -> Tensor:
+            """Give each frame of each prompt a row. Prompts may share frames, and frames a text."""
+            return values.expand(*rows, *values.shape[2:]).flatten(0, 1)
+
+        query, bias = self.query(inner), attention_bias(mask)
+        inner = self.look_at(by_frame(query), by_frame(context), by_frame(bias))
+        return self.leave(hidden, inner.unflatten(0, rows))
 
 
 class BankAttention(MultiHead):
-    """Attention from each frame's tokens to the slots that this frame sees, plus their peaks."""
+    """Attention from each frame's tokens to the slots that this frame sees."""
 
-    def forward(self, hidden: Tensor, view: View, watch: Watcher | None = None) -> Tensor:
-        _, frames, tokens, width = hidden.shape
-        pool, query = view.tokens.to(hidden.dtype), self.query(self.enter(hidden))
-        bias = view.peak.transpose(1, 2).flatten(2)  # (batch, frames, keys)
-        if frames == 1:
-            # Prompts that share a video are so many more queries of it.
-            query, context = query.reshape(len(pool), -1, width), pool.flatten(1, 2)
-            inner = self.look_at(query, context, bias[:, 0])
-            if watch:
-                watch(self._shares(query, context, bias).view(len(hidden), tokens, -1))
-            return self.leave(hidden, inner.reshape(hidden.shape))
+    def forward(self, hidden: Tensor, keys: Keys, watch: Watcher | None = None) -> Tensor:
+        # hidden: (batch, frames, tokens, width)
+        query, pool = self.query(self.enter(hidden)), keys.tokens.to(hidden.dtype)
+        if hidden.shape[1] == 1:
+            inner = self._one_frame(query, pool, keys.bias, watch)
+        else:
+            inner = self._many_frames(query, pool, keys.mix, keys.bias)
+        return self.leave(hidden, inner)
+
+    def _one_frame(
+        self, query: Tensor, pool: Tensor, bias: Tensor, watch: Watcher | None
+    ) -> Tensor:
+        batch, _, tokens, width = query.shape
+        # Prompts that share a video are so many more queries of it.
+        rows, context = query.reshape(len(pool), -1, width), pool.flatten(1, 2)
+        if watch:
+            watch(self._shares(rows, context, bias).view(batch, tokens, -1))
+        return self.look_at(rows, context, bias[:, 0]).reshape(query.shape)
+
+    def _many_frames(self, query: Tensor, pool: Tensor, mix: Tensor | None, bias: Tensor) -> Tensor:
+        _, frames, tokens, _ = query.shape
 
         def project(linear: nn.Module) -> Tensor:
             slots = linear(pool)
-            if view.mix is not None:  # The projection of a mean is the mean of the projections.
-                slots = torch.cat([slots, view.mix.to(slots.dtype) @ slots], 2)
+            if mix is not None:  # The projection of a mean is the mean of the projections.
+                slots = torch.cat([slots, mix.to(slots.dtype) @ slots], 2)
             return slots.flatten(1, 2)
 
-        bias = bias.repeat_interleave(tokens, 1)
+        bias = bias.repeat_interleave(tokens, 1)  # A frame's tokens all see the same.
         inner = self.attend(query.flatten(1, 2), project(self.key), project(self.value), bias)
-        return self.leave(hidden, inner.unflatten(1, (frames, tokens)))
+        return inner.unflatten(1, (frames, tokens))
 
     def _shares(self, query: Tensor, context: Tensor, bias: Tensor) -> Tensor:
         """Return the attention that each query gives each key, as a mean over the heads."""

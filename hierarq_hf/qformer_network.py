@@ -7,11 +7,12 @@ import torch
 from torch import Tensor, nn
 
 from .configuration_hierarq import HierarQConfig
-from .memory import CLOCK_WIDTH, EMPTY, View
+from .memory import CLOCK_WIDTH
+from .qformer_keys import Keys, own_keys
 from .qformer_layers import Attention, BankAttention, FeedForward, Gate, Tokens, Watcher
 
 # Given a layer's number, its input and their mask, returns what its self-attention sees.
-Past = Callable[[int, Tensor, Tensor], View]
+Past = Callable[[int, Tensor, Tensor], Keys]
 
 
 class Embeddings(nn.Module):
@@ -65,11 +66,12 @@ class QFormerLayer(nn.Module):
         self.text_feed_forward = FeedForward(shape, gated) if self.num_queries else None
 
     def forward(
-        self, hidden: Tensor, past: View, visual: View, entity: Tokens | None, watch: Watcher | None
+        self, hidden: Tensor, past: Keys, visual: Keys, entity: Tokens | None, watch: Watcher | None
     ) -> Tensor:
         hidden = self.query_attention(hidden, past)  # (batch, frames, tokens, width)
         # Without learned queries, the prompt's tokens are the queries.
-        queries, text = hidden[:, :, : self.num_queries or None], hidden[:, :, self.num_queries :]
+        count = self.num_queries or hidden.shape[2]
+        queries, text = hidden[:, :, :count], hidden[:, :, count:]
         if self.visual_attention is not None:
             queries = self.visual_attention(queries, visual, watch)
         if self.hierarchy is not None and entity is not None:
@@ -94,7 +96,7 @@ class QFormer(nn.Module):
     def forward(
         self,
         prompt: Tokens,
-        visual: View,
+        visual: Keys,
         entity: Tokens | None = None,
         past: Past | None = None,
         watch: Watcher | None = None,
@@ -105,23 +107,23 @@ class QFormer(nn.Module):
         With `only_past` there is none: `past` takes inputs, so the last layer need not run.
         """
         hidden, mask = self.embeddings(*prompt)
-        frames = visual.peak.shape[2]
+        frames = visual.bias.shape[1]
         hidden, mask = hidden[:, None].expand(-1, frames, -1, -1), mask[:, None]
         if self.time_encoding is not None and visual.clock is not None:
             # Added after the merges, so that it can't sway them.
             time = self.time_encoding(visual.clock.to(hidden.dtype))
             visual = visual._replace(tokens=visual.tokens + time)
+        past = past or _without_past(hidden, mask)
         for index, layer in enumerate(self.layers):
-            seen = past(index, hidden, mask) if past else own_tokens(hidden, mask)
+            seen = past(index, hidden, mask)
             if only_past and layer is self.layers[-1]:
                 return None
             hidden = layer(hidden, seen, visual, entity, watch)
-        queries = slice(self.embeddings.num_queries or None)
-        return Tokens(hidden[:, :, queries], mask[:, :, queries])
+        count = self.embeddings.num_queries or hidden.shape[2]
+        return Tokens(hidden[:, :, :count], mask[:, :, :count])
 
 
-def own_tokens(tokens: Tensor, mask: Tensor) -> View:
-    """Return the view of frames without a past: (batch, frames, tokens, ...) sees only itself."""
-    itself = torch.eye(tokens.shape[1], dtype=torch.bool, device=mask.device)
-    peak = torch.where(mask.mT[..., None] & itself, 0.0, EMPTY)
-    return View(tokens.transpose(1, 2), None, None, peak)
+def _without_past(hidden: Tensor, mask: Tensor) -> Past:
+    """Let each frame see only its own tokens. One bias serves every layer."""
+    keys = own_keys(hidden, mask)
+    return lambda _layer, hidden, _mask: keys._replace(tokens=hidden.transpose(1, 2))

@@ -1,6 +1,5 @@
-"""The model's parts: building, loading and freezing them, and running those that stay frozen."""
+"""The model's parts: building, loading and freezing them, and running the frozen ViT."""
 
-import copy
 import os
 from collections.abc import Mapping
 from typing import Any, Self
@@ -15,18 +14,13 @@ from transformers import (
 )
 
 from .configuration_hierarq import FORMAT_VERSION, HierarQConfig
-from .qformer_language import (
-    build_language_model,
-)
+from .qformer_language import build_language_model
 from .qformer_layers import Gate, MultiHead
 from .qformer_modulator import Modulator
 from .qformer_network import QFormer
-from .qformer_relevance import Probes, Scorer
-from .qformer_state import HierarQState
+from .qformer_scoring import ProbeScorer
 from .source_card import write_card
 from .source_loading import load
-
-PROBE_INPUTS = tuple(f"probe_{name}" for name in Probes._fields)
 
 
 class HierarQPreTrainedModel(PreTrainedModel):
@@ -57,10 +51,10 @@ class HierarQPreTrainedModel(PreTrainedModel):
         widths = config.qformer_config.hidden_size, config.text_config.hidden_size
         self.language_projection = nn.Linear(*widths)
         self.language_model = build_language_model(config.text_config)
-        self.scorer: Scorer | None = None
+        self.scorer: ProbeScorer | None = None  # The frozen copy that `copy_scorer` takes.
         if config.stores_scorer:
             decoder = build_language_model(config.text_config)
-            self.scorer = Scorer(QFormer(config), nn.Linear(*widths), decoder)
+            self.scorer = ProbeScorer(QFormer(config), nn.Linear(*widths), decoder)
         self.gradient_checkpointing = False
         self.post_init()
         # These match anywhere in a name, so T5's "wo" would also keep our "words" out of float16.
@@ -86,16 +80,17 @@ class HierarQPreTrainedModel(PreTrainedModel):
     def copy_scorer(self) -> None:
         """Take a frozen copy of what scores relevance, so that training can't change the scores."""
         if self.config.uses_relevance and self.scorer is None:
-            self.scorer = copy.deepcopy(self._own_scorer()).requires_grad_(False).eval()
-            for layer in self.scorer.qformer.layers:
-                layer.hierarchy = None
+            self.scorer = self._probe_scorer().frozen_copy()
             self.config.update({"stores_scorer": True, "format_version": FORMAT_VERSION})
             ties = self.scorer.all_tied_weights_keys.items()
             self.all_tied_weights_keys |= {f"scorer.{k}": f"scorer.{v}" for k, v in ties}
 
-    def _own_scorer(self) -> Scorer:
+    def _probe_scorer(self) -> ProbeScorer:
+        """Return the frozen copy or, if none was taken, the model's own parts."""
+        if self.scorer is not None:
+            return self.scorer
         qformer = self.scene_qformer or self.entity_qformer
-        return Scorer(qformer, self.language_projection, self.language_model)
+        return ProbeScorer(qformer, self.language_projection, self.language_model)
 
     def _upload_modified_files(self, folder: str, *args: Any, **kwargs: Any) -> Any:
         write_card(self.config, folder)  # Every way of pushing comes through here.
@@ -110,10 +105,12 @@ class HierarQPreTrainedModel(PreTrainedModel):
 
     def freeze_pretrained(self) -> None:
         """Leave trainable what the paper trains, less what can't reach the loss."""
-        qformers = [qformer for qformer in (self.entity_qformer, self.scene_qformer) if qformer]
-        unread = [qformer.layers[-1].text_feed_forward for qformer in qformers]
-        for module in *self._frozen_parts, self.language_model, *filter(None, unread):
+        for module in *self._frozen_parts, self.language_model:
             module.requires_grad_(False)
+        for qformer in self.entity_qformer, self.scene_qformer:
+            # Only the queries leave a Q-Former, so nothing reads its last layer's text.
+            if qformer is not None and qformer.layers[-1].text_feed_forward is not None:
+                qformer.layers[-1].text_feed_forward.requires_grad_(False)
         for module in self.modules():
             if isinstance(module, MultiHead):  # It adds the same to every score.
                 module.key.bias.requires_grad_(False)
@@ -127,7 +124,8 @@ class HierarQPreTrainedModel(PreTrainedModel):
 
     @property
     def _frozen_parts(self) -> list[nn.Module]:
-        return [self.vision_model, self.prompt_encoder, *filter(None, [self.scorer])]
+        parts = self.vision_model, self.prompt_encoder, self.scorer
+        return [part for part in parts if part is not None]
 
     def get_input_embeddings(self) -> nn.Module:
         return self.language_model.get_input_embeddings()
@@ -159,18 +157,20 @@ class HierarQPreTrainedModel(PreTrainedModel):
                 f"Frames must be uint8 of shape (batch, frames, 3, H, W), not {pixels.dtype} of "
                 f"shape {tuple(pixels.shape)}. processor(videos=...) makes them."
             )
-        pixels, (batch, frames) = pixels.to(self._input_device), pixels.shape[:2]
+        batch, frames = pixels.shape[:2]
+        pictures = pixels.to(self._input_device).flatten(0, 1)
+        # Padding is not worth the ViT's time. A single video has none to speak of.
         real = slice(None) if mask is None or batch == 1 else mask.flatten().bool()
-        mean, std = pixels.new_tensor(
-            [self.config.image_mean, self.config.image_std], dtype=torch.float32
-        )[..., None, None]
-        parts = [
-            self.vision_model((part / 255 - mean) / std, interpolate_pos_encoding=True)[0]
-            for part in pixels.flatten(0, 1)[real].split(self.config.chunk_frames)
-        ]
-        features = parts[0].new_zeros(batch * frames, *parts[0].shape[1:])
-        features[real] = torch.cat(parts)
+        parts = pictures[real].split(self.config.chunk_frames)
+        encoded = torch.cat([self._encode(part) for part in parts])
+        features = encoded.new_zeros(batch * frames, *encoded.shape[1:])
+        features[real] = encoded
         return features.unflatten(0, (batch, frames))
+
+    def _encode(self, pictures: Tensor) -> Tensor:
+        mean = pictures.new_tensor(self.config.image_mean, dtype=torch.float32)[:, None, None]
+        std = pictures.new_tensor(self.config.image_std, dtype=torch.float32)[:, None, None]
+        return self.vision_model((pictures / 255 - mean) / std, interpolate_pos_encoding=True)[0]
 
     def with_features(self, frames: Mapping[str, Any]) -> dict[str, Any]:
         """Return `processor(videos=...)` with the ViT's features in place of its pixels."""
@@ -178,34 +178,3 @@ class HierarQPreTrainedModel(PreTrainedModel):
         if (pixels := frames.pop("pixel_values_videos", None)) is not None:
             frames["frame_features"] = self.get_frame_features(pixels, frames.get("frame_mask"))
         return frames
-
-    def _probes(self, inputs: Mapping[str, Any]) -> Probes | None:
-        if any(inputs.get(name) is None for name in PROBE_INPUTS):
-            return None
-        probes = Probes(*(inputs[name].to(self._input_device) for name in PROBE_INPUTS))
-        return probes if probes.in_use.any() else None
-
-    def score_frames(self, features: Tensor, inputs: Mapping[str, Any] | HierarQState) -> Tensor:
-        """Return each frame's relevance to each prompt, (prompts, frames).
-
-        It is logit(yes) - logit(no) for the prompt's probe, and 0 if the prompt has none.
-
-        Args:
-            features: From `get_frame_features`: one video for each prompt, or one for them all.
-            inputs: `processor(text=...)`, or a state, to get the scores that `step` would use. A
-                state has probes only if the model's memory goes by relevance.
-        """
-        if isinstance(inputs, HierarQState):
-            probes, prompts = inputs.probes, len(inputs.time_ms)
-        else:
-            probes, prompts = self._probes(inputs), len(inputs["input_ids"])
-        if probes is None:
-            return torch.zeros(prompts, features.shape[1], device=features.device)
-        return torch.cat(
-            [self._score(x, probes) for x in features.split(self.config.chunk_frames, 1)], 1
-        )
-
-    def _score(self, features: Tensor, probes: Probes) -> Tensor:
-        scorer = self.scorer or self._own_scorer()
-        dtype = next(scorer.projection.parameters()).dtype
-        return scorer(features.to(self._input_device, dtype), probes)

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from .configuration_hierarq import HierarQConfig
 from .memory import Bank, Chunk, View, last_view, remember
+from .qformer_keys import Keys, keys_of
 from .qformer_layers import Tokens, Watcher
 from .qformer_relevance import favour_relevant
 
@@ -23,21 +23,21 @@ class QFormerStreamState(NamedTuple):
     memory: Memory | None = None  # None before the first frame.
 
 
+class BankSettings(NamedTuple):
+    rule: str  # A key of `memory.RULES`.
+    size: int  # 0 if the bank is off.
+
+
 @dataclass(frozen=True)
 class QFormerStream:
-    name: str  # "entity" or "scene"
-    config: HierarQConfig
     modulator: Any
     qformer: Any
-
-    def settings(self, bank: str) -> tuple[str, int]:
-        """Return the rule and the size of the "visual" or the "query" bank."""
-        name = f"{self.name}_{bank}"
-        return getattr(self.config, f"{name}_rule"), getattr(self.config, f"{name}_slots")
+    visual_bank: BankSettings
+    query_banks: BankSettings
 
     @property
     def has_query_banks(self) -> bool:
-        return self.settings("query")[1] > 0
+        return self.query_banks.size > 0
 
     def update(
         self,
@@ -45,41 +45,49 @@ class QFormerStream:
         frames: Chunk,
         prompt: Tokens,
         entity: Tokens | None,
-        needed: bool,
+        needs_output: bool,
     ) -> tuple[QFormerStreamState, Tokens | None]:
-        """Return the state after `frames` and, if `needed`, the Q-Former's output at each of them.
+        """Return the state after `frames` and, if asked, the Q-Former's output at each of them.
 
         Only query banks remember what the Q-Former made of a frame. Without them it need not run.
         """
-        memory, queries = state.memory, []
-        frames = self.modulator(frames, state.text) if state.text else frames
-        view, visual = remember(memory and memory.visual, frames, *self.settings("visual"))
+        if state.text is not None:
+            frames = self.modulator(frames, state.text)
+        old = state.memory
+        view, visual = remember(old.visual if old else None, frames, *self.visual_bank)
+        queries: list[Bank] = []
 
-        def past(layer: int, hidden: Tensor, mask: Tensor) -> View:
-            real, times = (x.to(mask.device) for x in (frames.mask[..., :1], frames.times))
-            chunk, bank = Chunk(hidden, mask & real, times), memory and memory.queries[layer]
-            view, bank = remember(bank, chunk, *self.settings("query"))
+        def remember_queries(layer: int, hidden: Tensor, mask: Tensor) -> Keys:
+            """Put a layer's input into its query bank, and return what each frame sees there."""
+            real_frames = frames.mask[..., :1].to(mask.device)
+            chunk = Chunk(hidden, mask & real_frames, frames.times.to(mask.device))
+            seen, bank = remember(old.queries[layer] if old else None, chunk, *self.query_banks)
             queries.append(bank)
-            return view
+            return keys_of(seen)
 
         output = None
-        if needed or self.has_query_banks:
-            view = self._weighted(view, visual, frames.times)
-            banks = past if self.has_query_banks else None
-            output = self.qformer(prompt, view, entity, banks, only_past=not needed)
+        if needs_output or self.has_query_banks:
+            keys = self._visual_keys(view, visual, frames.times)
+            past = remember_queries if self.has_query_banks else None
+            output = self.qformer(prompt, keys, entity, past, only_past=not needs_output)
         return QFormerStreamState(state.text, Memory(visual, tuple(queries))), output
 
     def read(
         self, memory: Memory, prompt: Tokens, entity: Tokens | None, watch: Watcher | None = None
     ) -> Tokens:
         """Return the Q-Former's output at the last frame, (batch, 1, queries, width)."""
-        bank, queries = memory
-        now = bank.end.where(bank.weight > 0, 0).amax((1, 2))[:, None]
-        past = (lambda layer, *_: last_view(queries[layer])) if queries else None
-        return self.qformer(prompt, self._weighted(last_view(bank), bank, now), entity, past, watch)
 
-    def _weighted(self, view: View, bank: Bank, times: Tensor) -> View:
-        if self.settings("visual")[0] != "relevance":
-            return view
-        began = bank.start.where(bank.weight > 0, bank.end.amax()).amin((1, 2))
-        return favour_relevant(view, times - began[:, None])
+        def recall_queries(layer: int, _hidden: Tensor, _mask: Tensor) -> Keys:
+            return keys_of(last_view(memory.queries[layer]))
+
+        bank = memory.visual
+        last_time = bank.end.where(bank.weight > 0, 0).amax((1, 2))
+        keys = self._visual_keys(last_view(bank), bank, last_time[:, None])
+        return self.qformer(prompt, keys, entity, recall_queries if memory.queries else None, watch)
+
+    def _visual_keys(self, view: View, bank: Bank, times: Tensor) -> Keys:
+        """Return the keys of the frames at `times`, (batch, frames), which have left `bank`."""
+        if self.visual_bank.rule != "relevance":
+            return keys_of(view)
+        first_time = bank.start.where(bank.weight > 0, bank.end.amax()).amin((1, 2))
+        return keys_of(view, favour_relevant(view, times - first_time[:, None]))

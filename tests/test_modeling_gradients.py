@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from .tiny import load, video
+from .tiny import BASE, load, video
 
 
 def batch(processor):
@@ -72,3 +72,49 @@ def test_mixed_precision_gives_finite_gradients(root, kind):
         loss = model.train()(**batch(processor)).loss
     loss.backward()
     assert all(x.grad.isfinite().all() for x in model.parameters() if x.requires_grad)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [{}, BASE, {"gradient_frames": 3}, {"modulator_output": "text"}, {"chunk_frames": 1}],
+    ids=str,
+)
+def test_no_attention_is_left_without_a_key(root, kind, config, monkeypatch):
+    """A GPU's fused kernels can give such a row infinite gradients, though a CPU's don't."""
+    attend, blind_rows = torch.nn.functional.scaled_dot_product_attention, []
+
+    def watched(query, key, value, attn_mask=None, *args, **kwargs):
+        if attn_mask is not None:
+            visible = attn_mask if attn_mask.dtype == torch.bool else attn_mask > -1e4
+            blind_rows.append(int((~visible.any(-1)).sum()))
+        return attend(query, key, value, attn_mask, *args, **kwargs)
+
+    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", watched)
+    model, processor = load(root, kind, dtype=torch.float32, **{"chunk_frames": 3, **config})
+    with torch.autocast("cpu", torch.bfloat16):
+        model.train()(**batch(processor))
+        model.eval().generate(**batch(processor), max_new_tokens=2)
+    assert set(blind_rows) == {0}
+
+
+def test_a_second_scorer_adds_to_the_probes_and_can_learn(root, monkeypatch):
+    model, processor = load(root, "blip", chunk_frames=4, **BASE)
+    direction = torch.linspace(-9, 9, 16, dtype=torch.float64, requires_grad=True)
+
+    class Learned:
+        def score(self, features, state):
+            return (features.mean(2) @ direction).expand(len(state.time_ms), -1)
+
+    inputs = model.with_features(batch(processor))
+    features, state = inputs["frame_features"], model.start(inputs)
+    both = model.score_frames(features, state) + Learned().score(features, state)
+    expected = model(**inputs, frame_scores=both).loss
+    assert expected != model(**inputs).loss
+
+    scorers = [*model.frame_scorers(), Learned()]
+    monkeypatch.setattr(model, "frame_scorers", lambda: scorers)
+    assert_close(model.score_frames(features, state), both)
+    loss = model(**inputs).loss
+    assert_close(loss, expected)
+    loss.backward()
+    assert direction.grad.isfinite().all() and direction.grad.any()
