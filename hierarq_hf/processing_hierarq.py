@@ -153,7 +153,8 @@ class HierarQProcessor(ProcessorMixin):
         data: dict[str, Tensor] = {}
         if text is not None:
             prompts = _as_list(text)
-            prompts *= max(len(clips), 1) if len(prompts) == 1 else 1
+            if len(prompts) == 1 and clips:  # One prompt for all the videos.
+                prompts = prompts * len(clips)
             if len(clips) not in (0, 1, len(prompts)):
                 raise ValueError(f"There are {len(clips)} videos, but {len(prompts)} prompts.")
             data |= self._text_inputs(prompts, entities, probes, text_target)
@@ -166,15 +167,21 @@ class HierarQProcessor(ProcessorMixin):
     def chunks(self, frames: Iterable[Frame], size: int) -> Iterator[dict[str, Tensor]]:
         """Yield inputs for `step`, `size` frames at a time, so that a video is never held whole."""
         frames = iter(frames)
-        while len((chunk := self._resize(islice(frames, size)))[1]):
-            yield _frame_inputs([chunk])
+        while True:
+            pixels, times = self._resize(islice(frames, size))
+            if len(times) == 0:
+                return
+            yield _frame_inputs([(pixels, times)])
 
     def prompt_for(self, question: str) -> str:
         """Return the prompt that commands make of a question. A fine-tuned model may need none."""
-        task = self.task_prompt
-        if not question.strip() and (not task or "{}" in task):
+        question = tidy(question)
+        if question:
+            prompt = with_template(question, self.task_prompt)
+        elif self.task_prompt and "{}" not in self.task_prompt:
+            prompt = self.task_prompt
+        else:
             raise ValueError("The question is empty.")
-        prompt = with_template(tidy(question), task) if question.strip() else task or ""
         self.check_prompt(prompt)
         return prompt
 
@@ -209,9 +216,13 @@ class HierarQProcessor(ProcessorMixin):
         for name, values in ("entities", entities), ("probes", probes), ("text_target", answers):
             if values is not None and (count := len(_as_list(values))) != len(prompts):
                 raise ValueError(f"There are {len(prompts)} prompts, but {name} has {count}.")
-        data |= tokenize_prompts(self.prompt_tokenizer, list(map(" ".join, entities)), "entity_")
-        made = map(probe_from_question, prompts) if probes is None else map(Probe, _as_list(probes))
-        data |= tokenize_probes(self.tokenizer, self.qformer_tokenizer, list(made))
+        nouns = [" ".join(words) for words in entities]
+        data |= tokenize_prompts(self.prompt_tokenizer, nouns, "entity_")
+        if probes is None:
+            probes = [probe_from_question(prompt) for prompt in prompts]
+        else:
+            probes = [Probe(text) for text in _as_list(probes)]
+        data |= tokenize_probes(self.tokenizer, self.qformer_tokenizer, probes)
         if answers is not None:
             data["labels"] = tokenize_answers(self.tokenizer, _as_list(answers))
         return data
@@ -239,8 +250,9 @@ def _as_list(value: Any) -> list[Any]:
 
 def _frame_inputs(clips: list[tuple[Tensor, Tensor]]) -> dict[str, Tensor]:
     def batch(rows: Sequence[Tensor]) -> Tensor:
-        pad = torch.nn.utils.rnn.pad_sequence
-        return rows[0][None] if len(rows) == 1 else pad(list(rows), batch_first=True)
+        if len(rows) == 1:
+            return rows[0][None]  # Without a copy, which a long video may have no room for.
+        return torch.nn.utils.rnn.pad_sequence(list(rows), batch_first=True)
 
     pixels, times = zip(*clips, strict=True)
     if not all(map(len, times)):

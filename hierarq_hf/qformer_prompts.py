@@ -35,7 +35,8 @@ def with_template(question: str, task_prompt: str | None) -> str:
 def tidy(question: str) -> str:
     """Return a question as the sources learnt them: with single spaces and a question mark."""
     text = re.sub(r"[^\S\n]+", " ", question.strip())
-    return f"{text}?" if is_question(text) and text[-1].isalnum() and "?" not in text else text
+    lacks_mark = is_question(text) and text[-1].isalnum() and "?" not in text
+    return f"{text}?" if lacks_mark else text
 
 
 def end_token_id(tokenizer: Any) -> int:
@@ -43,21 +44,18 @@ def end_token_id(tokenizer: Any) -> int:
     return tokenizer.sep_token_id if tokenizer.eos_token_id is None else tokenizer.eos_token_id
 
 
-def _pad(rows: list[list[int]], value: int) -> Tensor:
-    tensors = [torch.tensor(row, dtype=torch.long) for row in rows]
-    return torch.nn.utils.rnn.pad_sequence(tensors, batch_first=True, padding_value=value)
-
-
 def _encode(tokenizer: Any, texts: Sequence[str], **options: Any) -> list[list[int]]:
     # A "[SEP]" or "</s>" that a user types stays text.
     return tokenizer(list(texts), split_special_tokens=True, verbose=False, **options)["input_ids"]
 
 
-def _with_mask(tokenizer: Any, rows: list[list[int]], prefix: str) -> dict[str, Tensor]:
-    return {
-        f"{prefix}input_ids": _pad(rows, tokenizer.pad_token_id),
-        f"{prefix}attention_mask": _pad([[1] * len(row) for row in rows], 0),
-    }
+def _padded(tokenizer: Any, rows: list[list[int]], prefix: str = "") -> dict[str, Tensor]:
+    """Return `{prefix}input_ids` and `{prefix}attention_mask`, padded on the right."""
+    # Not `tokenizer(..., padding=True)`, which changes a tokenizer that threads may share.
+    batch = tokenizer.pad(
+        {"input_ids": rows}, padding_side="right", return_attention_mask=True, return_tensors="pt"
+    )
+    return {f"{prefix}{name}": tensor for name, tensor in batch.items()}
 
 
 def encode_prompts(tokenizer: Any, texts: Sequence[str]) -> list[list[int]]:
@@ -73,32 +71,41 @@ def encode_prompts(tokenizer: Any, texts: Sequence[str]) -> list[list[int]]:
 
 
 def tokenize_prompts(tokenizer: Any, texts: Sequence[str], prefix: str) -> dict[str, Tensor]:
-    """Return `{prefix}input_ids` and `{prefix}attention_mask`, padded on the right."""
-    return _with_mask(tokenizer, encode_prompts(tokenizer, texts), prefix)
+    return _padded(tokenizer, encode_prompts(tokenizer, texts), prefix)
 
 
 def tokenize_probes(
     tokenizer: Any, qformer_tokenizer: Any, probes: Sequence[Probe]
 ) -> dict[str, Tensor]:
-    """Return the fields of `relevance.Probes`, each with "probe_" in front."""
-    words = _encode(tokenizer, ["yes", "no"], add_special_tokens=False)
-    answers = next((pair for pair in zip(*words, strict=False) if pair[0] != pair[1]), (0, 0))
+    """Return the fields of `Probes`, each with "probe_" in front."""
+    answers = _yes_and_no(tokenizer)
     data = {
         "probe_answer_ids": torch.tensor([answers if x.text else (0, 0) for x in probes]),
         "probe_lean": torch.tensor([x.lean for x in probes]),
         "probe_is_question": torch.tensor([x.is_question for x in probes]),
     }
+    texts = [probe.text or "?" for probe in probes]  # A row needs a token, even if it goes unused.
     for reader, prefix in (tokenizer, "probe_"), (qformer_tokenizer, "probe_qformer_"):
         # A probe may be a word longer than its prompt, which must not get that refused.
-        rows = [row[:MAX_PROMPT_TOKENS] for row in _encode(reader, [x.text or "?" for x in probes])]
-        data |= _with_mask(reader, rows, prefix)
+        rows = [row[:MAX_PROMPT_TOKENS] for row in _encode(reader, texts)]
+        data |= _padded(reader, rows, prefix)
     return data
+
+
+def _yes_and_no(tokenizer: Any) -> tuple[int, int]:
+    """Return the first tokens in which the two answers differ, or zeros if there are none."""
+    yes, no = _encode(tokenizer, ["yes", "no"], add_special_tokens=False)
+    for yes_id, no_id in zip(yes, no, strict=False):
+        if yes_id != no_id:
+            return yes_id, no_id
+    return 0, 0
 
 
 def tokenize_answers(tokenizer: Any, answers: Sequence[str]) -> Tensor:
     """Return labels: each answer's tokens and the end token, padded with -100."""
     rows = _encode(tokenizer, answers, add_special_tokens=False)
-    return _pad([[*row, end_token_id(tokenizer)] for row in rows], IGNORED)
+    batch = _padded(tokenizer, [[*row, end_token_id(tokenizer)] for row in rows])
+    return batch["input_ids"].masked_fill(batch["attention_mask"] == 0, IGNORED)
 
 
 def tokenize_options(tokenizer: Any, options: Sequence[str]) -> Tensor:

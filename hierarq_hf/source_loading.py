@@ -26,7 +26,8 @@ def plan_conversion(
     rest = {k: v for k, v in kwargs.items() if k not in (*REPO_OPTIONS, "prompt_encoder")}
     config, generation = source.configs(rest.get("format_version", FORMAT_VERSION))
     config = copy.deepcopy(rest.pop("config", None) or config)
-    config.update({x: rest.pop(x) for x in rest.keys() & config.to_dict().keys() - {"dtype"}})
+    settings = rest.keys() & (config.to_dict().keys() - {"dtype"})
+    config.update({name: rest.pop(name) for name in settings})
     with torch.device("meta"):
         model = model_class(copy.deepcopy(config))  # Building writes its choices into the config.
     model.config, model.generation_config = config, generation
@@ -35,9 +36,31 @@ def plan_conversion(
 
 def _adapter_settings(adapter: str, options: dict[str, Any]) -> dict[str, Any]:
     file = has_file(adapter, ADAPTER_SETTINGS, options)
-    settings = {"format_version": 1} | json.loads(Path(file).read_bytes()) if file else {}
+    if file is None:
+        return {}
+    settings = {"format_version": 1} | json.loads(Path(file).read_bytes())
     # Config values only: a downloaded file has no say in options such as `trust_remote_code`.
     return {name: settings[name] for name in settings.keys() & HierarQConfig.__annotations__}
+
+
+def _sparing(quantization: BitsAndBytesConfig) -> BitsAndBytesConfig:
+    """Return the caller's settings, with `UNQUANTISED` left out too."""
+    quantization = copy.deepcopy(quantization)
+    quantization.llm_int8_skip_modules = [*UNQUANTISED, *(quantization.llm_int8_skip_modules or ())]
+    return quantization
+
+
+def _converted(model_class: Any, source: Source, kwargs: dict[str, Any]) -> dict[str, Any]:
+    """Return the arguments with which `from_pretrained(None, ...)` loads a source's weights."""
+    empty, weights, rest = plan_conversion(model_class, source, kwargs)
+    empty.config.dtype = weights.dtype
+    tensors = weights.read(weights.names)
+    # Offloading to disk from a state dict needs a tied weight under each of its names.
+    for twin, kept in empty.all_tied_weights_keys.items():
+        if twin not in tensors:
+            tensors[twin] = tensors[kept]
+    rest.setdefault("generation_config", empty.generation_config)
+    return rest | {"config": empty.config, "state_dict": tensors}
 
 
 def load(
@@ -48,38 +71,30 @@ def load(
     kwargs: dict[str, Any],
 ) -> Any:
     """Load `name` through Transformers' own `from_pretrained`, converting it first if need be."""
-    path: str | None = resolve_name(name)
     copy_scorer = kwargs.pop("copy_scorer", True)
-    adapter, repo_options = None, pick(kwargs, REPO_OPTIONS)
-    if (base := base_of(name, kwargs)) != path:
-        adapter, name, path = path, base, base
-        kwargs = kwargs | {"revision": None, "subfolder": ""}  # Those were the adapter's.
+    repo_options = pick(kwargs, REPO_OPTIONS)
+    path, base = resolve_name(name), base_of(name, kwargs)
+    is_adapter = base != path
     # An Auto class has found the adapter already, and passes it on beside the base's config.
-    handed = kwargs.get("adapter_kwargs") or {}
-    if adapter:
-        kwargs = _adapter_settings(adapter, repo_options) | kwargs
-    elif found := handed.get("_adapter_model_path"):
+    from_auto = kwargs.get("adapter_kwargs") or {}
+    if is_adapter:
+        kwargs = _adapter_settings(path, repo_options) | kwargs
+        kwargs |= {"revision": None, "subfolder": ""}  # Those were the adapter's.
+    elif found := from_auto.get("_adapter_model_path"):
         kwargs["config"] = copy.deepcopy(kwargs["config"])
-        kwargs["config"].update(_adapter_settings(os.fspath(found), repo_options | handed))
+        kwargs["config"].update(_adapter_settings(os.fspath(found), repo_options | from_auto))
     if isinstance(kwargs.get("quantization_config"), BitsAndBytesConfig):
-        # Only the language model: the Q-Formers are trained, and errors in them add up over time.
-        kwargs["quantization_config"] = bits = copy.deepcopy(kwargs["quantization_config"])
-        bits.llm_int8_skip_modules = [*UNQUANTISED, *(bits.llm_int8_skip_modules or ())]
-    if source := Source.find(name, kwargs):
-        empty, weights, kwargs = plan_conversion(model_class, source, kwargs)
-        empty.config.dtype, path = weights.dtype, None
-        tensors = weights.read(weights.names)
-        # Offloading to disk from a state dict needs a tied weight under each of its names.
-        for twin, kept in empty.all_tied_weights_keys.items():
-            tensors[twin] = tensors[twin if twin in tensors else kept]
-        kwargs |= {"config": empty.config, "state_dict": tensors}
-        kwargs.setdefault("generation_config", empty.generation_config)
-    loaded = from_pretrained(path, *args, **kwargs)
-    model = loaded[0] if isinstance(loaded, tuple) else loaded
-    model.name_or_path = model.config.name_or_path = os.fspath(name)
+        kwargs["quantization_config"] = _sparing(kwargs["quantization_config"])
+
+    if source := Source.find(base, kwargs):
+        loaded = from_pretrained(None, *args, **_converted(model_class, source, kwargs))
+    else:
+        loaded = from_pretrained(base, *args, **kwargs)
+    model = loaded[0] if isinstance(loaded, tuple) else loaded  # With `output_loading_info`.
+    model.name_or_path = model.config.name_or_path = base if is_adapter else os.fspath(name)
     model.freeze_pretrained()  # Loading made new parameters, all trainable.
     if copy_scorer:
         model.copy_scorer()
-    if adapter:
-        model.load_adapter(adapter, adapter_kwargs=repo_options)
+    if is_adapter:
+        model.load_adapter(path, adapter_kwargs=repo_options)
     return loaded

@@ -68,27 +68,38 @@ class Weights:
             self.locations.setdefault("language_model.lm_head.weight", shared)
         self.fresh = _initialise_new_parts(model, source.family.absent)
 
-        present, ties = {*self.locations, *self.fresh}, model.all_tied_weights_keys
+        self._check(source, unused, model.all_tied_weights_keys)
+        self.names = [name for name in self.shapes if name in self.locations or name in self.fresh]
+        self.dtype = self.locations["vision_model.post_layernorm.weight"].dtype
+
+    def _check(self, source: Source, unused: list[str], ties: dict[str, str]) -> None:
+        """Refuse a source with tensors that are missing, unused or of the wrong shape."""
+        present = {*self.locations, *self.fresh}
+        # Tied weights are one tensor, which may be stored under any of its names.
         present |= {kept for twin, kept in ties.items() if twin in present}
-        missing = [name for name in self.shapes if not {name, ties.get(name)} & present]
+        present |= {twin for twin, kept in ties.items() if kept in present}
+        missing = [name for name in self.shapes if name not in present]
         misshapen = [
             f"{at.key} is {tuple(at.shape)}"
             for name, at in self.locations.items()
             if _unwrapped(at.shape) != _unwrapped(self.shapes[name])
         ]
         faults = {"missing": missing, "unused": unused, "of the wrong shape": misshapen}
-        if any(faults.values()):
-            found = [f"{len(v)} {kind} ({', '.join(v[:3])})" for kind, v in faults.items() if v]
+        found = [
+            f"{len(names)} {fault} ({', '.join(names[:3])})"
+            for fault, names in faults.items()
+            if names
+        ]
+        if found:
             raise ValueError(f"Can't convert the tensors of {source.name}: {'; '.join(found)}.")
-        self.names = [name for name in self.shapes if name in self.locations or name in self.fresh]
-        self.dtype = self.locations["vision_model.post_layernorm.weight"].dtype
 
     @staticmethod
     def _candidates(source: Source) -> list[tuple[Location, list[str]]]:
         """Return each source tensor with the names that it may have in a HierarQ model."""
         candidates = []
         for location in list_tensors(source.name, source.options):
-            names = [name := rename(location.key, source.family.names)]
+            name = rename(location.key, source.family.names)
+            names = [name]
             if name.startswith("qformer."):
                 name = rename(name[len("qformer.") :], QFORMER_NAMES | source.family.qformer_names)
                 names = [f"entity_qformer.{name}", f"scene_qformer.{name}"]
