@@ -1,81 +1,160 @@
-"""The model card that travels with a checkpoint."""
+"""The model card that travels with a checkpoint: one form, which each model family fills in."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from huggingface_hub import ModelCard, ModelCardData
 
-from .configuration_hierarq import HierarQConfig
-
-# By the language model's type: the Hub's name for the licence, and what it means for a user.
-LICENCES = {
-    "bert": ("bsd-3-clause", "BLIP's weights are under the BSD 3-Clause licence."),
-    "t5": ("mit", "InstructBLIP's weights are under the MIT licence, and Flan-T5's Apache 2.0."),
-    "llama": (
-        "other",
-        "Vicuna derives from LLaMA, whose licence allows **non-commercial research only**.",
-    ),
-}
 BLANK_FORM = "This model card has been automatically generated."
-TEXT = """
-# HierarQ, from {source}
+FORM = """
+# {title}
 
+{summary}
+
+## Use
+
+The code is in this repository. It needs:
+
+```bash
+pip install {packages}
+```
+
+```python
+{example}
+```
+
+## Limits
+
+{limits}
+
+## Licence
+
+{terms} The code is under the MIT licence.
+"""
+# What a checkpoint's own code needs, with the versions of setup.py.
+PACKAGES = (
+    "av>=18.1.1",
+    "numpy>=2.0",
+    "pillow>=10.1",
+    "textblob>=0.19",
+    "torch>=2.11",
+    "transformers>=5.27,<6",
+)
+
+
+@dataclass(frozen=True)
+class Licence:
+    terms: str  # What it means for a user.
+    id: str = "other"  # The Hub's name for it.
+    name: str | None = None  # For one that the Hub has no name for,
+    link: str | None = None  # and where it is stated.
+
+
+@dataclass(frozen=True)
+class Description:
+    """What a card says of one checkpoint."""
+
+    title: str
+    sources: Sequence[str]  # Hub ids, or the names of local folders.
+    summary: str
+    packages: Sequence[str]
+    example: str
+    limits: str
+    licence: Licence
+
+
+PAPER_SUMMARY = """\
 Answers questions about video of any length. It reads frame by frame into small memories, so length
 costs no context. This is an independent implementation of
 [HierarQ](https://arxiv.org/abs/2503.08585) (Azad, Vineet and Rawat, CVPR 2025).
 
 These are **not the paper's trained weights**, which were not released, and the paper's scores do
-not apply.
-
-{origin}
-
-## Use
-
-The code is in this repository. It needs `pip install transformers torch av pillow textblob`.
-
-```python
+not apply."""
+PAPER_CONVERTED = """\
+Conversion gives a starting point: on one frame it equals its source, and its modulators and
+hierarchy do nothing until they are fine-tuned."""
+PAPER_EXAMPLE = """\
 from transformers import AutoModel, AutoProcessor
 
 name = "..."  # This repository's id, or its folder.
 model = AutoModel.from_pretrained(name, trust_remote_code=True)
 processor = AutoProcessor.from_pretrained(name, trust_remote_code=True)
 inputs = processor(videos="clip.mp4", text="What is being cooked?", return_tensors="pt")
-print(processor.batch_decode(model.generate(**inputs), skip_special_tokens=True))
-```
-
-## Limits
-
+print(processor.batch_decode(model.generate(**inputs), skip_special_tokens=True))"""
+PAPER_LIMITS = """\
 It takes English, hears no sound, and answers even when the video doesn't show the answer. It
-inherits the biases of its source. Don't base decisions about people on it.
+inherits the biases of its source. Don't base decisions about people on it."""
 
-## Licence
+BLIP_TERMS = """\
+BLIP-VQA's weights are under the BSD 3-Clause licence; their card adds that they were released for
+research."""
+INSTRUCTBLIP_TERMS = """\
+InstructBLIP's weights are licensed for **research use only**, whichever language model they have,
+and were trained on non-commercial data (CC BY-NC 4.0). With Vicuna, the licences of LLaMA and
+Vicuna apply too."""
+INSTRUCTBLIP_PAGE = "https://github.com/salesforce/LAVIS/tree/main/projects/instructblip"
+FURTHER_TERMS = "If the source was trained further, its own terms apply too."
+BERT_TERMS = "BERT's weights are under Apache 2.0."
 
-{licence} BERT's are under Apache 2.0, and the code under the MIT licence.
-"""
-CONVERTED = """Conversion gives a starting point: on one frame it equals its source, and its
-modulators and hierarchy do nothing until they are fine-tuned."""
+
+def _paper_licence(config: Any) -> Licence:
+    if not config.source:
+        return Licence("It was not converted from a pretrained model.")
+    # A folder may have any name, so the source is known by its build: only BLIP has no queries.
+    if config.num_query_tokens:
+        terms = f"{INSTRUCTBLIP_TERMS} {FURTHER_TERMS} {BERT_TERMS}"
+        return Licence(terms, name="research-only", link=INSTRUCTBLIP_PAGE)
+    terms = f"{BLIP_TERMS} {FURTHER_TERMS} {BERT_TERMS}"
+    is_anothers = "/" in config.source and not config.source.lower().startswith("salesforce/")
+    return Licence(terms) if is_anothers else Licence(terms, "bsd-3-clause")
 
 
-def make_card(config: HierarQConfig, tags: Sequence[str] = (), training: str = "") -> ModelCard:
+def _describe_paper_model(config: Any, is_fine_tuned: bool) -> Description:
     source = config.source or "random weights"
-    unknown = "other", "The source's licence applies to its weights."
-    licence, terms = LICENCES.get(config.text_config.model_type, unknown)
-    origin = f"## Fine-tuning\n\n{training}" if training else CONVERTED
+    return Description(
+        title=f"HierarQ, from {source}",
+        sources=[source],
+        summary=PAPER_SUMMARY if is_fine_tuned else f"{PAPER_SUMMARY}\n\n{PAPER_CONVERTED}",
+        packages=PACKAGES,
+        example=PAPER_EXAMPLE,
+        limits=PAPER_LIMITS,
+        licence=_paper_licence(config),
+    )
+
+
+# By a config's `model_type`.
+DESCRIBERS: dict[str, Callable[[Any, bool], Description]] = {"hierarq": _describe_paper_model}
+
+
+def make_card(config: Any, tags: Sequence[str] = (), training: str = "") -> ModelCard:
+    """Return a checkpoint's card. `training` says how it was fine-tuned, if it was."""
+    about = DESCRIBERS[config.model_type](config, bool(training))
+    on_the_hub = [source for source in about.sources if "/" in source]
     data = ModelCardData(
         library_name="transformers",
         pipeline_tag="video-text-to-text",
         language="en",
-        license=licence,
-        base_model=source if "/" in source else None,
+        license=about.licence.id,
+        license_name=about.licence.name,
+        license_link=about.licence.link,
+        base_model=on_the_hub[0] if len(on_the_hub) == 1 else on_the_hub or None,
         tags=sorted({"hierarq", "video-question-answering", *tags}),
     )
-    return ModelCard(
-        f"---\n{data.to_yaml()}\n---\n{TEXT.format(source=source, origin=origin, licence=terms)}"
+    text = FORM.format(
+        title=about.title,
+        summary=f"{about.summary}\n\n## Fine-tuning\n\n{training}" if training else about.summary,
+        packages=" ".join(f'"{package}"' for package in about.packages),
+        example=about.example,
+        limits=about.limits,
+        terms=about.licence.terms,
     )
+    return ModelCard(f"---\n{data.to_yaml()}\n---\n{text}")
 
 
-def write_card(config: HierarQConfig, folder: str | os.PathLike) -> None:
+def write_card(config: Any, folder: str | os.PathLike) -> None:
     """Write README.md, unless the folder has one that says more than Transformers' blank form."""
     path = Path(folder, "README.md")
     if not path.exists() or BLANK_FORM.encode() in path.read_bytes():
