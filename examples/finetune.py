@@ -13,6 +13,7 @@ from contextlib import nullcontext
 
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
+from accelerate.utils import set_seed
 from tqdm.auto import tqdm
 
 from hierarq_hf import training
@@ -29,15 +30,35 @@ def backward(accelerator: Accelerator, model: torch.nn.Module, micro_batches: li
     return accelerator.reduce(total, "mean").item()
 
 
+def evaluate(
+    model: torch.nn.Module, task: training.Task, features: training.Features, run: training.Run
+) -> None:
+    """Score the step that was saved last, and keep its weights if they are the best so far."""
+    accelerator, step = run.accelerator, run.record["step"]
+    set_seed(task.recipe.seed)  # Sampled answers are then the same in a resumed run.
+    model.eval()
+    with training.whole_weights(model), accelerator.autocast():
+        scores = training.evaluate(model, task, features)
+    accelerator.log({f"eval/{k}": v for k, v in scores.items() if isinstance(v, float)}, step)
+    accelerator.print(f"\nStep {step}: {training.headline(scores)}", file=sys.stderr)
+    run.add_scores(model, scores)
+
+
 def train(args: argparse.Namespace, task: training.Task, run: training.Run) -> None:
     accelerator, recipe = run.accelerator, task.recipe
     model = training.load_for_training(args, task, run)
-    features = training.Features(model, task, args.feature_cache or run.folder / "features")
+    features = training.Features(model, task, args.feature_cache or run.folder.features)
     wrapped, optimizer = accelerator.prepare(model, training.make_optimizer(model, recipe))
     features.store(model, task.train + task.eval)
     batches = training.Batches(task, features)
     done = run.resume(model, optimizer)
     accelerator.init_trackers("hierarq")
+
+    def is_due(step: int) -> bool:
+        return step > 0 and (step % batches.eval_steps == 0 or step == batches.steps)
+
+    if task.eval and is_due(done) and not run.has_scores(done):  # Stopped while evaluating.
+        evaluate(model, task, features, run)
 
     quiet = not accelerator.is_local_main_process
     bar = tqdm(desc="Training", total=batches.steps, initial=done, disable=quiet)
@@ -55,17 +76,10 @@ def train(args: argparse.Namespace, task: training.Task, run: training.Run) -> N
         bar.update()
         accelerator.log({"loss": loss, "learning_rate": optimizer.param_groups[0]["lr"]}, step)
 
-        scores = None
-        due = step % batches.eval_steps == 0 or step == batches.steps
-        if due and task.eval:
-            model.eval()
-            with training.whole_weights(model), accelerator.autocast():
-                scores = training.evaluate(model, task, features)
-            numbers = {f"eval/{k}": v for k, v in scores.items() if isinstance(v, float)}
-            accelerator.log(numbers, step)
-            accelerator.print(f"\nStep {step}: {training.headline(scores)}", file=sys.stderr)
-        if due or step % recipe.save_steps == 0:
-            run.save(model, optimizer, step, scores)
+        if is_due(step) or step % recipe.save_steps == 0:
+            run.save(model, optimizer, step)  # First, because an evaluation can take hours.
+        if task.eval and is_due(step):
+            evaluate(model, task, features, run)
     bar.close()
 
 
@@ -79,7 +93,7 @@ def main(args: argparse.Namespace) -> None:
     task = training.load_task(args)  # Lists every bad row and video before any weights load.
     run = training.Run(args.output, task.identity, accelerator)
     pushes = args.push_to_hub is not None and accelerator.is_main_process
-    repository = training.create_repository(args) if pushes else None  # A bad token fails now.
+    repository = training.create_repository(args) if pushes else None  # Any refusal comes now.
     if not run.finished:
         train(args, task, run)
     accelerator.free_memory()
@@ -87,7 +101,7 @@ def main(args: argparse.Namespace) -> None:
     if accelerator.is_main_process:
         training.export(args, task, run)
     if repository:
-        training.push(args.output, repository)
+        training.push(args, run, repository)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,10 @@ class Handler(BaseHTTPRequestHandler):
     def create(self):
         request = json.loads(self.body)
         repo = f"{request.get('organization') or 'user'}/{request['name']}"
-        self.server.repos.setdefault(repo, {"main": {}})
+        if repo not in self.server.repos:  # One that exists keeps its visibility.
+            self.server.repos[repo] = {"main": {}}
+            if request.get("private") or request.get("visibility") == "private":
+                self.server.private.add(repo)
         return {"url": f"{self.server.url}/{repo}"}
 
     def branch(self, repo, revision):
@@ -63,6 +66,8 @@ class Handler(BaseHTTPRequestHandler):
                 files[line["value"]["path"]] = base64.b64decode(line["value"]["content"])
             elif line["key"] == "lfsFile":
                 files[line["value"]["path"]] = self.server.large[line["value"]["oid"]]
+            elif line["key"] == "deletedFile":
+                del files[line["value"]["path"]]
         self.server.repos[repo] |= {revision: files, sha(files): files}
         return {
             "commitOid": sha(files),
@@ -71,7 +76,12 @@ class Handler(BaseHTTPRequestHandler):
 
     def info(self, repo, revision):
         files = self.files(repo, revision or "main")
-        return {"id": repo, "sha": sha(files), "siblings": [{"rfilename": x} for x in files]}
+        return {
+            "id": repo,
+            "sha": sha(files),
+            "private": repo in self.server.private,
+            "siblings": [{"rfilename": x} for x in files],
+        }
 
     def tree(self, repo, revision, folder):
         files = self.files(repo, revision).items()
@@ -137,6 +147,7 @@ def serve():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.url = f"http://127.0.0.1:{server.server_port}"
         server.repos, server.parts, server.large = {}, {}, {}
+        server.private = set()
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
         server.shutdown()

@@ -114,6 +114,30 @@ def test_a_pushed_checkpoint_has_code_a_card_and_only_safetensors(pushed, hub):
     assert "adapter/adapter_model.safetensors" in files and b"Best, and kept" in files["README.md"]
 
 
+def test_a_run_is_pushed_to_a_public_repository_only_when_asked(pushed, run, hub):
+    earlier = {"model-00001-of-00002.safetensors": b"stale", "model_of_may.safetensors": b"mine"}
+    hub.repos["user/open"] = {"main": earlier}
+    code = """
+        from pathlib import Path
+        from examples import finetune
+        from hierarq_hf.training import parse_arguments
+        options = "--model hierarq-7b --train a.csv --eval a.csv --max-steps 2 --push-to-hub open"
+        finetune.train = None  # It must not come to that.
+        try:
+            finetune.main(parse_arguments([*options.split(), "--output", "refused"]))
+        except ValueError as error:
+            assert "user/open is public" in str(error)
+        else:
+            raise AssertionError("It was pushed.")
+        Path("tuned/patients.csv").write_text("private")
+        finetune.main(parse_arguments([*options.split(), "--output", "tuned", "--public"]))
+    """
+    run(code, home="author")
+    assert hub.private == {"user/tuned"}
+    expected = {*hub.repos["user/tuned"]["main"], "model_of_may.safetensors"}
+    assert set(hub.repos["user/open"]["main"]) == expected
+
+
 def test_models_revisions_and_adapters_come_back_equal_online_and_offline(pushed, run):
     code = """
         import peft

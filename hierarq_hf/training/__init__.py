@@ -6,9 +6,10 @@ from ..data.metrics import headline
 from .arguments import parse_arguments
 from .batches import Batches
 from .checkpoints import Run
-from .export import create_repository, export, push
+from .export import export
 from .features import Features
 from .lora import load_for_training, make_optimizer, whole_weights
+from .pushing import create_repository, push
 from .scoring import evaluate
 from .task import Task, load_task
 

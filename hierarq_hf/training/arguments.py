@@ -27,7 +27,7 @@ def parse_arguments(argv: Sequence[str] | None = None) -> argparse.Namespace:
     add("--feature-cache", metavar="DIR", type=Path, help="keep the ViT's features for later runs")
     add("--report-to", nargs="+", metavar="TRACKER", help="tensorboard, wandb, trackio...")
     add("--push-to-hub", nargs="?", const="", metavar="REPO", help="default: the output's name")
-    add("--public", action="store_true", help="make a new repository public, not private")
+    add("--public", action="store_true", help="create a public repository, or allow one that is")
     add_recipe_arguments(parser)
     add_model_arguments(parser)
     return parser.parse_args(argv)

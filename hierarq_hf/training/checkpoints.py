@@ -1,69 +1,82 @@
-"""A run's saved state. Each file is replaced whole, so a killed run loses only some steps."""
+"""Saving and resuming a run. Each file is replaced whole, so a killed run loses only some steps."""
 
 import json
-import shutil
 from pathlib import Path
 from typing import Any
 
 import torch
 from accelerate import Accelerator
 from safetensors import safe_open
-from safetensors.torch import save_file
 from torch import Tensor
+from torch.distributed.checkpoint.state_dict import (
+    StateDictOptions,
+    get_optimizer_state_dict,
+    set_optimizer_state_dict,
+)
+from torch.distributed.fsdp import FSDPModule
 from torch.distributed.tensor import DTensor, distribute_tensor
 
 from ..configuration_hierarq import FORMAT_VERSION
-from ..storage.files import staged
+from .folders import OutputFolder
+from .identity import Identity
 from .lora import trained_tensors
-
-STATE_VERSION = 2
-MOMENTS = ("step", "exp_avg", "exp_avg_sq")
+from .state_files import STATE_VERSION, read_record, write_state
 
 
 class Run:
-    """The folder `output`. Until the run is over, its state is in the subfolder `training`."""
+    """A run in the folder `output`: new, half done or finished."""
 
-    def __init__(self, output: Path, identity: str, accelerator: Accelerator) -> None:
-        self.output, self.accelerator = output, accelerator
-        self.folder, self.report = output / "training", output / "training.json"
-        self.last, self.best = self.folder / "last.safetensors", self.folder / "best.safetensors"
+    def __init__(self, output: Path, identity: Identity, accelerator: Accelerator) -> None:
+        self.folder, self.accelerator = OutputFolder(output), accelerator
         self.record: dict[str, Any] = {
             "version": STATE_VERSION,
             "format_version": FORMAT_VERSION,
-            "identity": identity,
+            "identity": identity.by_content,
             "step": 0,
             "history": [],
         }
-        # The subfolder is deleted in the end, so it must be ours.
-        marker = self.folder / ".hierarq"
-        self.finished = self.report.exists() and (output / "config.json").exists()
+        self.finished = self.folder.has_results
         if self.finished:
-            self._adopt(json.loads(self.report.read_bytes()))
-        elif self.last.exists():
-            with safe_open(self.last, "pt") as file:
-                self._adopt(json.loads(file.metadata()["record"]))
-        elif not marker.exists() and any(x != self.folder for x in output.rglob("*")):
-            raise FileExistsError(f"{output} holds other files. Give --output a new folder.")
+            self._adopt(json.loads(self.folder.report.read_bytes()), identity)
+        elif self.folder.last.exists():
+            self._adopt(read_record(self.folder.last), identity)
+            self._check_best()
+        elif self.folder.is_foreign:
+            raise self._not_ours()
         accelerator.wait_for_everyone()
-        if accelerator.is_main_process:
-            for leftover in self.folder.glob(".*.partial-*"):
-                shutil.rmtree(leftover)
-            self.folder.mkdir(parents=True, exist_ok=True)
-            marker.touch()
+        if accelerator.is_main_process and not self.finished:
+            self.folder.claim()
 
-    def _adopt(self, record: dict[str, Any]) -> None:
+    def _not_ours(self) -> FileExistsError:
+        return FileExistsError(f"{self.folder.path} holds other files. Give --output a new folder.")
+
+    def _adopt(self, record: Any, identity: Identity) -> None:
+        if not isinstance(record, dict) or not {"version", "identity"} <= record.keys():
+            raise self._not_ours()
         if record["version"] > STATE_VERSION:
-            raise ValueError(f"{self.output} was written by a newer hierarq_hf. Upgrade it.")
-        if record["identity"] != self.record["identity"]:
+            raise ValueError(f"{self.folder.path} was written by a newer hierarq_hf. Upgrade it.")
+        if record["identity"] != identity.in_version(record["version"]):
             raise FileExistsError(
-                f"{self.output} holds a run with other data or settings. Give a new --output."
+                f"{self.folder.path} holds a run with other data or settings. Give a new --output."
             )
-        self.record = record
+        # An older run is saved as one of today's from here on, but keeps its model's format.
+        self.record = record | {
+            "version": STATE_VERSION,
+            "format_version": record.get("format_version", 1),
+            "identity": identity.by_content,
+        }
+
+    def _check_best(self) -> None:
+        """Find damage now, and not in the export after hours of training."""
+        if self.best_entry or self.folder.best.exists():
+            best = read_record(self.folder.best)
+            if best["step"] == self.record["step"]:  # It was written later, with that step's score.
+                self.record["history"] = best["history"]
 
     @property
     def config(self) -> dict[str, int]:
         """What makes a source convert as it did when the run began."""
-        return {"format_version": self.record.get("format_version", 1)}
+        return {"format_version": self.record["format_version"]}
 
     @property
     def best_entry(self) -> dict[str, Any] | None:
@@ -71,61 +84,93 @@ class Run:
         history = reversed(self.record["history"])
         return max(history, key=lambda entry: next(iter(entry["scores"].values())), default=None)
 
+    def has_scores(self, step: int) -> bool:
+        return any(entry["step"] == step for entry in self.record["history"])
+
     def resume(self, model: Any, optimizer: Any) -> int:
         """Load the last state, if there is one, and return how many steps are done."""
         if self.record["step"]:
-            tensors = trained_tensors(model)
-            load_weights(self.last, tensors)
-            with safe_open(self.last, "pt") as file:
-                stored = set(file.keys())
-                for name, tensor in tensors.items():
-                    if f"step/{name}" in stored:
-                        state = {
-                            key: _like(file.get_tensor(f"{key}/{name}"), tensor)
-                            for key in MOMENTS[1:]
-                        }
-                        state["step"] = file.get_tensor(f"step/{name}").to(tensor.device, copy=True)
-                        optimizer.state[tensor] = state
+            load_weights(self.folder.last, trained_tensors(model))
+            _load_moments(self.folder.last, model, _unwrapped(optimizer))
             if self.accelerator.scaler and self.record["scaler"]:
                 self.accelerator.scaler.load_state_dict(self.record["scaler"])
+            if isinstance(model, FSDPModule):
+                # FSDP takes the first unit that runs for the root. A resumed run may begin with
+                # an evaluation, which calls the model's parts and not the model.
+                model._get_fsdp_state()._lazy_init()
         return self.record["step"]
 
-    def save(self, model: Any, optimizer: Any, step: int, scores: dict[str, Any] | None) -> None:
-        scaler, tensors = self.accelerator.scaler, trained_tensors(model)
+    def save(self, model: Any, optimizer: Any, step: int) -> None:
+        scaler = self.accelerator.scaler
         self.record |= {"step": step, "scaler": scaler and scaler.state_dict()}
-        if scores:
-            self.record["history"].append(entry := {"step": step, "scores": scores})
-            if entry is self.best_entry:  # First: if the run dies now, it comes this way again.
-                self._write(self.best, tensors)
-        moments = {
-            f"{key}/{name}": optimizer.state[tensor][key]
-            for name, tensor in tensors.items()
-            for key in (MOMENTS if optimizer.state.get(tensor) else ())
-        }
-        self._write(self.last, tensors | moments)
+        moments = _gather_moments(model, _unwrapped(optimizer))
+        self._write(self.folder.last, self._gather_weights(model) | moments)
 
-    def _write(self, path: Path, tensors: dict[str, Any]) -> None:
-        whole = {}
-        for name, tensor in tensors.items():  # Every process takes part in gathering a shard.
-            tensor = tensor.full_tensor() if isinstance(tensor, DTensor) else tensor
+    def add_scores(self, model: Any, scores: dict[str, Any]) -> None:
+        """Note the scores of the step that was saved last, and keep its weights if they are best.
+
+        Other scores reach the disk with the next state. A run killed before that scores again.
+        """
+        entry = {"step": self.record["step"], "scores": scores}
+        self.record["history"].append(entry)
+        if entry is self.best_entry:
+            self._write(self.folder.best, self._gather_weights(model))
+
+    def _gather_weights(self, model: Any) -> dict[str, Tensor]:
+        # Not `get_model_state_dict`, which also gathers buffers and tied or quantised weights.
+        weights = {}
+        for name, tensor in trained_tensors(model).items():  # Every process gives its shard.
+            whole = tensor.full_tensor() if isinstance(tensor, DTensor) else tensor
             if self.accelerator.is_main_process:
-                whole[name] = tensor.detach().cpu().contiguous()
+                weights[name] = whole.detach().cpu().contiguous()
+        return weights
+
+    def _write(self, path: Path, tensors: dict[str, Tensor]) -> None:
         if self.accelerator.is_main_process:
-            with staged(path) as draft:
-                save_file(whole, draft, {"record": json.dumps(self.record)})
+            write_state(path, tensors, self.record)
         self.accelerator.wait_for_everyone()
-
-
-def _like(value: Tensor, model: Tensor) -> Tensor:
-    """Return a copy of `value` that is placed, and sharded, as `model` is."""
-    value = value.to(model.device, copy=True)
-    if isinstance(model, DTensor):
-        return distribute_tensor(value, model.device_mesh, model.placements)
-    return value
 
 
 @torch.no_grad()
 def load_weights(path: Path, tensors: dict[str, Any]) -> None:
     with safe_open(path, "pt") as file:
         for name, tensor in tensors.items():
-            tensor.copy_(_like(file.get_tensor(name), tensor))
+            value = file.get_tensor(name).to(tensor.device)
+            if isinstance(tensor, DTensor):
+                value = distribute_tensor(value, tensor.device_mesh, tensor.placements)
+            tensor.copy_(value)
+
+
+def _unwrapped(optimizer: Any) -> torch.optim.Optimizer:
+    """Return the optimiser inside Accelerate's, whose `step` would also move the loss scaler."""
+    return getattr(optimizer, "optimizer", optimizer)
+
+
+def _gather_moments(model: Any, optimizer: torch.optim.Optimizer) -> dict[str, Tensor]:
+    """Return the optimiser's state as "exp_avg/NAME" and so on. Only the main process gets it."""
+    if not optimizer.state:  # The loss scaler skipped every step so far. PyTorch would take one.
+        return {}
+    options = StateDictOptions(full_state_dict=True, cpu_offload=True)
+    whole: Any = get_optimizer_state_dict(model, optimizer, options=options)
+    return {
+        f"{kind}/{name}": value.contiguous()
+        for name, moments in whole.get("state", {}).items()
+        for kind, value in moments.items()
+    }
+
+
+def _load_moments(path: Path, model: Any, optimizer: torch.optim.Optimizer) -> None:
+    stored: dict[str, dict[str, Tensor]] = {}
+    with safe_open(path, "pt") as file:
+        for key in file.keys():  # noqa: SIM118 (It is no dict.)
+            kind, _, name = key.partition("/")
+            if name:
+                stored.setdefault(name, {})[kind] = file.get_tensor(key).clone()
+    groups = get_optimizer_state_dict(model, optimizer)["param_groups"]  # The recipe sets these.
+    state: Any = {"state": stored, "param_groups": groups}
+    options = StateDictOptions(full_state_dict=True, strict=False)
+    set_optimizer_state_dict(model, optimizer, state, options=options)
+    # PyTorch has made up a first step for the tensors that have had no gradient yet.
+    for name, tensor in trained_tensors(model).items():
+        if name not in stored:
+            optimizer.state.pop(tensor, None)

@@ -2,15 +2,11 @@
 
 import argparse
 import json
-import shutil
 import tempfile
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import torch
-from huggingface_hub import HfApi
-from transformers.utils import CONFIG_NAME
 
 from ..commands.runtime import pick_dtype
 from ..data.metrics import headline
@@ -18,7 +14,9 @@ from ..modeling_hierarq import HierarQModel
 from ..source_card import make_card
 from ..source_loading import ADAPTER_SETTINGS
 from .checkpoints import Run, load_weights
+from .folders import EXPORT_DRAFT, list_files
 from .lora import add_adapter, trained_tensors
+from .state_files import read_record
 from .task import Task
 
 
@@ -36,31 +34,41 @@ def summary(run: Run) -> list[str]:
 def export(args: argparse.Namespace, task: Task, run: Run) -> None:
     """Write the best weights, merged into the base as it is stored, and remove the run's state."""
     if not run.finished:
-        # Loaded anew, because the model that was trained may be quantised, rounded or sharded.
-        settings = run.config | task.recipe.config
-        base = HierarQModel.from_pretrained(args.model, **settings)
-        if pick_dtype(base.config, base.device, exact=True) == torch.float32:
-            base.float()  # As it was trained and scored.
-        tuned = add_adapter(base, task.recipe.lora_rank)
-        load_weights(run.best if run.best_entry else run.last, trained_tensors(tuned))
-        with tempfile.TemporaryDirectory(prefix=".export.partial-", dir=run.folder) as stage:
-            draft = Path(stage)
-            tuned.save_pretrained(draft / "adapter", save_embedding_layers=False)
-            (draft / "adapter" / "README.md").unlink()  # peft's blank form
-            (draft / "adapter" / ADAPTER_SETTINGS).write_text(json.dumps(settings))
-            model = tuned.merge_and_unload()
-            model.generation_config.update(**task.recipe.generation)
-            model.save_pretrained(draft, max_shard_size="5GB")
-            task.processor.save_pretrained(stage)
-            report = {**run.record, "recipe": asdict(task.recipe), "examples": len(task.train)}
-            (draft / run.report.name).write_text(json.dumps(report, indent=1))
-            make_card(model.config, training=_describe(task, run)).save(draft / "README.md")
-            # The config goes last: without it the folder is no model, and the run is not finished.
-            for file in sorted(draft.iterdir(), key=lambda x: x.name == CONFIG_NAME):
-                shutil.rmtree(run.output / file.name, ignore_errors=True)
-                file.replace(run.output / file.name)
-    shutil.rmtree(run.folder)
-    print(*summary(run), f"The model is in {run.output}.", sep="\n")
+        with tempfile.TemporaryDirectory(prefix=EXPORT_DRAFT, dir=run.folder.state) as draft:
+            _write_checkpoint(args, task, run, Path(draft))
+            _write_report(task, run, Path(draft))
+            run.folder.move_in(Path(draft))
+    run.folder.remove_state(args.feature_cache)
+    print(*summary(run), f"The model is in {run.folder.path}.", sep="\n")
+
+
+def _write_checkpoint(args: argparse.Namespace, task: Task, run: Run, draft: Path) -> None:
+    # Loaded anew, because the model that was trained may be quantised, rounded or sharded.
+    settings = run.config | task.recipe.config
+    base = HierarQModel.from_pretrained(args.model, **settings)
+    if pick_dtype(base.config, base.device, exact=True) == torch.float32:
+        base.float()  # As it was trained and scored.
+    tuned = add_adapter(base, task.recipe.lora_rank)
+    kept = run.folder.best if run.best_entry else run.folder.last
+    read_record(kept)  # It may have lain on the disk for days.
+    load_weights(kept, trained_tensors(tuned))
+
+    tuned.save_pretrained(draft / "adapter", save_embedding_layers=False)
+    (draft / "adapter" / "README.md").unlink()  # peft's blank form
+    (draft / "adapter" / ADAPTER_SETTINGS).write_text(json.dumps(settings))
+
+    model = tuned.merge_and_unload()
+    model.generation_config.update(**task.recipe.generation)
+    model.save_pretrained(draft, max_shard_size="5GB")
+    task.processor.save_pretrained(str(draft))
+    make_card(model.config, training=_describe(task, run)).save(draft / "README.md")
+
+
+def _write_report(task: Task, run: Run, draft: Path) -> None:
+    name = run.folder.report.name
+    run.record["files"] = [*list_files(draft), name]
+    report = {**run.record, "recipe": asdict(task.recipe), "examples": len(task.train)}
+    (draft / name).write_text(json.dumps(report, indent=1))
 
 
 def _describe(task: Task, run: Run) -> str:
@@ -83,18 +91,3 @@ def _describe(task: Task, run: Run) -> str:
             "Its prompt and any labels are `processor.task_prompt` and `processor.task_labels`."
         )
     return "\n".join(f"- {fact}" for fact in facts)
-
-
-def create_repository(args: argparse.Namespace) -> str:
-    name = args.push_to_hub or args.output.resolve().name
-    return HfApi().create_repo(name, private=not args.public, exist_ok=True).repo_id
-
-
-def push(folder: Path, repository: str) -> None:
-    # Weights that an earlier push sharded otherwise would be loaded in place of these.
-    options: dict[str, Any] = {
-        "ignore_patterns": ["logs/*"],
-        "delete_patterns": ["model*.safetensors*"],
-    }
-    HfApi().upload_folder(repo_id=repository, folder_path=folder, **options)
-    print(f"Pushed to {repository}.")

@@ -6,7 +6,7 @@ import logging
 import math
 import shutil
 import tempfile
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -17,12 +17,10 @@ from ..data.recipes import Recipe, recipe_from
 from ..data.rows import fill_in, label_names, load_rows
 from ..data.tables import Row, TableError
 from ..processing_hierarq import HierarQProcessor
-from ..storage.fingerprints import fingerprint
+from .identity import Identity, identify
 from .synthetic import write_order_clips
 
 EXAMPLES_TO_SEE = 480  # By default; at most 10 epochs, and at least one.
-# These may change when a run is resumed.
-INCIDENTAL = "micro_batch_size", "checkpointing", "save_steps", "workers"
 logger = logging.getLogger(__name__)
 
 
@@ -32,7 +30,7 @@ class Task:
     processor: HierarQProcessor  # It remembers the frame rate, the prompt and the labels.
     train: list[Row]  # One answer each.
     eval: list[Row]
-    identity: str  # A run resumes only with the same one.
+    identity: Identity  # A run resumes only with the same one.
 
 
 def load_task(args: argparse.Namespace) -> Task:
@@ -60,9 +58,7 @@ def load_task(args: argparse.Namespace) -> Task:
     epochs = recipe.epochs or min(math.ceil(EXAMPLES_TO_SEE / len(train)), 10)
     recipe = replace(recipe, epochs=epochs)
 
-    settings = {name: value for name, value in asdict(recipe).items() if name not in INCIDENTAL}
-    data = [(x.video.name, x.seconds, x.start, x.question, x.answers) for x in train + evaluation]
-    identity = fingerprint(args.model, args.quantize, settings, data)
+    identity = identify(args.model, args.quantize, recipe, train, evaluation)
     return Task(recipe, processor, train, evaluation, identity)
 
 

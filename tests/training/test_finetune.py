@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import accelerate
 import datasets
 import pytest
 import torch
@@ -21,6 +22,7 @@ from hierarq_hf.commands.errors import run_command
 from hierarq_hf.data.recipes import load_recipe
 from hierarq_hf.storage.database import Database
 from hierarq_hf.training import checkpoints as saving
+from hierarq_hf.training import folders, identity, state_files
 
 from ..clips import write_clip
 from ..tiny import video
@@ -124,7 +126,7 @@ def test_a_run_stopped_at_every_write_ends_like_an_unbroken_one(
 ):
     options = *recipe, "--set", "save_steps=2"
     assert run(arguments(*options, kind="vicuna", output="unbroken")) == 0  # It has dropout.
-    real, broken = saving.save_file, set()
+    real, broken = state_files.save_file, set()
 
     def die_halfway_once(tensors, path, metadata):
         real(tensors, path, metadata)
@@ -133,7 +135,7 @@ def test_a_run_stopped_at_every_write_ends_like_an_unbroken_one(
             os.truncate(path, 1000)
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(saving, "save_file", die_halfway_once)
+    monkeypatch.setattr(state_files, "save_file", die_halfway_once)
     statuses = [run(arguments(*options, kind="vicuna")) for _ in range(8)]
     assert statuses.count(130) >= 5 and statuses[-2:] == [0, 0]
     assert_close(weights(tmp_path / "out"), weights(tmp_path / "unbroken"), atol=0, rtol=0)
@@ -146,10 +148,11 @@ def test_a_run_begun_in_format_1_ends_with_the_banks_that_it_began_with(
     (tmp_path / "google-bert").mkdir()
     (tmp_path / "google-bert/bert-base-uncased").symlink_to(root / "bert")
     monkeypatch.chdir(tmp_path)
-    options, real = ("--model", root / "blip", "--set", "save_steps=2"), saving.save_file
+    options, real = ("--model", root / "blip", "--set", "save_steps=2"), state_files.save_file
+    by_name = training.load_task(training.parse_arguments(arguments(*options))).identity.by_name
 
     def stop_in_format_1(tensors, path, metadata):
-        record = json.loads(metadata["record"]) | {"version": 1}
+        record = json.loads(metadata["record"]) | {"version": 1, "identity": by_name}
         del record["format_version"]
         if record["step"] > 2:
             raise KeyboardInterrupt
@@ -158,13 +161,120 @@ def test_a_run_begun_in_format_1_ends_with_the_banks_that_it_began_with(
     with monkeypatch.context() as patch:
         patch.setattr(saving, "FORMAT_VERSION", 1)
         assert run(arguments(*options, output="unbroken")) == 0
-        patch.setattr(saving, "save_file", stop_in_format_1)
+        patch.setattr(state_files, "save_file", stop_in_format_1)
         assert run(arguments(*options)) == 130
     assert run(arguments(*options)) == run(arguments(*options, output="new")) == 0
     assert_close(weights(tmp_path / "out"), weights(tmp_path / "unbroken"), atol=0, rtol=0)
     for name, rule in ("out", "merge"), ("new", "relevance"):
         for folder in tmp_path / name, tmp_path / name / "adapter":
             assert HierarQModel.from_pretrained(folder).config.scene_visual_rule == rule
+
+
+def interrupt(*_):
+    raise KeyboardInterrupt
+
+
+def stop_before_the_export(arguments, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(training, "export", interrupt)
+        assert run(arguments) == 130
+
+
+def test_a_run_stopped_in_every_evaluation_repeats_no_step(arguments, tmp_path, monkeypatch):
+    options = "--set", "rank=false", "--set", "generation.do_sample=true"
+    options += "--set", "generation.max_new_tokens=2"
+    real_evaluate, real_backward, draws, steps = training.evaluate, finetune.backward, [], []
+
+    def evaluate(*inputs):
+        return real_evaluate(*inputs) | {"draw": torch.rand(()).item()}
+
+    def fail_every_other_time(*inputs):
+        draws.append(evaluate(*inputs))
+        return interrupt() if len(draws) % 2 else draws[-1]
+
+    monkeypatch.setattr(training, "evaluate", evaluate)
+    assert run(arguments(*options, output="unbroken")) == 0
+    monkeypatch.setattr(training, "evaluate", fail_every_other_time)
+    monkeypatch.setattr(finetune, "backward", lambda *x: steps.append(1) or real_backward(*x))
+    assert [run(arguments(*options)) for _ in range(3)] == [130, 130, 0]
+    assert len(steps) == 6
+    assert_close(weights(tmp_path / "out"), weights(tmp_path / "unbroken"), atol=0, rtol=0)
+    assert report(tmp_path / "out") == report(tmp_path / "unbroken")
+
+
+def test_a_tensor_without_a_gradient_so_far_resumes_without_moments(tmp_path):
+    def start():
+        model = torch.nn.Linear(2, 2)
+        state = training.Run(tmp_path, identity.Identity("a", "b"), accelerate.Accelerator())
+        return model, torch.optim.AdamW(model.parameters()), state
+
+    model, optimizer, state = start()
+    model.weight.sum().backward()
+    optimizer.step()
+    state.save(model, optimizer, 1)
+    resumed, resumed_optimizer, state = start()
+    assert state.resume(resumed, resumed_optimizer) == 1
+    assert_close(resumed_optimizer.state_dict()["state"], optimizer.state_dict()["state"])
+
+
+def test_a_damaged_state_is_refused_by_name(arguments, tmp_path, monkeypatch, capsys):
+    stop_before_the_export(arguments(), monkeypatch)
+    for file in (tmp_path / "out/training").glob("*.safetensors"):
+        whole = file.read_bytes()
+        for damaged in (
+            whole[:-5000] + bytes(4096) + whole[-904:],
+            bytes(4096) + whole[4096:],
+            whole[:-1],
+            whole.replace(b'version\\": 3', b'version\\": 2'),
+            whole.replace(b'count\\": 7', b'count\\": 8'),
+        ):
+            file.write_bytes(damaged)
+            assert run(arguments()) == 1
+            assert f"{file} is missing or damaged" in capsys.readouterr().err
+        file.write_bytes(whole)
+    (tmp_path / "out/training/best.safetensors").unlink()
+    assert run(arguments()) == 1
+    assert "best.safetensors is missing" in capsys.readouterr().err
+
+
+def test_only_what_the_run_wrote_is_deleted_or_replaced(arguments, tmp_path, monkeypatch, capsys):
+    def write(*names):
+        for name in names:
+            (out / name).parent.mkdir(exist_ok=True)
+            (out / name).write_text("mine")
+        return list(names)
+
+    out, options = tmp_path / "out", arguments("--max-steps", 1)
+    stop_before_the_export(options, monkeypatch)
+    write("README.md", f"training/features/{'a' * 32}.safetensors")  # The second as 0.2.0 did.
+    mine = write("training/a.txt", "training/features/a.safetensors", "adapter/a.txt")
+    mine += write("training/.notes.partial-1/a.txt")
+    assert run(options) == 1
+    assert "README.md is in the way" in capsys.readouterr().err
+    (out / "README.md").rename(out / "notes.md")
+    assert run(options) == 0
+    mine += ["notes.md", *write("training/best.safetensors", "training/features/cache.sqlite")]
+    assert run(options) == 0
+    assert set(folders.list_files(out)) == {*mine, *report(out)["files"]}
+    assert {(out / name).read_text() for name in mine} == {"mine"}
+
+
+def test_videos_and_weights_are_identified_by_content(
+    arguments, data, checkpoints, tmp_path, monkeypatch, capsys
+):
+    base = shutil.copytree(checkpoints["blip"], tmp_path / "base")
+    moved, other = (shutil.copytree(data, tmp_path / name) for name in ("moved", "other"))
+    write_clip(other / "0.mp4", range(100, 110))  # The same name and length.
+    options, hashed, real = arguments("--max-steps", 1, "--model", base), [], identity.of_video
+    monkeypatch.setattr(identity, "of_video", lambda path: hashed.append(path) or real(path))
+    stop_before_the_export(options, monkeypatch)
+    assert len(hashed) == 7 + 1  # Each video is in both tables.
+    for _ in "unfinished", "finished":
+        assert run([*options, "--videos", str(other)]) == 1
+        assert "other data or settings" in capsys.readouterr().err
+        assert run([*options, "--videos", str(moved)]) == 0
+    shutil.copy(tmp_path / "out/model.safetensors", base)
+    assert run(options) == 1
 
 
 def script(setup, arguments, processes=1):
@@ -238,10 +348,10 @@ def test_two_processes_with_accumulation_and_a_restart_give_one_process_result(
     options, kind = (["--set", NO_DROPOUT], "vicuna") if setup == FSDP else ([], "blip")
     assert run(arguments(*options, kind=kind, output="one")) == 0
     both = arguments(*options, "--set", "micro_batch_size=1", kind=kind)
-    assert script(setup + KILL.format("last.safetensors", "last.safetensors"), both, 2).returncode
+    assert script(setup + KILL.format("best.safetensors", "best.safetensors"), both, 2).returncode
     assert (tmp_path / "out" / "training" / "last.safetensors").exists()
     result = script(setup, both, 2)
-    assert result.returncode == 0, result.stderr[-3000:]
+    assert result.returncode == 0, result.stderr[-9000:]
     # Adam turns the rounding noise in a key's bias, which has no true gradient, into steps.
     one, two = (
         {k: v for k, v in weights(tmp_path / x).items() if "key.bias" not in k}

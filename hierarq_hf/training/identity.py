@@ -1,0 +1,56 @@
+"""What makes two commands the same run, so that the second may go on from the first."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from accelerate import PartialState
+from accelerate.utils import gather_object
+from tqdm.auto import tqdm
+
+from ..data.recipes import Recipe
+from ..data.tables import Row
+from ..storage.fingerprints import fingerprint, of_video
+
+# These may change when a run is resumed.
+INCIDENTAL = "micro_batch_size", "checkpointing", "save_steps", "workers"
+WEIGHT_FILES = "model*.safetensors", "pytorch_model*.bin"
+FIRST_BY_CONTENT = 3  # A version of the state.
+
+
+@dataclass(frozen=True)
+class Identity:
+    by_content: str
+    by_name: str  # The rule of 0.1.0 and 0.2.0, whose runs hold this name: it must never change.
+
+    def in_version(self, state_version: int) -> str:
+        return self.by_content if state_version >= FIRST_BY_CONTENT else self.by_name
+
+
+def identify(
+    model: str, quantize: str | None, recipe: Recipe, train: list[Row], evaluation: list[Row]
+) -> Identity:
+    settings = {name: value for name, value in asdict(recipe).items() if name not in INCIDENTAL}
+    rows = train + evaluation
+    named = [(x.video.name, x.seconds, x.start, x.question, x.answers) for x in rows]
+
+    # A model on the Hub has no such files, and is known by its name alone.
+    weights = [file for pattern in WEIGHT_FILES for file in sorted(Path(model).glob(pattern))]
+    content = _contents([*weights, *(row.video for row in rows)])
+    base = model, [content[file] for file in weights]
+    examples = [(content[x.video], x.start, x.end, x.question, x.answers, x.options) for x in rows]
+    return Identity(
+        by_content=fingerprint(base, quantize, settings, examples, len(train)),
+        by_name=fingerprint(model, quantize, settings, named),
+    )
+
+
+def _contents(paths: Sequence[Path]) -> dict[Path, str]:
+    """Name each file, or folder of frames, by its bytes. One of the processes reads it, once."""
+    world, distinct = PartialState(), list(dict.fromkeys(paths))
+    # By number, because a path may differ between processes, as those of generated clips do.
+    mine = range(world.process_index, len(distinct), world.num_processes)
+    quiet = not world.is_local_main_process
+    bar = tqdm(mine, "Identifying videos", disable=quiet, delay=2, leave=False)
+    found = gather_object([(number, of_video(distinct[number])) for number in bar])
+    return {distinct[number]: name for number, name in found}
