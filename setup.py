@@ -9,7 +9,7 @@ EXTRAS = {
     "demo": ["scikit-image>=0.22"],
     "quantization": ["bitsandbytes>=0.51"],
     "train": ["datasets>=5.2", "peft>=0.22"],
-    "tables": ["openpyxl>=3.1", "pandas>=2.2", "pyarrow>=15"],
+    "tables": ["openpyxl>=3.1", "pyarrow>=15"],
     "captions": ["pycocoevalcap>=1.2"],
     "dev": [
         "hypothesis>=6.100",

@@ -1,9 +1,8 @@
 """From what a user names (a table, a dataset, a benchmark's file) to checked rows."""
 
-import hashlib
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -11,11 +10,11 @@ from typing import Any
 
 from ..processing_hierarq import HierarQProcessor
 from ..qformer_prompts import tokenize_options, with_template
-from ..storage.files import cache_folder, staged
 from ..video import VideoError, check_video
 from .annotations import read_annotations
 from .clips import folder_rate
 from .recipes import Recipe
+from .table_files import dataset_records
 from .tables import Row, TableError, read_table, to_rows
 
 PROMPTS = {"label": "what is the video about?", "captions": "what does the video describe?"}
@@ -46,29 +45,7 @@ def read_rows(
         )
     if isinstance(source, dict):
         raise ValueError(f"The dataset has the splits {', '.join(source)}. Name the folder of one.")
-    return to_rows("The dataset", _dataset_records(source), Path(videos or "."))
-
-
-def _dataset_records(dataset: Any) -> Iterator[tuple[str, dict[str, Any]]]:
-    import datasets
-
-    if isinstance(dataset.features.get("video"), datasets.Video):
-        dataset = dataset.cast_column("video", datasets.Video(decode=False))
-    for index, record in enumerate(dataset):
-        for name, feature in dataset.features.items():
-            if isinstance(feature, datasets.ClassLabel):  # -1 stands for no label.
-                known = record[name] is not None and record[name] >= 0
-                record[name] = feature.int2str(record[name]) if known else None
-        if isinstance(video := record.get("video"), dict):
-            record["video"] = _unpack(video["bytes"]) if video["bytes"] else video["path"]
-        yield f"index {index}", record
-
-
-def _unpack(video: bytes) -> str:
-    if not (path := cache_folder("videos") / hashlib.sha256(video).hexdigest()).exists():
-        with staged(path) as draft:
-            draft.write_bytes(video)
-    return str(path)
+    return to_rows("The dataset", dataset_records(source), Path(videos or "."))
 
 
 def check_rows(rows: Sequence[Row], processor: HierarQProcessor, recipe: Recipe) -> list[Row]:
@@ -144,6 +121,11 @@ def fill_in(rows: Sequence[Row], processor: HierarQProcessor, recipe: Recipe) ->
         elif not recipe.annotations:  # A benchmark's reader has done it.
             row = replace(row, question=with_template(row.question, prompt))
         if row.kind == "label" and not row.options:
+            if recipe.rank and len(labels) < 2:
+                raise TableError(
+                    f"{row.place}: every row has the label {labels[0]!r}, so there is nothing to "
+                    "choose from. Add rows with other labels, or an options column."
+                )
             row = replace(row, answers=(spelling[row.answers[0].casefold()],), options=labels)
         filled.append(row if recipe.rank else replace(row, options=()))
     for options in {row.options for row in filled if row.options}:

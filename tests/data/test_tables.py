@@ -55,7 +55,7 @@ def test_any_text_survives(tmp_path_factory, rows, delimiter):
     [
         ("video,question,answer\n", "has no rows"),
         ("video,name\na,b\n", "no header with the columns video, "),
-        ("video,question,answer,Answer\na,b,c,d\n", "two columns called answer"),
+        ("video,question,answer,Answer\na,b,c,d\n", "two columns 'answer' and 'Answer'"),
         (
             "video,question,answer\na,,c\na,b,c\na,b\n",
             "row 2: there is no question.\n.*row 4: .*no answer",
@@ -63,7 +63,7 @@ def test_any_text_survives(tmp_path_factory, rows, delimiter):
         ("video,question,answer\na,who, or what,c\n", "row 2: more cells"),
         ('video,question,answer\na,"who,c\na,b,c\n', "row 2: .*quotes"),
         ("video,question,answer,start,end\na,b,c,5,2\n", "row 2: end"),
-        ("video,question,answer,start\na,b,c,soon\n", "row 2: 'soon' is no time"),
+        ("video,question,answer,start\na,b,c,soon\n", "row 2: start: 'soon' is no time"),
         ('{"video": "a", "question": "b", "answer": "c"}\n{"video": \n', "line 2"),
         ('{"video": "a", "question": "b", "answer": ["c"]}\n', "line 1: answer must be one value"),
         ("video,question,answer\na,\udce9,c\n", "not UTF-8"),
@@ -78,8 +78,12 @@ def test_a_bad_table_names_its_row_and_cause(tmp_path, text, message):
 def test_times():
     texts = ["7", "1,5", "1:30", "75:00", "1:02:03.5"]
     assert list(map(parse_seconds, texts)) == [7, 1.5, 90, 4500, 3723.5]
-    for text in "-1", "nan", "1:75", "1:5", "1:61:00", "":
+    for text in "-1", "nan", "1:75", "1:5", "1:61:00", "1,200.5", "":
         with pytest.raises(ValueError, match="no time"):
+            parse_seconds(text)
+    assert list(map(parse_seconds, ["0,200", "1,20", "0:01,200"])) == [0.2, 1.2, 1.2]
+    for text in "1,200", "12,345":
+        with pytest.raises(ValueError, match="may be"):
             parse_seconds(text)
 
 
