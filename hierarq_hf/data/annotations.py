@@ -12,10 +12,9 @@ from typing import Any
 
 from ..video import PICTURE_SUFFIXES, check_video
 from .recipes import Recipe
-from .tables import Row, TableError, to_rows
+from .tables import NO_VIDEO_SUFFIXES, Row, TableError, to_rows
 
 Record = dict[str, Any]
-SIDE_FILES = {".csv", ".json", ".labels", ".npy", ".txt", ".xml"}
 
 
 def read_annotations(path: Path, videos: Path, recipe: Recipe, training: bool) -> list[Row]:
@@ -126,7 +125,7 @@ def _index_videos(folder: Path, annotations: Path) -> dict[str, str]:
     index: dict[str, str] = {}
     for parent, _, names in sorted(os.walk(folder, followlinks=True)):
         files = [Path(parent, x).relative_to(folder) for x in sorted(names) if x[0] != "."]
-        clips = [x for x in files if x.suffix.lower() not in PICTURE_SUFFIXES | SIDE_FILES]
+        clips = [x for x in files if x.suffix.lower() not in NO_VIDEO_SUFFIXES]
         found = {x: x.with_suffix("") for x in clips}
         if not clips and any(x.suffix.lower() in PICTURE_SUFFIXES for x in files):
             found = {files[0].parent: files[0].parent}

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..video import PICTURE_SUFFIXES, VIDEO_SUFFIXES
+from ..video import PICTURE_SUFFIXES
 from .table_cells import is_nan, is_written_list, parse_seconds, read_list, read_text, read_time
 from .table_columns import TARGETS, Layout, find_layout, tidy_name
 from .table_conversations import split_conversation
@@ -20,6 +20,13 @@ __all__ = ["Row", "TableError", "parse_seconds", "read_table", "to_rows"]
 
 READERS = {".parquet": parquet_records, ".xlsx": excel_records, ".xlsm": excel_records}
 UNREAD_SUFFIXES = ".xls", ".xlsb", ".ods", ".numbers"
+# What lies beside a video under its name. Any other file may be one.
+NO_VIDEO_SUFFIXES = {
+    *PICTURE_SUFFIXES,
+    *(".csv", ".json", ".labels", ".npy", ".npz", ".pkl", ".pt", ".txt", ".xml"),
+    *(".ass", ".srt", ".vtt"),
+    *(".flac", ".m4a", ".mp3", ".wav"),
+}
 
 
 def read_table(path: str | os.PathLike, videos: str | os.PathLike | None = None) -> list[Row]:
@@ -93,7 +100,7 @@ class VideoFolder:
                 by_stem[file.stem].append(file)
             self.listings[path.parent] = by_stem
         files = self.listings[path.parent].get(path.name, [])
-        videos = [file for file in files if VIDEO_SUFFIXES.search(file.name)]
+        videos = [file for file in files if file.suffix.lower() not in NO_VIDEO_SUFFIXES]
         # A picture beside a video of the same name is its thumbnail.
         files = videos or [file for file in files if file.suffix.lower() in PICTURE_SUFFIXES]
         if len(files) > 1:
