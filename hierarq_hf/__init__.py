@@ -12,7 +12,7 @@ from .modeling_hierarq import HierarQModel
 from .processing_hierarq import HierarQProcessor
 from .qformer_state import HierarQState
 from .video import Frame, read_frames
-from .video_decoding import VideoError
+from .video_errors import VideoError
 
 __version__ = "0.2.0"
 __all__ = [

@@ -2,33 +2,41 @@
 
 import math
 import os
-import re
-from bisect import bisect_left
-from collections import deque
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
+from bisect import bisect_right
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
-from .video_decoding import Decoder, Picture, VideoError, open_video
+from .video_decoding import open_video
+from .video_errors import VideoError
+from .video_folders import PICTURE_SUFFIXES, list_pictures, list_videos
+from .video_pixels import picture_to_rgb
+from .video_sampling import SLACK, Frame, milliseconds, sample_all, sample_at_rate, sample_at_times
+
+__all__ = [
+    "PICTURE_SUFFIXES",
+    "Clip",
+    "Frame",
+    "Sampling",
+    "VideoError",
+    "check_fps",
+    "check_video",
+    "frames_of",
+    "list_pictures",
+    "list_videos",
+    "middles",
+    "read_frames",
+    "split_videos",
+]
 
 MAX_FPS = 1000
-PICTURE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
-VIDEO_SUFFIXES = re.compile(
-    r"\.(3g[2p]|asf|avi|dav|divx|dv|f4v|flv|gif|h26[45]|hevc|m2ts?|m[24]v|mjpeg|mkv|mo[dv]|mp4|"
-    r"mpe?g|mts|mxf|ogv|qt|rm|rmvb|ts|vob|webm|wmv|y4m)$",
-    re.IGNORECASE,
-)
-SLACK = 1e-3  # Seconds. Matroska rounds its times to milliseconds.
-
-
-class Frame(NamedTuple):
-    time: float  # Seconds after the video's first picture.
-    image: np.ndarray  # (height, width, 3), upright RGB, uint8
+# Seconds by which a header may be off and still be quoted. Older fine-tunes are identified by it.
+ROUGHLY = 0.5
 
 
 def check_fps(fps: float | None) -> None:
@@ -79,18 +87,38 @@ class Clip:
     sampling: Sampling = Sampling()
 
     def frames(self) -> Generator[Frame, None, None]:
-        sampling, (start, end) = self.sampling, self.sampling.span
-        shares = None if sampling.shares is None else np.array(sampling.shares)
+        """Lazily yield the sampled frames, all in the shape of the picture at `start`."""
         read = _read_folder if os.path.isdir(self.path) else _read_file
-        return _one_shape(read(self.path, sampling.fps, start, end, shares), self.path, start)
+        frames = read(self.path, self.sampling)
+        if (first := next(frames, None)) is None:
+            raise _over_before(self.path, self.sampling.span[0])
+        # Shares are read after the picture at `start`, which only gives them their shape.
+        samples = chain([first], frames) if self.sampling.shares is None else frames
+        for time, image in samples:
+            yield Frame(time, _shaped_like(first.image, image))
 
     def pictures_at(self, times: Sequence[float]) -> list[np.ndarray]:
-        """Return the picture that `frames` gives for each of `times`, which are in seconds."""
-        pictures = []
-        for time in times:
-            with closing(read_frames(self.path, self.sampling.fps or 1, time)) as frames:
-                pictures.append(next(frames).image)
-        return pictures
+        """Return the picture that `frames` gives for each of `times`.
+
+        They are seconds, in any order, and may have been rounded to whole milliseconds. The file is
+        opened once. It is sought in if it has an exact index, and otherwise read in one pass.
+        """
+        start, _ = self.sampling.span
+        wanted = sorted({milliseconds(time) for time in times})
+        seconds = [moment / 1000 for moment in wanted]
+        if os.path.isdir(self.path):
+            frames = list(_from_folder(self.path, self.sampling, [start, *seconds]))
+        else:
+            if self.sampling.fps is None and self.sampling.shares is None:
+                # These are the pictures' own times: one that follows within `SLACK` is not meant.
+                seconds = [time - SLACK for time in seconds]
+            order = sorted([start, *seconds])
+            with open_video(self.path) as video:
+                found = {frame.time: frame for frame in sample_at_times(video, order)}
+            frames = [found[time] for time in [start, *seconds]]
+        first, *images = (frame.image for frame in frames)
+        by_moment = dict(zip(wanted, images, strict=True))
+        return [_shaped_like(first, by_moment[milliseconds(time)]) for time in times]
 
 
 def read_frames(
@@ -109,7 +137,8 @@ def read_frames(
         num_frames: In place of `fps`, the middles of this many equal parts.
 
     Raises:
-        VideoError: The file is missing, not a video, damaged, or over before `start`.
+        VideoError: The file is missing, not a video, cut short, mostly lost, or over before
+            `start`. Lesser damage is passed over, and logged with its times.
     """
     return Clip(path, Sampling(fps, start, end, middles(num_frames))).frames()
 
@@ -120,134 +149,101 @@ def check_video(
     """Raise `VideoError` unless the video opens; return its length, if its header gives one.
 
     With `whole`, a file is also read to its end, though not decoded, to see if it is cut short.
+    A header that the pictures contradict is corrected.
     """
     if os.path.isdir(path):
         seconds = len(list_pictures(path)) / (fps or 1)
-    else:
-        with open_video(path) as video:
-            next(video.pictures())
-            seconds = video.declared_seconds
-        if whole:
-            with open_video(path) as video:
-                deque(video.packets(), 0)
-    if start and start >= (seconds or math.inf):
-        raise VideoError(f"{path} is over before {start:g} s.")
-    return seconds or None
+        if start and start >= seconds:
+            raise _over_before(path, start)
+        return seconds
 
-
-def _one_shape(frames: Iterator[Frame], path: Any, start: float) -> Generator[Frame, None, None]:
-    shape = None
-    for time, image in frames:
-        shape = shape or image.shape
-        if image.shape != shape:
-            image = np.array(Image.fromarray(image).resize((shape[1], shape[0])))
-        yield Frame(time, image)
-    if shape is None:
-        raise VideoError(f"{path} is over before {start:g} s.")
-
-
-def _times(shares: np.ndarray, start: float, end: float) -> list[float]:
-    last = max(end - 2 * SLACK, start)
-    return np.minimum(start + shares * (end - start), last).tolist() if start < end else []
-
-
-class Grid(NamedTuple):
-    """The times `start`, `start + 1 / fps`... without end."""
-
-    start: float
-    fps: float
-
-
-def _read_file(
-    path: str | os.PathLike, fps: float | None, start: float, end: float, shares: np.ndarray | None
-) -> Iterator[Frame]:
-    times: Grid | list[float] | None = None if fps is None else Grid(start, fps)
-    if shares is not None:
-        with open_video(path) as video:
-            times = _times(shares, start, min(end, video.duration()))
     with open_video(path) as video:
-        if times is not None:
-            yield from sample(video, times, start, end)
-            return
-        for shown, until, frame in _on_screen(video.pictures(start)):
-            if shown >= end - SLACK:
-                return
-            if until > start + SLACK:
-                yield Frame(max(shown, start), video.to_rgb(frame))
+        next(video.pictures())
+        declared, measured = video.packets.declared_seconds, 0.0
+        may_be_sound = video.kind != "mov" and len(video.container.streams) > 1
+        if video.can_seek and declared and not whole:
+            with suppress(VideoError):  # The beginning of a cut file can still be read.
+                measured = video.duration()
+    if whole:
+        with open_video(path) as video:
+            measured = video.scan()
+    if start and start >= (measured or declared or math.inf):
+        with open_video(path) as video:  # Only the pictures can say that it is over.
+            if start >= (measured := video.duration()):
+                raise _over_before(path, start)
+
+    is_too_short = measured > declared + ROUGHLY
+    is_too_long = measured < declared - ROUGHLY and not may_be_sound
+    if declared and measured and (is_too_short or is_too_long):
+        return measured
+    return declared or None
 
 
-def _on_screen(pictures: Iterator[Picture]) -> Iterator[tuple[float, float, Any]]:
-    """Yield each picture with its span: it stays until the next one, however late that is."""
-    current = next(pictures)
-    for following in pictures:
-        if following.start > current.start:
-            yield current.start, following.start, current.frame
-        current = following
-    yield current
+def _over_before(path: str | os.PathLike, start: float) -> VideoError:
+    return VideoError(f"{path} is over before {start:g} s.")
 
 
-def sample(video: Decoder, times: Grid | list[float], start: float, end: float) -> Iterator[Frame]:
-    """Yield the picture on screen at each of `times`, which lie between `start` and `end`."""
+def _shaped_like(model: np.ndarray, image: np.ndarray) -> np.ndarray:
+    if image.shape == model.shape:
+        return image
+    height, width, _ = model.shape
+    return np.array(Image.fromarray(image).resize((width, height)))
 
-    def nth(index: int) -> float:
-        if isinstance(times, Grid):
-            return times.start + index / times.fps
-        return times[index] if index < len(times) else math.inf
 
-    def due(time: float) -> float:
-        if isinstance(times, Grid):
-            first = nth(max(math.ceil((time - 2 * SLACK - times.start) * times.fps), 0))
+def _start_and_shares(sampling: Sampling, duration: float) -> list[float]:
+    """Return `start`, and then the time of each share. Nothing, if the video is over by then."""
+    start, end = sampling.span
+    end = min(end, duration)
+    if start >= end:
+        return []
+    last = max(end - 2 * SLACK, start)
+    return [start, *(min(start + x * (end - start), last) for x in sampling.shares or ())]
+
+
+def _read_file(path: str | os.PathLike, sampling: Sampling) -> Iterator[Frame]:
+    if sampling.shares is not None:
+        with open_video(path) as video:
+            times = _start_and_shares(sampling, video.duration())
+    with open_video(path) as video:
+        if sampling.shares is not None:
+            frames = sample_at_times(video, times)
+        elif sampling.fps is None:
+            frames = sample_all(video, *sampling.span)
         else:
-            first = nth(bisect_left(times, time - 2 * SLACK))
-        return (
-            first if first < end else time
-        )  # After the last sample, any picture ends the reading.
-
-    index = 0
-    for _, until, frame in _on_screen(video.pictures(start, due)):
-        while nth(index) < min(until, end) - SLACK:
-            yield Frame(nth(index), video.to_rgb(frame))
-            index += 1
-        if end - SLACK <= until or nth(index) == math.inf:
-            break
-    if isinstance(times, list):  # The header's duration can be a little too long.
-        yield from (Frame(time, video.to_rgb(frame)) for time in times[index:])
+            frames = sample_at_rate(video, sampling.fps, *sampling.span)
+        try:
+            for frame in frames:
+                video.damage.note_sample(frame.time)
+                yield frame
+        except GeneratorExit:  # The reader wants no more.
+            video.damage.report()
+            raise
+        video.damage.refuse_if_mostly_lost()
+        video.damage.report()
 
 
-def list_videos(path: str | os.PathLike) -> list[Path]:
-    """Return the videos anywhere in a folder. A folder of frames, like a file, is one video."""
-    path = Path(path)
-    if not path.is_dir():
-        return [path]
-    files = [x for x in path.rglob("*") if VIDEO_SUFFIXES.search(x.name) and not x.is_dir()]
-    files = [x for x in files if not any(part[0] == "." for part in x.relative_to(path).parts)]
-    return sorted(files, key=_numeric) or [path]
+def _read_folder(folder: str | os.PathLike, sampling: Sampling) -> Iterator[Frame]:
+    (start, end), rate = sampling.span, sampling.fps or 1
+    duration = len(list_pictures(folder)) / rate
+    if sampling.shares is None:
+        count = math.ceil((min(end, duration) - SLACK - start) * rate)
+        times = [(start * rate + index) / rate for index in range(count)]
+    else:
+        times = _start_and_shares(sampling, duration)
+    return _from_folder(folder, sampling, times)
 
 
-def _numeric(file: Path) -> list[Any]:
-    parts = re.split(r"(\d+)", str(file).lower())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
-
-
-def list_pictures(folder: str | os.PathLike) -> list[Path]:
-    # Hidden files are no frames: macOS leaves a "._1.jpg" beside each picture that it copies.
-    files = [x for x in Path(folder).glob("[!.]*") if x.suffix.lower() in PICTURE_SUFFIXES]
-    if not files:
-        raise VideoError(f"{folder} is a folder with no pictures or videos in it.")
-    return sorted(files, key=_numeric)
-
-
-def _read_folder(
-    path: str | os.PathLike, fps: float | None, start: float, end: float, shares: np.ndarray | None
+def _from_folder(
+    folder: str | os.PathLike, sampling: Sampling, times: Iterable[float]
 ) -> Iterator[Frame]:
-    files, rate = list_pictures(path), fps or 1
-    end = min(end, len(files) / rate)
-    times = (
-        np.arange(start, end - SLACK, 1 / rate) if shares is None else _times(shares, start, end)
-    )
+    files, rate = list_pictures(folder), sampling.fps or 1
+    starts = [milliseconds(index / rate) for index in range(len(files))]
     for time in times:
-        still = next(_read_file(files[int(time * rate + 1e-6)], None, 0, math.inf, None))
-        yield Frame(float(time), still.image)
+        # In whole milliseconds, so that a time gives the same picture after it has been rounded.
+        file = files[max(bisect_right(starts, milliseconds(time)) - 1, 0)]
+        with open_video(file) as still:
+            image = still.to_rgb(next(still.pictures()).frame)
+        yield Frame(time, image)
 
 
 def _is_picture(value: Any) -> bool:
@@ -278,20 +274,8 @@ def frames_of(
         return read_frames(video, fps, start, end, num_frames)
     check_fps(fps)
     return (
-        Frame(item.time, _to_rgb(item.image))
+        Frame(item.time, picture_to_rgb(item.image))
         if isinstance(item, Frame)
-        else Frame(index / (fps or 1), _to_rgb(item))
+        else Frame(index / (fps or 1), picture_to_rgb(item))
         for index, item in enumerate(video)
     )
-
-
-def _to_rgb(picture: Any) -> np.ndarray:
-    if isinstance(picture, Image.Image):
-        return np.asarray(ImageOps.exif_transpose(picture).convert("RGB"))
-    array = np.asarray(picture)
-    if array.dtype != np.uint8 or array.ndim != 3 or array.shape[2] != 3:
-        raise ValueError(
-            f"A frame must be uint8 RGB of shape (height, width, 3), not {array.dtype} of shape "
-            f"{array.shape}. A video is a (frames, height, width, 3) array."
-        )
-    return array

@@ -1,25 +1,33 @@
-"""One video file, as a player would show it: each picture upright, at its true time."""
+"""One video, as a player would show it: each picture at its true time."""
 
-import errno
 import os
+import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from itertools import chain
 from time import monotonic
 from typing import Any, NamedTuple
 
 import av
 import numpy as np
-from av.video.reformatter import ColorTrc, VideoReformatter
+from av.video.reformatter import VideoReformatter
 
+from .video_clock import BROADCAST_LEAP, Clock
+from .video_damage import Damage
+from .video_errors import VideoError, not_opened, out_of_memory
+from .video_packets import HEAD_BYTES, Packets
+from .video_pixels import MAX_PIXELS, check_size, frame_to_rgb
 from .video_skipping import plan
+from .video_stills import plain_still
 
-MAX_PIXELS = 2**27  # About four 8K frames.
-HDR = ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67
-
-
-class VideoError(ValueError):
-    """A video can't be read. The message names the file and the cause."""
+INDEXED = "mov", "matroska"  # Only these have an exact index. Others are decoded from the start.
+ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own ignore WebM's transparency.
+NO_EDIT_LIST = {"ignore_editlist": "1"}
+MOST_LIVE_FAILURES = 250  # Packets in a row, after which a live source is given up.
+FAR = 60.0  # Seconds. A server is asked only for a longer jump, since it may be unable to go back.
+LONG = 0.25  # Seconds. A picture that lasts longer is a still.
+ROOM = 4  # If so many RGB pictures don't fit in memory, that is why decoding failed.
 
 
 class Picture(NamedTuple):
@@ -30,66 +38,144 @@ class Picture(NamedTuple):
     frame: av.VideoFrame
 
 
+class Live(NamedTuple):
+    """What is known of a source that is no file."""
+
+    since: float  # The `monotonic` moment at which it was opened.
+    stall: float  # Seconds of silence after which it is given up.
+    is_pipe: bool = False
+
+
 @contextmanager
 def open_video(path: str | os.PathLike) -> Iterator["Decoder"]:
     """Open a local file. Whatever goes wrong in it, now or while decoding, is a `VideoError`."""
     try:
+        if not stat.S_ISREG(os.stat(path).st_mode):  # Opening a pipe would wait for ever.
+            raise VideoError(f"{path} is no file. `hierarq watch` reads pipes and cameras.")
         with open(path, "rb", buffering=0) as file:
-            if not file.read(1):
+            if not (head := file.read(HEAD_BYTES)):
                 raise VideoError(f"{path} is empty.")
-            file.seek(0)
+            source: Any = plain_still(path, file) or file
             # Without a name or a protocol, FFmpeg judges the file by its content alone, and a
             # playlist in it can open no other file or address.
-            file.name = "video"
-            with open_container(path, file) as video:
-                video.is_live = False
+            source.name = "video"
+            source.seek(0)
+            with open_container(path, source, head=head) as video:
+                if not _edit_list_is_wrong(video, source):
+                    yield video
+                    return
+            source.seek(0)
+            with open_container(path, source, NO_EDIT_LIST) as video:
                 yield video
-    except FileNotFoundError as error:
-        raise VideoError(f"{path} does not exist.") from error
+    except MemoryError:
+        raise out_of_memory(path) from None
     except OSError as error:
-        raise VideoError(f"{path} can't be read: {error.strerror}.") from error
+        raise not_opened(path, error) from None
 
 
 @contextmanager
 def open_container(
-    name: str | os.PathLike, source: Any, options: dict[str, str] | None = None, **more: Any
+    name: str | os.PathLike,
+    source: Any,
+    options: dict[str, str] | None = None,
+    *,
+    live: Live | None = None,
+    head: bytes = b"",
+    driver: str | None = None,
 ) -> Iterator["Decoder"]:
     """Open what `av.open` does. Errors call it `name`, and never quote the source."""
     options = {"protocol_whitelist": "none", "max_pixels": str(MAX_PIXELS), **(options or {})}
+    timeout = live.stall if live and not live.is_pipe else None
     try:
-        with av.open(source, "r", options=options, metadata_errors="replace", **more) as container:
-            yield Decoder(name, container)
+        with av.open(
+            source, "r", driver, options=options, metadata_errors="replace", timeout=timeout
+        ) as container:
+            yield Decoder(name, container, head, live)
     except av.ExitError:
         raise VideoError(f"{name} has stalled.") from None
+    except MemoryError:
+        raise out_of_memory(name) from None
     except av.FFmpegError as error:
-        fault = "can't be read" if isinstance(source, str) else "is not a video, or is damaged"
+        is_content = isinstance(error, av.InvalidDataError) or not isinstance(source, str)
+        fault = "is not a video, or is damaged" if is_content else "can't be read"
         raise VideoError(f"{name} {fault}: {error.strerror}.") from None
 
 
+def _edit_list_is_wrong(video: "Decoder", file: Any) -> bool:
+    """Whether an MP4's edit list hides pictures at its end without being meant as a trim.
+
+    It is not meant so if it shows nothing, or if it only repeats the length in the track's header,
+    which some muxers make too short.
+    """
+    stream, index = video.stream, video.stream.index_entries
+    if video.kind != "mov" or not stream.frames:
+        return False
+    if not len(index) or not stream.duration:
+        return not len(index) or index[-1].is_discard
+    if not index[-1].is_discard and len(index) >= stream.frames:
+        return False
+    place = file.tell()
+    file.seek(0)
+    with open_container(video.name, file, NO_EDIT_LIST) as unedited:
+        trimmed = unedited.packets.declared_seconds - video.packets.declared_seconds
+    file.seek(place)
+    return abs(trimmed) < 0.002  # An edit list counts in milliseconds.
+
+
+def _video_stream(name: str | os.PathLike, container: Any) -> Any:
+    stream = container.streams.best("video")
+    if stream is None or stream.disposition & av.stream.Disposition.attached_pic:
+        raise VideoError(f"{name} has no video in it.")
+    if stream.codec_context is None:
+        raise VideoError(f"{name} uses a codec that FFmpeg can't decode.")
+    if container.metadata.get("major_brand") in ("heic", "heix", "mif1"):
+        raise VideoError(f"{name} is a HEIC photo, made of tiles. Save it as JPEG or PNG.")
+    check_size(name, stream.width, stream.height)
+    # FFmpeg scales an AVI's duration down when the file is shorter than its header says.
+    if container.format.name == "avi" and (stream.duration or 0) < stream.frames:
+        raise VideoError(f"{name} is cut short. Copy or download it again.")
+    return stream
+
+
 class Decoder:
-    def __init__(self, path: str | os.PathLike, container: Any) -> None:
-        self.path, self.container = path, container
-        self.kind = container.format.name.split(",")[0]
-        self.stream = stream = container.streams.best("video")
-        if stream is None or stream.disposition & av.stream.Disposition.attached_pic:
-            raise VideoError(f"{path} has no video in it.")
-        if stream.codec_context is None:
-            raise VideoError(f"{path} uses a codec that FFmpeg can't decode.")
-        if container.metadata.get("major_brand") in ("heic", "heix", "mif1"):
-            raise VideoError(f"{path} is a HEIC photo, made of tiles. Save it as JPEG or PNG.")
-        if stream.width * stream.height > MAX_PIXELS:
-            raise VideoError(
-                f"{path} is {stream.width}x{stream.height}; the limit is {MAX_PIXELS:,} pixels."
-            )
-        # FFmpeg scales an AVI's duration down when the file is shorter than its header says.
-        if self.kind == "avi" and (stream.duration or 0) < stream.frames:
-            raise VideoError(f"{path} is cut short. Copy or download it again.")
-        stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
-        stream.thread_type = "AUTO"
-        self.is_live = True  # Until `open_video` says that it is a file.
-        self.due: Callable[[int], float] | None = None
-        self.reformatter = VideoReformatter()
-        self.tone_mappers: dict[tuple, av.filter.Graph] = {}
+    """Decodes an open container's video. Damage is passed over, and noted in `damage`."""
+
+    def __init__(
+        self, name: str | os.PathLike, container: Any, head: bytes, live: Live | None
+    ) -> None:
+        self.name, self.container, self.live = name, container, live
+        self.stream = stream = _video_stream(name, container)
+        self.packets = Packets(name, stream, head, live.stall if live else None)
+        self.kind = self.packets.kind
+        self.damage = Damage(name, self.packets.usual_duration)
+        self.can_seek = self.kind in INDEXED and not live and not self.packets.is_joined
+
+        self._codec: Any = stream.codec_context
+        if self.packets.has_alpha_beside and self._codec.name in ALPHA_DECODERS:
+            self._codec = av.CodecContext.create(ALPHA_DECODERS[self._codec.name], "r")
+        self._codec.options = {"max_pixels": str(MAX_PIXELS)}
+        self._codec.thread_type = "AUTO"
+        self._reformatter = VideoReformatter()
+        self._origin: float | None = None  # The stamp of time 0, once a picture has been decoded.
+        self._due: Callable[[int], float] | None = None
+
+    @property
+    def is_timed_on_arrival(self) -> bool:
+        """Whether it is a live series of pictures with no clock. FFmpeg assumes 25 a second."""
+        if not self.live:
+            return False
+        if self.kind in (
+            "mpjpeg",
+            "mjpeg",
+        ):  # Which of them depends on how a camera's reply begins.
+            return True
+        return self.kind.endswith("_pipe") and not (self.live.is_pipe or self.packets.size)
+
+    @property
+    def is_recording(self) -> bool:
+        """Whether it has a known end, as opposed to being made while it is sent."""
+        has_end = self.packets.declared_seconds or self.packets.size
+        return bool(has_end) and not self.is_timed_on_arrival
 
     def pictures(
         self, start: float = 0.0, due: Callable[[float], float] | None = None
@@ -97,144 +183,152 @@ class Decoder:
         """Yield pictures in display order, from one at or before `start`. The first is at 0.
 
         `due` maps a time to the first sample at or after it. Pictures between may then be left out.
+        If `can_seek`, it may be called again.
         """
-        frames = self._frames()
-        if (first := next(frames, None)) is None:
-            raise VideoError(f"{self.path} has no picture that can be decoded.")
-        origin = self._stamp(first) or 0.0
-        # Only these have an index that is exact. Other formats are decoded from their beginning.
-        if self.kind in ("mov", "matroska"):
-            if due and not self.is_live:  # Skipping reads ahead, which would hold back a stream.
-                tick, zero = float(self.stream.time_base), origin
-                self.due = lambda pts: (due(pts * tick - zero) + zero) / tick
-            if start > 0:
-                first, frames = self._seek(origin + start, origin)
-        may_jump = self.container.format.flags & av.format.Flags.ts_discont.value
-        usual = 1 / float(self.stream.guessed_rate or 25)
-        time = end = 0.0
-        for frame in chain([first], frames):
-            stamp = self._stamp(frame)
-            # A clock that goes back, or leaps in a broadcast stream, marks a joined recording.
-            if stamp is not None and not time - 0.25 < stamp - origin < (
-                end + 10 if may_jump else np.inf
-            ):
-                origin = stamp - end
-            time = end if stamp is None else max(stamp - origin, time)
-            end = time + (float(frame.duration * self.stream.time_base) or usual)
-            yield Picture(time, end, frame)
-
-    @property
-    def declared_seconds(self) -> float:
-        """The header's length, or 0. Except in an MP4, it may be that of a longer sound track."""
-        if self.kind == "mov":
-            return float((self.stream.duration or 0) * self.stream.time_base)
-        return (self.container.duration or 0) / av.time_base
+        is_fresh = self._origin is None
+        if self._origin is None:
+            self._origin, frames = self._begin()
+        origin, tick = self._origin, float(self.stream.time_base)
+        # Skipping reads ahead, which would hold back a live source.
+        if due and self.kind in INDEXED and not self.live:
+            self._due = lambda pts: (due(pts * tick - origin) + origin) / tick
+        jumps = start > 0 if self.can_seek else self.kind == "mov" and start > FAR
+        if jumps or not is_fresh:
+            return self._timed(self._seek(origin + max(start, 0), origin), origin, is_midway=True)
+        return self._timed(frames, origin, is_midway=False)
 
     def duration(self) -> float:
-        """Return the seconds of video. Only an MP4's header is trusted; others are read."""
-        if self.kind == "mov" and self.declared_seconds:
-            return self.declared_seconds
-        return max(picture.end for picture in self.pictures())
+        """Return the seconds of video, which the pictures decide: a header may be wrong."""
+        if not self.can_seek:
+            return max(picture.end for picture in self.pictures())
+        self.pictures()
+        origin = self._origin or 0.0
+        for _ in self._seeks_before(origin + self.packets.declared_seconds, origin):
+            if runs := list(self.packets.runs(self.packets)):
+                _, last, length = runs[-1]
+                return last - origin + self._shown_for(last - origin, length)
+        raise VideoError(f"{self.name} is damaged: its index is wrong.")
+
+    def scan(self) -> float:
+        """Read every packet, decoding none, and return the seconds that they hold, or 0."""
+        runs = self.packets.runs(self.packets)
+        return sum(end - start + self._shown_for(end - start, last) for start, end, last in runs)
 
     def to_rgb(self, frame: av.VideoFrame) -> np.ndarray:
-        """Return the picture as displayed: square pixels, upright, in standard dynamic range."""
-        matrix: Any = frame.side_data.get("DISPLAYMATRIX")
+        """Return the picture as displayed, with square pixels."""
         width = round(frame.width * (self.stream.sample_aspect_ratio or 1))
         if not 0 < width * frame.height <= MAX_PIXELS:
-            raise VideoError(f"{self.path} is damaged: its pixels have an impossible shape.")
-        if frame.color_trc in HDR:
-            frame = self._tone_map(frame)
-        rgb = self.reformatter.reformat(frame, width, frame.height, "rgb24", threads=1).to_ndarray()
-        if matrix is not None:
-            # `frame.rotation` can't tell a mirror from a half turn. (x, y) shows at (ax+cy, bx+dy).
-            a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
-            if abs(b) > abs(a):
-                rgb, a, d = rgb.transpose(1, 0, 2), c, b
-            rgb = rgb[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
-        return np.ascontiguousarray(rgb)
+            raise VideoError(f"{self.name} is damaged: its pixels have an impossible shape.")
+        return frame_to_rgb(frame, width, self._reformatter, self.kind)
 
-    def _tone_map(self, frame: av.VideoFrame) -> av.VideoFrame:
-        key = frame.width, frame.height, frame.format.name
-        if (graph := self.tone_mappers.get(key)) is None:  # Slow to build, so it is kept.
-            self.tone_mappers = {key: (graph := av.filter.Graph())}
-            graph.link_nodes(
-                graph.add_buffer(
-                    None, frame.width, frame.height, frame.format, None, self.stream.time_base
-                ),
-                graph.add("scale", "out_transfer=bt709:out_primaries=bt709:intent=perceptual"),
-                graph.add("format", "rgb24"),
-                graph.add("buffersink"),
-            ).configure()
-        graph.vpush(frame)
-        return graph.vpull()
+    def _begin(self) -> tuple[float, Iterator[av.VideoFrame]]:
+        """Return the stamp of time 0, and all the frames."""
+        # A stream, or a recording of a broadcast, begins anywhere and not at a key frame.
+        begins_whole = not self.live and self.kind in (*INDEXED, "avi")
+        frames = self._frames(begins_whole)
+        if (first := next(frames, None)) is None:
+            raise VideoError(f"{self.name} has no picture that can be decoded.")
+        origin = self._stamp(first) or 0.0
+        if self.damage.failures:  # Its first pictures are lost. The others keep their times.
+            origin = min(origin, float((self.stream.start_time or 0) * self.stream.time_base))
+        return origin, chain([first], frames)
+
+    def _timed(
+        self, frames: Iterator[av.VideoFrame], origin: float, is_midway: bool
+    ) -> Iterator[Picture]:
+        clock, damage, holes = self._clock(origin), self.damage, self.packets.holes
+        for frame in frames:
+            stamp, previous_end = self._stamp(frame), clock.end
+            length = float(frame.duration * self.stream.time_base)
+            length = self._shown_for((stamp or 0) - clock.origin, length)
+            clock.advance(stamp, length, after_hole=bool(holes))
+            if is_midway:  # What lies before a seek's first picture was not lost, only left out.
+                previous_end, is_midway = clock.start, False
+            while holes and holes[0] <= (stamp or 0):
+                holes.popleft()
+                damage.note_failure()
+            damage.note_picture(previous_end, clock.start, frame.is_corrupt)
+            yield Picture(clock.start, clock.end, frame)
+        if damage.is_unsettled:  # The last picture stands in, so the video keeps its length.
+            has_one_clock = not self.live and self.kind in (*INDEXED, "avi")
+            end = max(self.packets.last_stamp - clock.origin if has_one_clock else 0, clock.end)
+            damage.note_picture(clock.end, end)
+            yield Picture(clock.start, end, frame)
+
+    def _clock(self, origin: float) -> Clock:
+        clock = Clock(origin)
+        if self.container.format.flags & av.format.Flags.ts_discont.value:
+            clock.longest_gap = BROADCAST_LEAP
+        if self.live and not self.packets.size:
+            clock.live_since, clock.recorded = self.live.since, self.packets.declared_seconds
+        return clock
+
+    def _shown_for(self, time: float, length: float) -> float:
+        """Return how long the picture at `time` lasts, whose packet says `length`."""
+        # An MP4 gives lengths in the order of storage, so a long still's may go to a later picture.
+        left = self.packets.declared_seconds - time if length > LONG and self.kind == "mov" else 0
+        if 0 < left < length:
+            return left
+        return length or self.packets.usual_duration
 
     def _stamp(self, frame: av.VideoFrame) -> float | None:
-        if self.kind == "mpjpeg" and self.is_live:  # It has no clock; FFmpeg assumes 25 a second.
+        if self.is_timed_on_arrival:
             return monotonic()
         # An AVI has no display times: FFmpeg's are out of order where there are B-frames.
         ticks = frame.dts if self.kind == "avi" else frame.pts
         return None if ticks is None else float(ticks * self.stream.time_base)
 
-    def _seek(self, target: float, origin: float) -> tuple[av.VideoFrame, Iterator[av.VideoFrame]]:
-        """Return a frame shown at or before the stamp `target`, and those after it."""
-        back = 0.0
-        while True:  # A key frame that is stored before the target may be shown after it.
+    def _seek(self, target: float, origin: float) -> Iterator[av.VideoFrame]:
+        """Return the frames from one that is shown at or before the stamp `target`."""
+        damage_before = self.damage
+        for is_beginning in self._seeks_before(target, origin):
+            self.damage = deepcopy(damage_before)  # A seek that lands too late counts for nothing.
+            frames = self._frames(begins_whole=True)
+            first = next(frames, None)
+            # A key frame that is stored before the target may be shown after it.
+            if first is not None and (is_beginning or (self._stamp(first) or 0) <= target):
+                return chain([first], frames)
+        raise VideoError(f"{self.name} is damaged: its index is wrong.")
+
+    def _seeks_before(self, target: float, origin: float) -> Iterator[bool]:
+        """Seek to `target`, then ever further back. Yield whether the beginning is reached."""
+        back, is_beginning = 0.0, False
+        while not is_beginning:
             self.container.seek(int((target - back) / self.stream.time_base), stream=self.stream)
-            first = next(frames := self._frames(), None)
-            if first is not None and (
-                back > target - origin or (self._stamp(first) or 0) <= target
-            ):
-                return first, frames
-            if back > target - origin:
-                raise VideoError(f"{self.path} is damaged: its index is wrong.")
+            self._codec.flush_buffers()
+            is_beginning = back > target - origin
+            yield is_beginning
             back = 4 * back + 1
 
-    def _frames(self) -> Iterator[av.VideoFrame]:
-        started, codec = False, self.stream.codec_context
+    def _frames(self, begins_whole: bool) -> Iterator[av.VideoFrame]:
+        """Yield decoded frames. Unless `begins_whole`, failures before the first are no damage."""
+        has_begun = begins_whole
         for packet, action in self._planned():
             if action == "restart":
-                yield from codec.decode(None)
-                codec.flush_buffers()
-            codec.skip_frame = "NONREF" if action == "refer" else "DEFAULT"
-            try:
-                frames = packet.decode()
-            except av.InvalidDataError:
-                if started:
-                    raise
-                continue  # A recording of a broadcast begins anywhere, not at a key frame.
-            started = started or bool(frames)
+                yield from self._decode(None, has_begun)
+                self._codec.flush_buffers()
+            self._codec.skip_frame = "NONREF" if action == "refer" else "DEFAULT"
+            frames = self._decode(packet, has_begun)
+            has_begun = has_begun or bool(frames)
             yield from frames
 
+    def _decode(self, packet: Any, counts: bool) -> list[av.VideoFrame]:
+        self.damage.packets += counts
+        try:
+            return self._codec.decode(packet)
+        except av.FFmpegError:
+            # Decoders call a lack of memory bad data, and bad data a lack of memory. This raises
+            # `MemoryError` if it is the memory.
+            np.empty((ROOM, self.stream.height, self.stream.width, 3), np.uint8)
+        if counts:
+            self.damage.note_failure()
+        if self.live and self.damage.failures_in_a_row > MOST_LIVE_FAILURES:
+            raise VideoError(f"{self.name} is damaged: its pictures can't be decoded any more.")
+        return []
+
     def _planned(self) -> Iterator[tuple[Any, str]]:
-        packets = self.packets()
+        packets = iter(self.packets)
         for packet in packets:
             yield packet, "show"
-            if self.due:  # Known once the first picture has given the clock its origin.
-                yield from plan(packets, self.due)
-
-    def packets(self) -> Iterator[Any]:
-        """Yield the video's packets, then check that they end where the header says."""
-        whole = self.kind in ("matroska", "flv", "asf", "mxf")  # Their length is of all streams.
-        reached = 0.0
-        for packet in self._demux(*[] if whole else [self.stream]):
-            if (ticks := packet.dts if packet.pts is None else packet.pts) is not None:
-                reached = max(reached, float((ticks + (packet.duration or 0)) * packet.time_base))
-            if packet.stream.index == self.stream.index:
-                yield packet
-        declared = self.declared_seconds if whole or self.kind == "mov" else 0.0
-        if reached < declared - max(0.5, 2 / float(self.stream.guessed_rate or 25)):
-            raise VideoError(
-                f"{self.path} is cut short: it ends at {reached:.1f} s of {declared:.1f} s. "
-                "Copy or download it again."
-            )
-
-    def _demux(self, *streams: Any) -> Iterator[Any]:
-        try:
-            yield from self.container.demux(*streams)
-        except OSError as error:
-            # That is how FFmpeg reports the end of an HTTP body whose length was not announced.
-            unsized = self.container.name.startswith("http") and not self.declared_seconds
-            if not (unsized and error.errno == errno.EIO):
-                raise
-            (last := av.Packet()).stream = self.stream
-            yield last  # Empty, which draws out the pictures still in the decoder.
+            if self._due:  # Known once the first picture has given the clock its origin.
+                yield from plan(packets, self._due)

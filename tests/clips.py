@@ -5,6 +5,8 @@ from fractions import Fraction
 import av
 import numpy as np
 
+from hierarq_hf import read_frames
+
 RATE = 10
 WHITE, RED = (235, 235, 235), (200, 40, 40)
 
@@ -24,6 +26,10 @@ def tick_of(rgb):
     assert np.abs(rgb[height // 4, width // 4].astype(int) - RED).max() <= 8, "wrong way or colour"
     bars = rgb[3 * height // 4, (2 * np.arange(8) + 1) * width // 16, 1] > 128
     return int(bars @ (1 << np.arange(8)))
+
+
+def ticks(path, *args, **kwargs):
+    return [tick_of(frame.image) for frame in read_frames(path, *args, **kwargs)]
 
 
 def write_clip(
@@ -46,7 +52,8 @@ def write_clip(
         prepare(container, stream)
         for tick in ticks:
             rgb = np.ascontiguousarray(store(picture(tick % 256, *size)))
-            frame = av.VideoFrame.from_ndarray(rgb).reformat(format=pix_fmt, **colours or {})
+            frame = av.VideoFrame.from_ndarray(rgb, "rgba" if rgb.shape[2] == 4 else "rgb24")
+            frame = frame.reformat(format=pix_fmt, **colours or {})
             frame.pts, frame.time_base = tick + offset, Fraction(1, RATE)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())

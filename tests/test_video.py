@@ -1,8 +1,10 @@
 import io
 import os
 import socket
+import traceback
 import tracemalloc
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import numpy as np
@@ -12,14 +14,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from hierarq_hf import VideoError, read_frames
-from hierarq_hf import video_decoding as decoding
+from hierarq_hf import VideoError, read_frames, video_pixels
+from hierarq_hf.video import Clip, Sampling, check_video, middles
+from hierarq_hf.video_decoding import Decoder, open_video
+from hierarq_hf.video_packets import Packets
 
-from .clips import RATE, picture, tick_of, write_clip
-
-
-def ticks(path, *args, **kwargs):
-    return [tick_of(frame.image) for frame in read_frames(path, *args, **kwargs)]
+from .clips import RATE, picture, tick_of, ticks, write_clip
 
 
 def tag_colours(matrix, levels):
@@ -62,12 +62,13 @@ ENCODINGS = {
 
 
 @pytest.mark.parametrize("name", ENCODINGS)
-def test_every_encoding_gives_the_same_frames(tmp_path, name):
+def test_every_encoding_gives_the_same_frames(tmp_path, name, caplog):
     path = write_clip(tmp_path / name, **ENCODINGS[name])
     assert ticks(path) == [0, 10, 20, 30]
     assert ticks(path, None) == list(range(40))
     assert ticks(path, 2, start=1.75, end=3.25) == [17, 22, 27]
     assert ticks(path, num_frames=4) == [5, 15, 25, 35]
+    assert not caplog.text
 
 
 @pytest.fixture(scope="module", params=["mp4", "mkv"])
@@ -103,22 +104,6 @@ def test_wide_pixels_become_square(tmp_path):
 
     path = write_clip(tmp_path / "wide.mp4", prepare=prepare)
     assert next(read_frames(path)).image.shape == (64, 192, 3)
-
-
-def test_hdr_is_brought_to_the_standard_range(tmp_path):
-    def prepare(_, stream):
-        context = stream.codec_context
-        context.color_trc, context.color_primaries = 16, 9  # PQ and BT.2020
-
-    def bars(rgb):  # In PQ: BT.709's pure red, and white at 200 and at 1000 nits.
-        return np.uint8([(136, 83, 56), (148,) * 3, (192,) * 3, (0,) * 3]).repeat(32, 0) + 0 * rgb
-
-    path = write_clip(
-        tmp_path / "hdr.mp4", range(2), "libx265", "yuv420p10le", store=bars, prepare=prepare
-    )
-    red, white, highlight = next(read_frames(path)).image[32, [16, 48, 80]].tolist()
-    assert red[0] > 3 * max(red[1:])  # Read as it is stored, it would be brown.
-    assert 148 < white[1] < highlight[1] - 20
 
 
 def test_joined_recordings_play_one_after_the_other_in_one_shape(tmp_path):
@@ -214,9 +199,37 @@ def test_what_is_no_video_is_refused_with_its_cause(clip, tmp_path, monkeypatch)
     for options in {"fps": 0}, {"fps": float("nan")}, {"start": 3, "end": 2}, {"num_frames": 0}:
         with pytest.raises(ValueError, match=next(iter(options))):
             read_frames(clip, **options)
-    monkeypatch.setattr(decoding, "MAX_PIXELS", 8000)
+    monkeypatch.setattr(video_pixels, "MAX_PIXELS", 8000)
     with pytest.raises(VideoError, match="128x64; the limit is 8,000"):
         ticks(clip)
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "http://camera/live/SECRET",
+        "RTSP://me:a SECRET@camera/live",
+        "https://camera/" + "SECRET" * 99,
+        "me:SECRET@camera/live",
+        "camera:8080/SECRET",
+        "camera/live?password=SECRET",
+        "camera.example/SECRET",
+        "192.0.2.1/SECRET.mp4",
+    ],
+    ids=lambda address: address[:30],
+)
+def test_an_address_is_refused_as_one_and_never_quoted(tmp_path, address):
+    for path in address, Path(address), tmp_path / address:  # The last is how a table gives it.
+        for read in ticks, check_video:
+            with pytest.raises(VideoError, match="URL.*Download.*hierarq watch") as caught:
+                read(path)
+            assert "SECRET" not in "".join(traceback.format_exception(caught.value))
+
+
+def test_a_missing_file_with_an_odd_name_is_still_named(tmp_path):
+    for name in "gone/at 12:30.mp4", "me@home.mp4", "why?.mp4":
+        with pytest.raises(VideoError, match="mp4 does not exist"):
+            check_video(tmp_path / name)
 
 
 def test_reading_is_lazy_and_leaves_nothing_open(tmp_path):
@@ -268,5 +281,68 @@ def test_skipping_pictures_changes_no_sample(whole, step, start):
 
 
 def test_sparse_reading_decodes_little(tmp_path):
-    with decoding.open_video(write_clip(tmp_path / "a.mp4", range(1000))) as video:
+    with open_video(write_clip(tmp_path / "a.mp4", range(1000))) as video:
         assert len(list(video.pictures(0, lambda time: 10 * np.ceil(time / 10)))) < 200
+
+
+SAMPLINGS = [
+    Sampling(),
+    Sampling(None),
+    Sampling(None, 2.35, 6),
+    Sampling(16),
+    Sampling(3, 4.5),  # From after the size has changed.
+    Sampling(1 / 0.3, 0.0986),  # Every time is a rounding away from another picture.
+    Sampling(2, shares=middles(7)),
+    Sampling(1, 1.2, shares=(0.0, 0.9, 1.0)),
+]
+
+
+@pytest.fixture(
+    scope="module", params=["a.mp4", "a.mkv", "joined.ts", "joined.mkv", "folder", "a.png"]
+)
+def footage(request, tmp_path_factory):
+    path = tmp_path_factory.mktemp("footage") / request.param
+    if path.stem == "joined":
+        first = write_clip(path).read_bytes()
+        size = (256, 128) if path.suffix == ".ts" else (128, 64)
+        path.write_bytes(first + write_clip(path, range(40, 90), size=size).read_bytes())
+    elif path.stem == "folder":
+        path.mkdir()
+        for number in range(16):
+            Image.fromarray(picture(number, 128 + 8 * number)).save(path / f"{number}.png")
+    elif path.suffix == ".png":
+        Image.fromarray(picture(7)).save(path)
+    else:
+        write_clip(path, [*range(100), *range(130, 200), 249])
+    return path
+
+
+def test_pictures_at_gives_again_what_frames_gave(footage):
+    random = np.random.default_rng(0)
+    for sampling in SAMPLINGS:
+        clip = Clip(footage, sampling)
+        if footage.suffix == ".png" and sampling.start:
+            continue
+        frames = list(clip.frames())
+        for count in 1, 3, 24:
+            chosen = [frames[-1], *(frames[x] for x in random.integers(len(frames), size=count))]
+            pictures = clip.pictures_at([round(frame.time * 1000) / 1000 for frame in chosen])
+            for frame, again in zip(chosen, pictures, strict=True):
+                assert np.array_equal(frame.image, again), (sampling, frame.time)
+
+
+@pytest.mark.parametrize(("name", "most"), [("a.mp4", 400), ("a.mkv", 400), ("a.ts", 2001)])
+def test_pictures_at_opens_once_and_seeks_or_makes_one_pass(tmp_path, monkeypatch, name, most):
+    clip, opened, packets = Clip(write_clip(tmp_path / name, range(2000))), [], []
+    create, read = Decoder.__init__, Packets.__iter__
+
+    def counted(self):
+        for packet in read(self):
+            packets.append(packet.pts)
+            yield packet
+
+    monkeypatch.setattr(Decoder, "__init__", lambda *args: opened.append(create(*args)))
+    monkeypatch.setattr(Packets, "__iter__", counted)
+    pictures = clip.pictures_at([199, 20, 120, 21, 20])
+    assert [tick_of(x) for x in pictures] == [x % 256 for x in (1990, 200, 1200, 210, 200)]
+    assert len(opened) == 1 and len(packets) <= most

@@ -1,23 +1,29 @@
 """Frames from a camera, a network stream or a pipe, which do not wait for whoever reads them."""
 
+import errno
 import logging
 import math
 import os
 import re
+import ssl
 import stat
 import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
-from ..video import Frame, Grid, sample
-from ..video_decoding import Decoder, VideoError, open_container
+from ..video_decoding import Decoder, Live, open_container
+from ..video_errors import VideoError
+from ..video_sampling import Frame, sample_at_rate
 
 WAITING = 4  # Frames that may wait for the model. So it is never further behind than this.
 STALL = 10.0  # Seconds of silence after which a connection is given up, and made again.
+FIRST_PAUSE, LONGEST_PAUSE = 0.5, 30.0  # Seconds before connecting again.
+REPORT_SECONDS = 60.0  # Between two reports of damage.
+FRUITLESS_VISITS = 3  # A recording that breaks off so often without a new frame is given up.
+ENCRYPTED = "https:", "rtsps:", "rtmps:", "tls:"
 NETWORK = "http,https,tcp,tls,udp,rtp,rtsp,rtsps,rtmp,rtmps,srt,crypto,httpproxy"  # Never "file".
 CAMERAS = {"linux": ("v4l2", "/dev/video{}"), "darwin": ("avfoundation", "{}:none")}
 logger = logging.getLogger(__name__)
@@ -39,22 +45,65 @@ def kind_of(source: str) -> str:
 def _open_pipe(source: str) -> Iterator[Decoder]:
     with open(os.dup(0) if source == "-" else source, "rb", buffering=0) as file:
         file.name = "video"
-        with open_container("The pipe", file) as video:
+        live = Live(time.monotonic(), math.inf, is_pipe=True)
+        with open_container("The pipe", file, live=live) as video:
             yield video
 
 
-def _open(source: str, kind: str, stall: float) -> AbstractContextManager[Decoder]:
-    if kind == "pipe":
-        return _open_pipe(source)
-    if kind == "camera":
-        driver, device = CAMERAS.get(sys.platform, ("dshow", "{}"))
-        device = device.format(source) if source.isdecimal() else source
-        rate = {"framerate": "30"} if driver == "avfoundation" else {}  # Its default suits none.
-        return open_container(f"Camera {source}", device, rate, format=driver, timeout=stall)
-    # No message names the address: a password may be in any part of it.
-    options = {"protocol_whitelist": NETWORK, "rtsp_transport": "tcp", "tls_verify": "1"}
-    options["analyzeduration"] = "1000000"  # Microseconds before the first frame; by default 5 s.
-    return open_container("The stream", source, options, timeout=stall)
+def _open_camera(source: str) -> AbstractContextManager[Decoder]:
+    driver, device = CAMERAS.get(sys.platform, ("dshow", "{}"))
+    device = device.format(source) if source.isdecimal() else source
+    options = {"framerate": "30"} if driver == "avfoundation" else {}  # Its default suits none.
+    live = Live(time.monotonic(), STALL)
+    return open_container(f"Camera {source}", device, options, live=live, driver=driver)
+
+
+@contextmanager
+def _open_stream(url: str) -> Iterator[Decoder]:
+    """Open a URL. No message names it: a password may be in any part of it."""
+    options = {
+        "protocol_whitelist": NETWORK,
+        "rtsp_transport": "tcp",
+        "analyzeduration": "1000000",  # Microseconds before the first frame; by default 5 s.
+        "fpsprobesize": "0",  # Or a slow camera stalls while FFmpeg counts its frames.
+        **_tls_options(),
+    }
+    live = Live(time.monotonic(), STALL)
+    with ExitStack() as stack:
+        try:
+            video = stack.enter_context(open_container("The stream", url, options, live=live))
+        except VideoError as error:
+            raise _with_remedy(error, url) from None
+        yield video
+
+
+def _tls_options() -> dict[str, str]:
+    options = {"tls_verify": "1"}
+    # PyAV's own TLS library doesn't know where this system keeps its certificates. Python does.
+    if trusted := os.environ.get("SSL_CERT_FILE") or ssl.get_default_verify_paths().cafile:
+        options["ca_file"] = trusted
+    if name := os.environ.get("HIERARQ_CERTIFICATE_NAME"):
+        options["verifyhost"] = name
+    return options
+
+
+def _with_remedy(error: VideoError, url: str) -> VideoError:
+    # FFmpeg has no other word for a certificate that it refuses.
+    if url.startswith(ENCRYPTED) and os.strerror(errno.EIO) in str(error):
+        return VideoError(
+            "The stream can't be read: its certificate is not trusted, or TLS failed. For a "
+            "camera's own certificate, set SSL_CERT_FILE to a copy of it, and "
+            "HIERARQ_CERTIFICATE_NAME to the name in it if that is not the URL's host."
+        )
+    if "Protocol not found" in str(error):
+        return VideoError(
+            "The stream's protocol is unknown to PyAV. Use RTSP, RTMP, HTTP, TCP or UDP, or pipe "
+            "the stream in from the ffmpeg program."
+        )
+    return error
+
+
+OPENERS = {"pipe": _open_pipe, "camera": _open_camera, "stream": _open_stream, "file": _open_stream}
 
 
 class LiveSource:
@@ -72,6 +121,8 @@ class LiveSource:
     ) -> None:
         self.source, self.fps, self.start, self.patience = source, fps, start, patience
         self.dropped = 0
+        self._last: float | None = None  # The time of the latest frame,
+        self._heard = 0.0  # and the `monotonic` moment at which it came.
         self._waiting: deque[Frame] = deque()
         self._changed, self._over = threading.Condition(), threading.Event()
         self._error: BaseException | None = None
@@ -112,32 +163,52 @@ class LiveSource:
             self._error = error
 
     def _frames(self) -> Iterator[tuple[Frame, float]]:
-        """Yield each frame with the moment at which a player would show it."""
-        kind, last, heard, pause = kind_of(self.source), None, 0.0, 0.5
+        """Yield each frame with the moment at which a player would show it, reconnecting."""
+        kind, pause, fruitless = kind_of(self.source), FIRST_PAUSE, 0
         while True:
-            error: Any = None
+            before, is_recording = self._last, False
             try:
-                with _open(self.source, kind, STALL) as video:
-                    # A recording goes on where it was; a live stream, after the gap.
-                    skip, base, began = 0.0, self.start, None
-                    if last is not None and video.declared_seconds:
-                        skip = last - self.start + 1 / self.fps
-                    elif last is not None:
-                        base = last + max(time.monotonic() - heard, 1 / self.fps)
-                    for at, image in sample(video, Grid(skip, self.fps), skip, math.inf):
-                        heard, last, pause = time.monotonic(), base + at, 0.5
-                        began = began or heard - at
-                        yield Frame(last, image), began + at
-                    # Others have no end of their own, so theirs is a lost connection.
-                    ends = self.source.startswith(("http", "tcp")) and video.kind != "mpjpeg"
-                    if ends or kind == "pipe" or video.declared_seconds:
+                with OPENERS[kind](self.source) as video:
+                    is_recording = video.is_recording
+                    yield from self._visit(video)
+                    if kind == "pipe" or self._has_an_end(video):
                         return
+                error = VideoError("The stream has closed.")
             except VideoError as caught:
                 error = caught
-            error = error or VideoError("The stream has closed.")
-            if kind == "pipe" or last is None or time.monotonic() - heard > self.patience:
+
+            if self._last != before:
+                pause, fruitless = FIRST_PAUSE, 0
+            elif is_recording:
+                fruitless += 1
+            is_hopeless = kind == "pipe" or self._last is None or fruitless >= FRUITLESS_VISITS
+            if is_hopeless or time.monotonic() - self._heard > self.patience:
                 raise error
             logger.warning(f"{error} Trying again in {pause:g} s.")
             if self._over.wait(pause):
                 return
-            pause = min(2 * pause, 30)
+            pause = min(2 * pause, LONGEST_PAUSE)
+
+    def _visit(self, video: Decoder) -> Iterator[tuple[Frame, float]]:
+        """Yield the frames of one connection, on the clock of those before it."""
+        skip, offset = 0.0, self.start
+        if self._last is not None and video.is_recording:  # It goes on where it was.
+            skip = self._last - self.start + 1 / self.fps
+        elif self._last is not None:  # A live stream goes on after the gap.
+            offset = self._last + max(time.monotonic() - self._heard, 1 / self.fps)
+
+        began, reported = None, -math.inf
+        for at, image in sample_at_rate(video, self.fps, skip, math.inf):
+            self._heard, self._last = time.monotonic(), offset + at
+            if began is None:
+                began = self._heard - at
+            if video.damage.spans and self._heard - reported > REPORT_SECONDS:
+                video.damage.report(offset)
+                reported = self._heard
+            yield Frame(self._last, image), began + at
+        video.damage.report(offset)
+
+    def _has_an_end(self, video: Decoder) -> bool:
+        """Whether the source has an end of its own. If not, its end is a lost connection."""
+        is_reply = self.source.startswith(("http", "tcp")) and not video.is_timed_on_arrival
+        return is_reply or video.is_recording
