@@ -145,7 +145,7 @@ class Decoder:
     ) -> None:
         self.name, self.container, self.live = name, container, live
         self.stream = stream = _video_stream(name, container)
-        self.packets = Packets(name, stream, head, live.stall if live else None)
+        self.packets = Packets(name, container, stream, head, live.stall if live else None)
         self.kind = self.packets.kind
         self.damage = Damage(name, self.packets.usual_duration)
         self.can_seek = self.kind in INDEXED and not live and not self.packets.is_joined

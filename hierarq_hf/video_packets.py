@@ -30,9 +30,9 @@ class Packets:
     """
 
     def __init__(
-        self, name: str | os.PathLike, stream: Any, head: bytes, stall: float | None
+        self, name: str | os.PathLike, container: Any, stream: Any, head: bytes, stall: float | None
     ) -> None:
-        self.name, self.stream, self.container, self.stall = name, stream, stream.container, stall
+        self.name, self.stream, self.container, self.stall = name, stream, container, stall
         self.kind = self.container.format.name.split(",")[0]
         self.usual_duration = 1 / float(stream.guessed_rate or 25)
         self.size = self.container.size or None  # Bytes, if it is a file or an HTTP server says.

@@ -65,7 +65,9 @@ def _open_stream(url: str) -> Iterator[Decoder]:
         "protocol_whitelist": NETWORK,
         "rtsp_transport": "tcp",
         "analyzeduration": "1000000",  # Microseconds before the first frame; by default 5 s.
-        "fpsprobesize": "0",  # Or a slow camera stalls while FFmpeg counts its frames.
+        # Or a slow camera stalls while FFmpeg counts its frames, and waits for stamps on them.
+        "fpsprobesize": "0",
+        "max_ts_probe": "2",
         **_tls_options(),
     }
     live = Live(time.monotonic(), STALL)
