@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from .video_decoding import open_video
 from .video_errors import VideoError
 from .video_folders import PICTURE_SUFFIXES, list_pictures, list_videos
+from .video_opening import open_video
 from .video_pixels import picture_to_rgb
 from .video_sampling import SLACK, Frame, milliseconds, sample_all, sample_at_rate, sample_at_times
 

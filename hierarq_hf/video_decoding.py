@@ -1,9 +1,7 @@
 """One video, as a player would show it: each picture at its true time."""
 
 import os
-import stat
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from copy import deepcopy
 from itertools import chain
 from time import monotonic
@@ -15,15 +13,13 @@ from av.video.reformatter import VideoReformatter
 
 from .video_clock import BROADCAST_LEAP, Clock
 from .video_damage import Damage
-from .video_errors import VideoError, not_opened, out_of_memory
-from .video_packets import HEAD_BYTES, Packets
+from .video_errors import VideoError
+from .video_packets import Packets
 from .video_pixels import MAX_PIXELS, check_size, frame_to_rgb
 from .video_skipping import plan
-from .video_stills import plain_still
 
 INDEXED = "mov", "matroska"  # Only these have an exact index. Others are decoded from the start.
 ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own ignore WebM's transparency.
-NO_EDIT_LIST = {"ignore_editlist": "1"}
 MOST_LIVE_FAILURES = 250  # Packets in a row, after which a live source is given up.
 FAR = 60.0  # Seconds. A server is asked only for a longer jump, since it may be unable to go back.
 LONG = 0.25  # Seconds. A picture that lasts longer is a still.
@@ -44,82 +40,6 @@ class Live(NamedTuple):
     since: float  # The `monotonic` moment at which it was opened.
     stall: float  # Seconds of silence after which it is given up.
     is_pipe: bool = False
-
-
-@contextmanager
-def open_video(path: str | os.PathLike) -> Iterator["Decoder"]:
-    """Open a local file. Whatever goes wrong in it, now or while decoding, is a `VideoError`."""
-    try:
-        if not stat.S_ISREG(os.stat(path).st_mode):  # Opening a pipe would wait for ever.
-            raise VideoError(f"{path} is no file. `hierarq watch` reads pipes and cameras.")
-        with open(path, "rb", buffering=0) as file:
-            if not (head := file.read(HEAD_BYTES)):
-                raise VideoError(f"{path} is empty.")
-            source: Any = plain_still(path, file) or file
-            # Without a name or a protocol, FFmpeg judges the file by its content alone, and a
-            # playlist in it can open no other file or address.
-            source.name = "video"
-            source.seek(0)
-            with open_container(path, source, head=head) as video:
-                if not _edit_list_is_wrong(video, source):
-                    yield video
-                    return
-            source.seek(0)
-            with open_container(path, source, NO_EDIT_LIST) as video:
-                yield video
-    except MemoryError:
-        raise out_of_memory(path) from None
-    except OSError as error:
-        raise not_opened(path, error) from None
-
-
-@contextmanager
-def open_container(
-    name: str | os.PathLike,
-    source: Any,
-    options: dict[str, str] | None = None,
-    *,
-    live: Live | None = None,
-    head: bytes = b"",
-    driver: str | None = None,
-) -> Iterator["Decoder"]:
-    """Open what `av.open` does. Errors call it `name`, and never quote the source."""
-    options = {"protocol_whitelist": "none", "max_pixels": str(MAX_PIXELS), **(options or {})}
-    timeout = live.stall if live and not live.is_pipe else None
-    try:
-        with av.open(
-            source, "r", driver, options=options, metadata_errors="replace", timeout=timeout
-        ) as container:
-            yield Decoder(name, container, head, live)
-    except av.ExitError:
-        raise VideoError(f"{name} has stalled.") from None
-    except MemoryError:
-        raise out_of_memory(name) from None
-    except av.FFmpegError as error:
-        is_content = isinstance(error, av.InvalidDataError) or not isinstance(source, str)
-        fault = "is not a video, or is damaged" if is_content else "can't be read"
-        raise VideoError(f"{name} {fault}: {error.strerror}.") from None
-
-
-def _edit_list_is_wrong(video: "Decoder", file: Any) -> bool:
-    """Whether an MP4's edit list hides pictures at its end without being meant as a trim.
-
-    It is not meant so if it shows nothing, or if it only repeats the length in the track's header,
-    which some muxers make too short.
-    """
-    stream, index = video.stream, video.stream.index_entries
-    if video.kind != "mov" or not stream.frames:
-        return False
-    if not len(index) or not stream.duration:
-        return not len(index) or index[-1].is_discard
-    if not index[-1].is_discard and len(index) >= stream.frames:
-        return False
-    place = file.tell()
-    file.seek(0)
-    with open_container(video.name, file, NO_EDIT_LIST) as unedited:
-        trimmed = unedited.packets.declared_seconds - video.packets.declared_seconds
-    file.seek(place)
-    return abs(trimmed) < 0.002  # An edit list counts in milliseconds.
 
 
 def _video_stream(name: str | os.PathLike, container: Any) -> Any:
@@ -149,6 +69,8 @@ class Decoder:
         self.kind = self.packets.kind
         self.damage = Damage(name, self.packets.usual_duration)
         self.can_seek = self.kind in INDEXED and not live and not self.packets.is_joined
+        # Others may begin anywhere, not at a key frame, and may have several clocks.
+        self._is_one_piece = not live and self.kind in (*INDEXED, "avi")
 
         self._codec: Any = stream.codec_context
         if self.packets.has_alpha_beside and self._codec.name in ALPHA_DECODERS:
@@ -201,8 +123,9 @@ class Decoder:
         """Return the seconds of video, which the pictures decide: a header may be wrong."""
         if not self.can_seek:
             return max(picture.end for picture in self.pictures())
-        self.pictures()
-        origin = self._origin or 0.0
+        if self._origin is None:
+            self._origin, _ = self._begin()
+        origin = self._origin
         for _ in self._seeks_before(origin + self.packets.declared_seconds, origin):
             if runs := list(self.packets.runs(self.packets)):
                 _, last, length = runs[-1]
@@ -223,9 +146,7 @@ class Decoder:
 
     def _begin(self) -> tuple[float, Iterator[av.VideoFrame]]:
         """Return the stamp of time 0, and all the frames."""
-        # A stream, or a recording of a broadcast, begins anywhere and not at a key frame.
-        begins_whole = not self.live and self.kind in (*INDEXED, "avi")
-        frames = self._frames(begins_whole)
+        frames = self._frames(self._is_one_piece)
         if (first := next(frames, None)) is None:
             raise VideoError(f"{self.name} has no picture that can be decoded.")
         origin = self._stamp(first) or 0.0
@@ -250,14 +171,15 @@ class Decoder:
             damage.note_picture(previous_end, clock.start, frame.is_corrupt)
             yield Picture(clock.start, clock.end, frame)
         if damage.is_unsettled:  # The last picture stands in, so the video keeps its length.
-            has_one_clock = not self.live and self.kind in (*INDEXED, "avi")
-            end = max(self.packets.last_stamp - clock.origin if has_one_clock else 0, clock.end)
+            end = max(
+                self.packets.last_stamp - clock.origin if self._is_one_piece else 0, clock.end
+            )
             damage.note_picture(clock.end, end)
             yield Picture(clock.start, end, frame)
 
     def _clock(self, origin: float) -> Clock:
         clock = Clock(origin)
-        if self.container.format.flags & av.format.Flags.ts_discont.value:
+        if self.packets.is_broadcast:
             clock.longest_gap = BROADCAST_LEAP
         if self.live and not self.packets.size:
             clock.live_since, clock.recorded = self.live.since, self.packets.declared_seconds

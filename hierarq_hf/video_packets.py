@@ -34,6 +34,7 @@ class Packets:
     ) -> None:
         self.name, self.stream, self.container, self.stall = name, stream, container, stall
         self.kind = self.container.format.name.split(",")[0]
+        self.is_broadcast = bool(container.format.flags & av.format.Flags.ts_discont.value)
         self.usual_duration = 1 / float(stream.guessed_rate or 25)
         self.size = self.container.size or None  # Bytes, if it is a file or an HTTP server says.
         self.declared_size = _matroska_size(head) if self.kind == "matroska" else None
@@ -92,7 +93,6 @@ class Packets:
 
         Nothing is decoded. The stamps are those of display, so not in the order of the packets.
         """
-        is_broadcast = self.container.format.flags & av.format.Flags.ts_discont.value
         tick = self.stream.time_base
         first = last = duration = None  # In ticks.
         for packet in packets:
@@ -101,7 +101,9 @@ class Packets:
                 continue
             if last is not None:
                 goes_back = packet.is_keyframe and shown < last
-                if goes_back or (is_broadcast and (shown - last) * float(tick) > BROADCAST_LEAP):
+                if goes_back or (
+                    self.is_broadcast and (shown - last) * float(tick) > BROADCAST_LEAP
+                ):
                     yield float(first * tick), float(last * tick), float(duration * tick)
                     first = last = None
             first = shown if first is None else min(first, shown)

@@ -11,7 +11,7 @@ from .video_decoding import Decoder, Picture
 
 SLACK = 1e-3  # Seconds. Matroska rounds its times to milliseconds.
 EARLY = 3 * SLACK  # A picture is never taken for a sample that is further before it than this.
-SHORTEST_JUMP = 1.0  # Seconds. To get less far, decoding on is quicker than seeking.
+SHORTEST_JUMP = 10.0  # Seconds. To get less far, skipping packets is as quick as seeking.
 
 
 class Frame(NamedTuple):

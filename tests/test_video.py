@@ -14,9 +14,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from hierarq_hf import VideoError, read_frames, video_pixels
+from hierarq_hf import VideoError, read_frames, video_pixels, video_sampling
 from hierarq_hf.video import Clip, Sampling, check_video, middles
-from hierarq_hf.video_decoding import Decoder, open_video
+from hierarq_hf.video_decoding import Decoder
+from hierarq_hf.video_opening import open_video
 from hierarq_hf.video_packets import Packets
 
 from .clips import RATE, picture, tick_of, ticks, write_clip
@@ -280,6 +281,16 @@ def test_skipping_pictures_changes_no_sample(whole, step, start):
         assert np.array_equal(frame.image, pictures[max(x for x in pictures if x <= tick)].image)
 
 
+def test_seeking_changes_no_picture(whole, monkeypatch):
+    monkeypatch.setattr(video_sampling, "SHORTEST_JUMP", 0.5)
+    path, pictures = whole
+    chosen = np.random.default_rng(0).choice(list(pictures), 12)
+    for tick, image in zip(
+        chosen, Clip(path, Sampling(None)).pictures_at(chosen / RATE), strict=True
+    ):
+        assert np.array_equal(image, pictures[tick].image)
+
+
 def test_sparse_reading_decodes_little(tmp_path):
     with open_video(write_clip(tmp_path / "a.mp4", range(1000))) as video:
         assert len(list(video.pictures(0, lambda time: 10 * np.ceil(time / 10)))) < 200
@@ -317,7 +328,8 @@ def footage(request, tmp_path_factory):
     return path
 
 
-def test_pictures_at_gives_again_what_frames_gave(footage):
+def test_pictures_at_gives_again_what_frames_gave(footage, monkeypatch):
+    monkeypatch.setattr(video_sampling, "SHORTEST_JUMP", 0.5)
     random = np.random.default_rng(0)
     for sampling in SAMPLINGS:
         clip = Clip(footage, sampling)

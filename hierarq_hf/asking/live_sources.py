@@ -14,8 +14,9 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 
-from ..video_decoding import Decoder, Live, open_container
+from ..video_decoding import Decoder, Live
 from ..video_errors import VideoError
+from ..video_opening import open_container
 from ..video_sampling import Frame, sample_at_rate
 
 WAITING = 4  # Frames that may wait for the model. So it is never further behind than this.
