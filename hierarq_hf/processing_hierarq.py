@@ -15,6 +15,7 @@ from torch import Tensor
 from transformers import BatchFeature, ProcessorMixin
 from transformers.utils import PROCESSOR_NAME
 
+from .hub_upload import PushesSubfolders
 from .qformer_probes import Probe, probe_from_question
 from .qformer_prompts import (
     extract_nouns,
@@ -44,7 +45,7 @@ CHAT_TEMPLATE = """
 UNSET: Any = object()
 
 
-class HierarQProcessor(ProcessorMixin):
+class HierarQProcessor(PushesSubfolders, ProcessorMixin):
     """Reads and resizes frames, and tokenises a prompt for each part that reads it.
 
     Args:

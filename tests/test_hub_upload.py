@@ -1,0 +1,56 @@
+"""What a push would commit, with the Hub's client mocked. tests/test_hub.py uses the real one."""
+
+import ntpath
+import os
+from types import SimpleNamespace
+
+import pytest
+from huggingface_hub import HfApi, ModelCard
+
+from hierarq_hf import HierarQProcessor
+from hierarq_hf.hub_upload import PushesSubfolders
+
+
+@pytest.fixture
+def committed(monkeypatch):
+    """The paths that are committed, where paths in a repository are joined as on Windows."""
+    paths, join = [], os.path.join
+
+    def create_commit(_api, repo_id, operations, **_):
+        paths.extend(operation.path_in_repo for operation in operations)
+
+    def join_as_windows(first, *rest):
+        is_in_repository = str(first).endswith("_tokenizer") and not os.path.isabs(first)
+        return (ntpath.join if is_in_repository else join)(first, *rest)
+
+    monkeypatch.setattr(HfApi, "create_commit", create_commit)
+    monkeypatch.setattr(HfApi, "create_repo", lambda *_, **__: SimpleNamespace(repo_id="me/it"))
+    monkeypatch.setattr(ModelCard, "load", lambda *_, **__: ModelCard("A card"))
+    monkeypatch.setattr(os.path, "join", join_as_windows)
+    return paths
+
+
+def test_tokenizers_land_in_folders_from_windows_too(checkpoints, committed):
+    HierarQProcessor.from_pretrained(checkpoints["blip"]).push_to_hub("it")
+    assert {"qformer_tokenizer/tokenizer.json", "prompt_tokenizer/tokenizer.json"} <= set(committed)
+    assert not [path for path in committed if "\\" in path]
+
+
+def test_saving_with_a_push_uploads_what_it_wrote_and_nothing_else(
+    checkpoints, committed, tmp_path
+):
+    processor = HierarQProcessor.from_pretrained(checkpoints["blip"])
+    processor.save_pretrained(tmp_path)
+    (tmp_path / "qformer_tokenizer/notes.txt").write_text("private")
+    for path in tmp_path.rglob("*"):
+        os.utime(path, (0, 0))
+    processor.save_pretrained(str(tmp_path), push_to_hub=True)
+    assert "qformer_tokenizer/tokenizer.json" in committed
+    assert "qformer_tokenizer/notes.txt" not in committed
+
+
+def test_folders_of_any_depth_are_uploaded(committed, tmp_path):
+    (tmp_path / "a/b").mkdir(parents=True)
+    (tmp_path / "a/b/c.json").write_text("{}")
+    PushesSubfolders()._upload_modified_files(tmp_path, "me/it", {})
+    assert committed == ["a/b/c.json"]
