@@ -26,6 +26,7 @@ from .qformer_prompts import (
     with_template,
 )
 from .sources import Source, base_of, has_file, resolve_name
+from .typed_text import without_placeholders
 from .video import Frame, frames_of, split_videos
 
 # A HierarQ prompt has no markup, because the Q-Formers and the noun tagger read it too.
@@ -130,7 +131,8 @@ class HierarQProcessor(PushesSubfolders, ProcessorMixin):
         Args:
             videos: A path, a list of PIL images, a uint8 (T, H, W, 3) array, frames from
                 `read_frames`, or a list of any of those. Only a path is sampled.
-            text: A prompt for each video, any number for one video, or one for all. Used as given.
+            text: A prompt for each video, any number for one video, or one for all. Used as given,
+                less any `<video>` or `<image>` at either end.
             images: A picture, or a list of them, each a video of one frame.
             text_target: The answer to each prompt, which becomes `labels`.
             entities: Words to use as a prompt's nouns, or a list of words for each prompt.
@@ -153,7 +155,7 @@ class HierarQProcessor(PushesSubfolders, ProcessorMixin):
         clips = [] if videos is None else split_videos(videos)
         data: dict[str, Tensor] = {}
         if text is not None:
-            prompts = _as_list(text)
+            prompts = _as_prompts(text)
             if len(prompts) == 1 and clips:  # One prompt for all the videos.
                 prompts = prompts * len(clips)
             if len(clips) not in (0, 1, len(prompts)):
@@ -188,7 +190,7 @@ class HierarQProcessor(PushesSubfolders, ProcessorMixin):
 
     def check_prompt(self, text: str | Sequence[str]) -> None:
         """Raise the ValueError that calling the processor with `text` would, but at once."""
-        self._tokenize(_as_list(text))
+        self._tokenize(_as_prompts(text))
 
     def labels_for(self, prompt: str) -> list[str]:
         """Return a fine-tuned model's labels, if `prompt` is the one that it learnt them with."""
@@ -197,8 +199,6 @@ class HierarQProcessor(PushesSubfolders, ProcessorMixin):
 
     def _tokenize(self, prompts: list[str]) -> dict[str, Tensor]:
         """Return the prompts' tokens for each part that reads them whole."""
-        if not prompts or not all(isinstance(text, str) and text.strip() for text in prompts):
-            raise ValueError("The question is empty. Each prompt must be a string with some text.")
         return {
             **tokenize_prompts(self.prompt_tokenizer, prompts, "scene_"),
             **tokenize_prompts(self.qformer_tokenizer, prompts, "qformer_"),
@@ -247,6 +247,13 @@ class HierarQProcessor(PushesSubfolders, ProcessorMixin):
 
 def _as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _as_prompts(text: Any) -> list[str]:
+    prompts = [without_placeholders(x) if isinstance(x, str) else "" for x in _as_list(text)]
+    if not prompts or not all(prompt.strip() for prompt in prompts):
+        raise ValueError("The question is empty. Each prompt must be a string with some text.")
+    return prompts
 
 
 def _frame_inputs(clips: list[tuple[Tensor, Tensor]]) -> dict[str, Tensor]:

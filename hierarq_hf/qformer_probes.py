@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from .typed_text import without_placeholders
+
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -77,7 +79,7 @@ def probe_from_question(prompt: str) -> Probe:
 
 def probe_from_description(description: str) -> str:
     """Return the question whether a frame shows what is described, or what a question asks."""
-    text = " ".join(description.split())
+    text = " ".join(without_placeholders(description).split())
     if is_question(text) and (text.endswith("?") or text.lower().startswith(("is ", "are "))):
         return probe_from_question(text).text or f"{text.rstrip('?')}?"
     return f"is this {text.rstrip('?.!')}?"

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from .qformer_probes import Probe, is_question
+from .typed_text import check_characters, without_placeholders
 
 # The Q-Formers and BERT have 512 positions. Training and answering share the one limit.
 MAX_PROMPT_TOKENS = 512
@@ -29,12 +30,14 @@ def extract_nouns(prompt: str) -> list[str]:
 
 def with_template(question: str, task_prompt: str | None) -> str:
     """Put a question into the task's prompt, if that is a template such as "Q: {} A:"."""
-    return task_prompt.replace("{}", question) if task_prompt and "{}" in task_prompt else question
+    if not task_prompt or "{}" not in task_prompt:
+        return question
+    return task_prompt.replace("{}", without_placeholders(question))
 
 
 def tidy(question: str) -> str:
     """Return a question as the sources learnt them: with single spaces and a question mark."""
-    text = re.sub(r"[^\S\n]+", " ", question.strip())
+    text = re.sub(r"[^\S\n]+", " ", without_placeholders(question).strip())
     lacks_mark = is_question(text) and text[-1].isalnum() and "?" not in text
     return f"{text}?" if lacks_mark else text
 
@@ -45,6 +48,8 @@ def end_token_id(tokenizer: Any) -> int:
 
 
 def _encode(tokenizer: Any, texts: Sequence[str], **options: Any) -> list[list[int]]:
+    for text in texts:
+        check_characters(text)
     # A "[SEP]" or "</s>" that a user types stays text.
     return tokenizer(list(texts), split_special_tokens=True, verbose=False, **options)["input_ids"]
 

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 import torch
@@ -5,7 +7,8 @@ from PIL import Image
 from torch.testing import assert_close
 
 from hierarq_hf import HierarQProcessor, read_frames
-from hierarq_hf.qformer_prompts import extract_nouns
+from hierarq_hf.qformer_probes import probe_from_description
+from hierarq_hf.qformer_prompts import extract_nouns, with_template
 
 from .tiny import SIDE, video
 
@@ -92,3 +95,47 @@ def test_a_prompt_is_checked_without_the_tagger(processor, monkeypatch):
     for text, cause in (" ", "empty"), (["who?", "dog " * 600], "limit is 512"):
         with pytest.raises(ValueError, match=cause):
             processor.check_prompt(text)
+
+
+MARKED = ["<video>\n{}", "<image>{}", "{}\n<video>", " <Image>\n<image> {} <video>\n"]
+
+
+@pytest.mark.parametrize("marked", MARKED)
+def test_a_placeholder_at_either_end_leaves_the_plain_question(processor, marked, monkeypatch):
+    question = "who is holding the ball?"
+    assert_close(dict(processor(text=marked.format(question))), dict(processor(text=question)))
+    assert probe_from_description(marked.format("a dog")) == "is this a dog?"
+    with pytest.raises(ValueError, match="empty"):
+        processor(text=marked.format(""))
+    monkeypatch.setattr(processor, "task_prompt", "Q: {} A:")
+    assert processor.prompt_for(marked.format("who is it")) == "Q: who is it? A:"
+    assert with_template(marked.format("who?"), "Q: {} A:") == "Q: who? A:"
+
+
+def test_a_placeholder_inside_a_question_is_text(processor):
+    assert processor.prompt_for("what is the <video> tag?") == "what is the <video> tag?"
+
+
+@pytest.mark.parametrize("command", ["ask", "find"])
+def test_commands_answer_the_plain_question_and_name_a_stray_byte(hierarq, clip, command):
+    def result(question):
+        threshold = ["--threshold", 0.01] if command == "find" else []
+        status, out, _ = hierarq(command, clip, question, "--json", *threshold)
+        assert status == 0
+        return {k: v for k, v in json.loads(out).items() if k not in ("question", "description")}
+
+    assert result("<video>\nwho is holding the ball") == result("who is holding the ball")
+    status, out, error = hierarq(command, clip, "who is in the caf\udce9?")
+    assert (status, out, error.count("\n")) == (1, "", 1) and "byte 0xE9" in error
+
+
+@pytest.mark.parametrize("argument", ["text", "text_target", "entities", "probes"])
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("caf\udce9", "byte 0xE9.*position 4"), ("a\n\ud83d", r"U\+D83D")],
+    ids=ascii,
+)
+def test_text_that_is_not_unicode_is_refused_in_one_line(processor, argument, text, cause):
+    with pytest.raises(ValueError, match=cause) as refusal:
+        processor(**{"text": "who?", argument: text})
+    assert str(refusal.value).isprintable()
