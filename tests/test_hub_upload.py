@@ -11,6 +11,11 @@ from hierarq_hf import HierarQProcessor
 from hierarq_hf.hub_upload import PushesSubfolders
 
 
+@pytest.fixture(scope="module")
+def processor(checkpoints):
+    return HierarQProcessor.from_pretrained(checkpoints["blip"])
+
+
 @pytest.fixture
 def committed(monkeypatch):
     """The paths that are committed, where paths in a repository are joined as on Windows."""
@@ -30,16 +35,13 @@ def committed(monkeypatch):
     return paths
 
 
-def test_tokenizers_land_in_folders_from_windows_too(checkpoints, committed):
-    HierarQProcessor.from_pretrained(checkpoints["blip"]).push_to_hub("it")
+def test_tokenizers_land_in_folders_from_windows_too(processor, committed):
+    processor.push_to_hub("it")
     assert {"qformer_tokenizer/tokenizer.json", "prompt_tokenizer/tokenizer.json"} <= set(committed)
     assert not [path for path in committed if "\\" in path]
 
 
-def test_saving_with_a_push_uploads_what_it_wrote_and_nothing_else(
-    checkpoints, committed, tmp_path
-):
-    processor = HierarQProcessor.from_pretrained(checkpoints["blip"])
+def test_saving_with_a_push_uploads_what_it_wrote_and_nothing_else(processor, committed, tmp_path):
     processor.save_pretrained(tmp_path)
     (tmp_path / "qformer_tokenizer/notes.txt").write_text("private")
     for path in tmp_path.rglob("*"):
