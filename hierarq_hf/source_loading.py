@@ -16,7 +16,15 @@ from .sources import REPO_OPTIONS, Source, base_of, has_file, pick, resolve_name
 
 # Beside an adapter: the config values that it was trained with, where they are not its base's.
 ADAPTER_SETTINGS = "hierarq_settings.json"
-UNQUANTISED = [r"(?!language_model\.|scorer\.decoder\.).+", "lm_head", r".+\.cls\."]
+# Patterns of the modules that bitsandbytes leaves alone. They are saved with a quantised model,
+# which therefore loads as it was made, whatever this list says later.
+UNQUANTISED = [
+    # All but the language model: the Q-Formers are trained, and errors in them add up over time.
+    r"(?!language_model\.|scorer\.decoder\.).+",
+    "lm_head",
+    r".+\.cls\.",  # BLIP's head.
+    r".+\.wo",  # Flan-T5 keeps these in float32, since their outputs overflow float16.
+]
 
 
 def plan_conversion(

@@ -7,8 +7,9 @@ import pytest
 import torch
 import transformers as tf
 from torch.testing import assert_close
+from transformers.integrations.bitsandbytes import dequantize_bnb_weight
 
-from hierarq_hf import HierarQConfig, HierarQModel, HierarQProcessor
+from hierarq_hf import HierarQConfig, HierarQModel, HierarQProcessor, source_loading
 from hierarq_hf.commands.runtime import load_model, pick_dtype
 
 from .tiny import load, video
@@ -101,18 +102,47 @@ def test_only_the_language_model_is_quantised(checkpoints, root, bits, tmp_path)
     model.save_pretrained(tmp_path)
     reloaded = tf.AutoModel.from_pretrained(tmp_path)
     for each in model, converted, reloaded:
-        names = [name for name, x in each.named_modules() if "bitsandbytes" in type(x).__module__]
+        names = quantised(each)
         assert len(names) == 14 and all(x.startswith("language_model.model.layers") for x in names)
     assert config.llm_int8_skip_modules is None
     assert_close(*(x._read(x.step(inputs, x.start(inputs)))[0] for x in (model, exact)))
+
     # A random model magnifies rounding, so compare with one that has the same rounded weights.
+    # They are read before the model has run, which on some CPUs repacks them.
     for name in names:
         layer = model.get_submodule(name)
-        weight = layer(torch.eye(layer.in_features)).T
+        weight = dequantize_bnb_weight(layer.weight, getattr(layer, "state", None)).float()
         assert_close(weight, exact.get_submodule(name).weight, atol=0.2, rtol=0)
         exact.get_submodule(name).weight.data = weight
-    assert torch.cosine_similarity(logits(model, inputs), logits(exact, inputs)).min() > 0.95
+    # Their kernels round the activations too. Rounding the weights to 4 bits moves logits by 5.
+    tolerance = {"4bit": 0.3, "8bit": 1.0}[bits]
+    assert_close(logits(model, inputs), logits(exact, inputs), atol=tolerance, rtol=0)
     assert_close(logits(reloaded, inputs), logits(model, inputs))
+
+
+def quantised(model):
+    return {name for name, x in model.named_modules() if "bitsandbytes" in type(x).__module__}
+
+
+@pytest.mark.parametrize("bits", ["4bit", "8bit"])
+def test_quantising_spares_what_the_stock_model_spares(root, bits):
+    options = {"quantization_config": tf.BitsAndBytesConfig(**{f"load_in_{bits}": True})}
+    stock = tf.InstructBlipForConditionalGeneration.from_pretrained(root / "t5", **options)
+    model, _ = load(root, "t5", False, torch.float16, **options)
+    assert quantised(model.language_model) == quantised(stock.language_model) - {"lm_head"} != set()
+    spared = [x for name, x in model.named_parameters() if name.endswith(".wo.weight")]
+    assert {x.dtype for x in spared} == {torch.float32}
+
+
+def test_a_model_that_was_saved_with_more_quantised_loads_as_it_was(root, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(source_loading, "UNQUANTISED", source_loading.UNQUANTISED[:-1])
+        bits = tf.BitsAndBytesConfig(load_in_4bit=True)
+        model, _ = load(root, "t5", False, torch.float32, quantization_config=bits)
+    model.save_pretrained(tmp_path)
+    reloaded = HierarQModel.from_pretrained(tmp_path)
+    assert any(name.endswith(".wo") for name in quantised(reloaded))
+    assert_close(reloaded.state_dict(), model.state_dict())
 
 
 @pytest.mark.parametrize("native", [False, True])
