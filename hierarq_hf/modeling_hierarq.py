@@ -20,6 +20,7 @@ from .qformer_inputs import (
     PROMPT_INPUTS,
     VIDEO_INPUTS,
     Frames,
+    asked_of_frames,
     frames_in,
     probes_in,
     prompts_in,
@@ -89,6 +90,7 @@ class HierarQModel(HierarQPreTrainedModel, GenerationMixin):
         prompts = prompts_in(inputs, self._input_device)
         if differentiable is None:
             differentiable = self.training and torch.is_grad_enabled()
+        probes = probes_in(inputs, self._input_device) if self.config.uses_relevance else None
         entity = scene = None
         if self.config.use_entity_stream and (differentiable or self._entity_stream_matters()):
             entity = self._start_stream(self.entity_modulator, prompts.entity, differentiable)
@@ -96,8 +98,8 @@ class HierarQModel(HierarQPreTrainedModel, GenerationMixin):
             scene = self._start_stream(self.scene_modulator, prompts.scene, differentiable)
         return HierarQState(
             prompt=prompts.language_model,
-            qformer_prompt=prompts.qformer,
-            probes=probes_in(inputs, self._input_device) if self.config.uses_relevance else None,
+            qformer_prompt=asked_of_frames(prompts.qformer, probes),
+            probes=probes,
             moments=None,
             entity=entity,
             scene=scene,
@@ -177,12 +179,12 @@ class HierarQModel(HierarQPreTrainedModel, GenerationMixin):
         entity_output = None
         if entity is not None:
             # Without query banks, the scene Q-Former runs only for an answer, and asks for it then.
-            is_read = self.config.has_hierarchy and self._scene_stream.has_query_banks
-            entity, entity_output = self._entity_stream.update(
+            is_read = self.config.has_hierarchy and self._scene_stream(state).has_query_banks
+            entity, entity_output = self._entity_stream(state).update(
                 entity, frames, prompt, None, needs_output=is_read
             )
         if scene is not None:
-            scene, _ = self._scene_stream.update(
+            scene, _ = self._scene_stream(state).update(
                 scene, frames, prompt, entity_output, needs_output=False
             )
 
@@ -191,17 +193,19 @@ class HierarQModel(HierarQPreTrainedModel, GenerationMixin):
         return replace(state, moments=moments, entity=entity, scene=scene, time_ms=time_ms)
 
     # Made when asked for, because peft replaces the modules that it trains.
-    @property
-    def _entity_stream(self) -> QFormerStream:
+    def _entity_stream(self, state: HierarQState) -> QFormerStream:
         visual = BankSettings(self.config.entity_visual_rule, self.config.entity_visual_slots)
         queries = BankSettings(self.config.entity_query_rule, self.config.entity_query_slots)
-        return QFormerStream(self.entity_modulator, self.entity_qformer, visual, queries)
+        return QFormerStream(
+            self.entity_modulator, self.entity_qformer, visual, queries, state.probes
+        )
 
-    @property
-    def _scene_stream(self) -> QFormerStream:
+    def _scene_stream(self, state: HierarQState) -> QFormerStream:
         visual = BankSettings(self.config.scene_visual_rule, self.config.scene_visual_slots)
         queries = BankSettings(self.config.scene_query_rule, self.config.scene_query_slots)
-        return QFormerStream(self.scene_modulator, self.scene_qformer, visual, queries)
+        return QFormerStream(
+            self.scene_modulator, self.scene_qformer, visual, queries, state.probes
+        )
 
     def frame_scorers(self) -> list[FrameScorer]:
         """Return whatever scores frames for the memory. Their scores add up."""
@@ -246,11 +250,11 @@ class HierarQModel(HierarQPreTrainedModel, GenerationMixin):
         prompt, entity, outputs = state.qformer_prompt, None, []
         if entity_memory is not None:
             entity_watch = watch if scene_memory is None else None
-            entity = self._entity_stream.read(entity_memory, prompt, None, entity_watch)
+            entity = self._entity_stream(state).read(entity_memory, prompt, None, entity_watch)
             if not self.config.has_hierarchy:  # In a hierarchy, only the scene stream hears it.
                 outputs.append(entity)
         if scene_memory is not None:
-            outputs.append(self._scene_stream.read(scene_memory, prompt, entity, watch))
+            outputs.append(self._scene_stream(state).read(scene_memory, prompt, entity, watch))
         return outputs, last_memory.visual
 
     def _context(self, inputs: Mapping[str, Any], state: HierarQState | None) -> dict[str, Any]:
@@ -353,7 +357,9 @@ class HierarQModel(HierarQPreTrainedModel, GenerationMixin):
         for row, now in enumerate(state.time_ms.tolist()):
             # The caller may have given scores to a state that has no probes.
             has_scores = state.probes is None or state.probes.in_use[row]
-            if state.moments is not None and has_scores:
+            if state.probes is not None and state.probes.about_now[row] and now >= 0:
+                evidence.append([Span(now / 1000, now / 1000, 1.0)])
+            elif state.moments is not None and has_scores:
                 evidence.append(spans_by_relevance(state.moments, row, now))
             else:
                 attended = attended or self._attention_to_bank(state)  # One pass serves all rows.

@@ -50,6 +50,24 @@ def probes_in(inputs: Mapping[str, Any], device: torch.device) -> Probes | None:
     return probes if probes.in_use.any() else None
 
 
+def asked_of_frames(prompt: Tokens, probes: Probes | None) -> Tokens:
+    """Return the Q-Formers' prompts, with its probe in place of each that is about now.
+
+    The sources learnt from photographs, where a word such as "now" only misleads them.
+    """
+    if probes is None or not probes.about_now.any():
+        return prompt
+    width = max(prompt.values.shape[1], probes.qformer_input_ids.shape[1])
+
+    def choose(of_probe: Tensor, of_prompt: Tensor) -> Tensor:
+        of_probe = torch.nn.functional.pad(of_probe, (0, width - of_probe.shape[1]))
+        of_prompt = torch.nn.functional.pad(of_prompt, (0, width - of_prompt.shape[1]))
+        return torch.where(probes.about_now[:, None], of_probe, of_prompt)
+
+    ids = choose(probes.qformer_input_ids, prompt.values)
+    return Tokens(ids, choose(probes.qformer_attention_mask, prompt.mask))
+
+
 class Frames(NamedTuple):
     """The frames of one `step`: a video for each prompt, or one for them all."""
 

@@ -85,7 +85,7 @@ def tokenize_probes(
     """Return the fields of `Probes`, each with "probe_" in front."""
     answers = _yes_and_no(tokenizer)
     data = {
-        "probe_answer_ids": torch.tensor([answers if x.text else (0, 0) for x in probes]),
+        "probe_answer_ids": torch.tensor([answers if x.scores_frames else (0, 0) for x in probes]),
         "probe_lean": torch.tensor([x.lean for x in probes]),
         "probe_is_question": torch.tensor([x.is_question for x in probes]),
     }

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .memory import View
+from .memory import EMPTY, View
+from .qformer_probes import NOW
 
 # A short video is mostly one scene, in which scores differ by chance, and all frames together give
 # the better answer. There, only a slot that scores this much below the best counts for less.
@@ -23,14 +24,19 @@ class Probes(NamedTuple):
     attention_mask: Tensor
     qformer_input_ids: Tensor
     qformer_attention_mask: Tensor
-    answer_ids: Tensor  # (batch, 2): "yes" and "no". Both are 0 if the prompt has no such form.
-    lean: Tensor  # (batch,): -1 if the prompt is about the beginning, 1 if about the end, or 0
+    answer_ids: Tensor  # (batch, 2): "yes" and "no". Both are 0 if no frame is to be scored.
+    lean: Tensor  # (batch,): -1 if the prompt is about the beginning, 1 the end, 2 now, or 0
     is_question: Tensor  # (batch,): whether the probe is itself what was asked
 
     @property
     def in_use(self) -> Tensor:
         """(batch,): whether a prompt's frames differ in relevance."""
         return self.answer_ids.any(1) | (self.lean != 0)
+
+    @property
+    def about_now(self) -> Tensor:
+        """(batch,): whether a prompt is answered from the latest frame, whatever the scores."""
+        return self.lean == NOW
 
 
 def without_doubtful(scores: Tensor, probes: Probes | None) -> Tensor:
@@ -44,7 +50,8 @@ def with_lean(scores: Tensor, times_ms: Tensor, probes: Probes | None) -> Tensor
     """Return `scores`, (batch, frames), tilted to the end of the video that is asked about."""
     if probes is None:
         return scores
-    return scores + probes.lean[:, None] * (times_ms * (LEAN / 1000))
+    direction = probes.lean.masked_fill(probes.about_now, 0)
+    return scores + direction[:, None] * (times_ms * (LEAN / 1000))
 
 
 def favour_relevant(view: View, elapsed_ms: Tensor) -> Tensor:
@@ -55,3 +62,18 @@ def favour_relevant(view: View, elapsed_ms: Tensor) -> Tensor:
     margin = SHORT_MARGIN * (elapsed_ms < SHORT_MS)[:, None, :, None]
     below_best = view.peak - view.peak.amax((1, 3), keepdim=True)
     return (below_best + margin).clamp(max=0)
+
+
+def without_past(view: View, probes: Probes | None) -> View:
+    """Return `view`, in which a frame sees only itself if the prompt is about now.
+
+    No score could do that: any lean is outweighed by an old frame that is sure enough.
+    """
+    if probes is None or not probes.about_now.any():
+        return view
+    # A frame is the last that it sees of the pool's slots, which come before their means.
+    columns = torch.arange(view.peak.shape[3], device=view.peak.device)
+    in_pool = columns < view.tokens.shape[2]
+    itself = columns.where(view.seen & in_pool, -1).amax(3, keepdim=True)
+    about_now = probes.about_now.to(columns.device)[:, None, None, None]
+    return view._replace(peak=view.peak.masked_fill(about_now & (columns != itself), EMPTY))

@@ -60,6 +60,8 @@ class ProbeScorer(nn.Module):
             return None
         features = features.to(next(self.projection.parameters()).dtype)
         videos, frames = features.shape[:2]
+        if not probes.answer_ids.any():  # These prompts only say when, so there is nothing to ask.
+            return torch.zeros(len(probes.lean), frames, device=features.device)
         # A row for each frame and prompt. Those of one frame are neighbours, and share its keys.
         prompt_of_row = torch.arange(len(probes.lean), device=features.device)
         prompt_of_row = prompt_of_row.view(videos, 1, -1).expand(-1, frames, -1).flatten()

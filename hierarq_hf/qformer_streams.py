@@ -8,7 +8,7 @@ from torch import Tensor
 from .memory import Bank, Chunk, View, last_view, remember
 from .qformer_keys import Keys, keys_of
 from .qformer_layers import Tokens, Watcher
-from .qformer_relevance import favour_relevant
+from .qformer_relevance import Probes, favour_relevant, without_past
 
 
 class Memory(NamedTuple):
@@ -34,6 +34,7 @@ class QFormerStream:
     qformer: Any
     visual_bank: BankSettings
     query_banks: BankSettings
+    probes: Probes | None
 
     @property
     def has_query_banks(self) -> bool:
@@ -63,7 +64,7 @@ class QFormerStream:
             chunk = Chunk(hidden, mask & real_frames, frames.times.to(mask.device))
             seen, bank = remember(old.queries[layer] if old else None, chunk, *self.query_banks)
             queries.append(bank)
-            return keys_of(seen)
+            return keys_of(self._for_prompts(seen))
 
         output = None
         if needs_output or self.has_query_banks:
@@ -78,7 +79,7 @@ class QFormerStream:
         """Return the Q-Former's output at the last frame, (batch, 1, queries, width)."""
 
         def recall_queries(layer: int, _hidden: Tensor, _mask: Tensor) -> Keys:
-            return keys_of(last_view(memory.queries[layer]))
+            return keys_of(self._for_prompts(last_view(memory.queries[layer])))
 
         bank = memory.visual
         last_time = bank.end.where(bank.weight > 0, 0).amax((1, 2))
@@ -89,5 +90,10 @@ class QFormerStream:
         """Return the keys of the frames at `times`, (batch, frames), which have left `bank`."""
         if self.visual_bank.rule != "relevance":
             return keys_of(view)
+        view = self._for_prompts(view)
         first_time = bank.start.where(bank.weight > 0, bank.end.amax()).amin((1, 2))
         return keys_of(view, favour_relevant(view, times - first_time[:, None]))
+
+    def _for_prompts(self, view: View) -> View:
+        """Only a stream that goes by relevance heeds what time a prompt is about."""
+        return without_past(view, self.probes) if self.visual_bank.rule == "relevance" else view

@@ -36,7 +36,9 @@ QUESTIONS = ["what is the dog doing?", "who is holding a red ball?", "describe i
         ("what color is the car at the end of the video?", "is this the car?", 1),
         ("what is at the end of the road?", "is this something at the end of the road?", 0),
         ("what happens first?", "", -1),
-        ("what is happening now?", "", 1),
+        ("is the man still there at the end?", "", 1),
+        ("who was singing just now?", "is this someone singing?", 1),
+        ("is there a dog until now?", "is there a dog?", 0),
         ("what is the last thing shown?", "", 1),
         ("who is on the first floor?", "is this someone on the first floor?", 0),
         ("when did the cat last eat?", "is this the cat last eat?", 0),
@@ -167,7 +169,9 @@ def test_only_a_sure_frame_sways_a_question_of_yes_or_no(root):
     assert_close(logits, model(**processor(videos=video(40)[16:17], text=question)).logits)
 
 
-@pytest.mark.parametrize(("question", "time"), [("what happens first?", 0), ("what now?", 39)])
+@pytest.mark.parametrize(
+    ("question", "time"), [("what happens first?", 0), ("what happens last?", 39)]
+)
 def test_words_of_time_lean_to_the_beginning_or_the_end(root, question, time):
     model, processor = load(root, "blip", **BASE)
     start, end, _ = model.evidence(read(model, processor, question))[0][0]
