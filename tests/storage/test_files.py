@@ -1,0 +1,63 @@
+"""A killed run's scratch folders are cleared by a later one, which touches nothing else."""
+
+import errno
+import shutil
+import subprocess
+import sys
+from unittest.mock import Mock
+
+import pytest
+from filelock import FileLock
+
+from hierarq_hf.storage import files
+from hierarq_hf.storage.files import staged
+
+# It runs the file alone, which spares it the seconds that importing the package takes.
+WRITER = """
+import pathlib, runpy, sys
+with runpy.run_path(sys.argv[1])["staged"](pathlib.Path(sys.argv[2])) as draft:
+    draft.write_text("half")
+    print(draft.parent, flush=True)
+    sys.stdin.read()
+"""
+
+
+def write(target, text="whole"):
+    with staged(target) as draft:
+        draft.write_text(text)
+
+
+def test_leftovers_are_cleared_once_their_process_is_gone(tmp_path):
+    command = [sys.executable, "-c", WRITER, files.__file__, tmp_path / "out"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as writer:
+        stage = tmp_path / writer.stdout.readline().decode().strip()
+        write(tmp_path / "out")
+        assert (stage / "new").read_text() == "half"
+        writer.kill()
+    shutil.copytree(stage, tmp_path / ".out.partial-rescued")
+    (tmp_path / ".out.partial-mine").mkdir()
+    (tmp_path / ".out.partial-note").write_text("mine")
+    write(tmp_path / "another")
+    mine = {".out.partial-rescued", ".out.partial-mine", ".out.partial-note"}
+    assert {x.name for x in tmp_path.iterdir()} == {"out", "another", *mine}
+
+
+def test_a_process_spares_its_own_drafts(tmp_path):
+    with staged(tmp_path / "out") as draft:
+        draft.write_text("outer")
+        write(tmp_path / "out", "inner")
+    assert [x.read_text() for x in tmp_path.iterdir()] == ["outer"]
+
+
+def test_a_failed_write_leaves_the_earlier_file(tmp_path):
+    write(target := tmp_path / ("long" * 63))
+    with pytest.raises(KeyboardInterrupt), staged(target) as draft:
+        draft.write_text("half")
+        raise KeyboardInterrupt
+    assert [x.read_text() for x in tmp_path.iterdir()] == ["whole"]
+
+
+def test_a_file_system_without_locks_can_be_written_to(tmp_path, monkeypatch):
+    monkeypatch.setattr(FileLock, "acquire", Mock(side_effect=OSError(errno.ENOLCK, "No locks")))
+    write(tmp_path / "out")
+    assert [x.read_text() for x in tmp_path.iterdir()] == ["whole"]
