@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from ..evidence import Span
 from ..modeling_hierarq import HierarQModel
 from ..processing_hierarq import HierarQProcessor
 from ..storage.cache import FeatureCache
-from ..storage.files import cache_folder, staged
+from ..storage.files import cache_folder
 from ..storage.fingerprints import fingerprint, of_status, of_weights
 from ..video import VideoError
 from .clips import clip_of
@@ -30,12 +31,30 @@ Reader = Callable[[Row], Iterable[Mapping[str, Any]]]  # Gives a row's video as 
 
 def progress_folder(
     model: HierarQModel, processor: HierarQProcessor, recipe: Recipe, table: object
-) -> Path:
-    """Return where an evaluation keeps its answers until it is over."""
+) -> Path | None:
+    """Return where an evaluation keeps its answers until it is over, if there can be a cache."""
     settings = model.config.to_dict(), model.generation_config.to_dict(), processor.to_dict()
-    return cache_folder("evaluations") / fingerprint(
-        of_weights(model), settings, asdict(recipe), table, Answer._fields
-    )
+    name = fingerprint(of_weights(model), settings, asdict(recipe), table, Answer._fields)
+    try:
+        return cache_folder("evaluations") / name
+    except OSError:
+        return None
+
+
+def _keep_note(note: Path, answers: list[Answer]) -> None:
+    """A note only saves time, so one that can't be written is no reason to fail."""
+    with suppress(OSError):
+        note.parent.mkdir(parents=True, exist_ok=True)
+        note.write_text(json.dumps([fingerprint(note.name, answers), answers]))
+
+
+def _read_note(note: Path) -> list[Answer] | None:
+    """Return the answers in a note, unless it is missing, half written or damaged."""
+    with suppress(OSError, ValueError, TypeError):
+        checksum, kept = json.loads(note.read_bytes())
+        if checksum == fingerprint(note.name, kept):
+            return [Answer(text, ranks, [Span(*x) for x in spans]) for text, ranks, spans in kept]
+    return None
 
 
 def cached_clips(cache: FeatureCache, recipe: Recipe) -> Reader:
@@ -58,16 +77,14 @@ def predict(
     def answer(group: list[Row]) -> list[Answer]:
         row, asked = group[0], ([x.question for x in group], [x.options for x in group])
         note = progress and progress / fingerprint(of_status(row.video), row.clip[1:], asked)
-        if note and note.exists():
-            kept = json.loads(note.read_bytes())
-            return [Answer(text, ranks, [Span(*x) for x in spans]) for text, ranks, spans in kept]
+        if note and (kept := _read_note(note)):
+            return kept
         try:
             answers = answer_from_chunks(model, processor, read(row), *asked, **recipe.generation)
         except VideoError as error:
             raise TableError(f"{row.place}: {error}") from error
         if note:
-            with staged(note) as draft:
-                draft.write_text(json.dumps(answers))
+            _keep_note(note, answers)
         return answers
 
     by_clip = defaultdict(list)
