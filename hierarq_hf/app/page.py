@@ -12,9 +12,11 @@ import gradio as gr
 
 from ..asking.answering import Reading, Trace
 from ..asking.demo import QUESTIONS, write_demo_clip
-from ..asking.display import thumbnail
+from ..asking.display import one_line, thumbnail
 from ..commands.errors import describe
+from ..commands.results import check_answers
 from ..storage.cache import FeatureCache
+from ..storage.files import scratch_folder
 from ..video import Clip, Sampling, check_video
 from . import report
 
@@ -40,13 +42,16 @@ def ask(cache: FeatureCache, video: str | None, question: str) -> Iterator[str]:
             reading = latest
             yield report.progress(trace.times[-1], seconds)
         (answer,) = reading.answers([prompt], [processor.labels_for(prompt)])
+        check_answers([answer])
         times = [trace.best_time(prompt, span) for span in answer.evidence]
         pictures = [(at, thumbnail(clip, at)) for at in times[: report.THUMBNAILS]]
         yield report.result(question, answer, pictures, trace, reading)
     except Exception as error:
         if not (message := " ".join(describe(error))):
             raise
-        yield report.notice(message.replace(video, Path(video).name) if video else message)
+        if video:
+            message = message.replace(video, Path(video).name)
+        yield report.notice(one_line(message))
 
 
 def settled(html: str) -> str:
@@ -97,8 +102,9 @@ def build_page(cache: FeatureCache, example: Path) -> gr.Blocks:
 
 def serve(model: Any, processor: Any, port: int | None = None, host: str = "127.0.0.1") -> None:
     """Serve the page until Ctrl-C. Uploads and features are then deleted."""
-    with tempfile.TemporaryDirectory(prefix="hierarq-app-") as folder:
-        os.environ["GRADIO_TEMP_DIR"] = folder  # Gradio's own is open to the machine's other users.
+    with scratch_folder(Path(tempfile.gettempdir()), "hierarq-app") as folder:
+        # Gradio's own is open to the machine's other users.
+        os.environ["GRADIO_TEMP_DIR"] = str(folder)
         features = Path(folder, "features")
         cache = FeatureCache(model, processor, CACHE_GIGABYTES, features)
         build_page(cache, write_demo_clip(Path(folder, "example.mp4"))).launch(

@@ -1,7 +1,7 @@
 """The arguments of the `hierarq` command.
 
-This file imports only the standard library, and nothing of this package. `hierarq_cli.py` runs it
-by itself, so that `--help` and a mistyped option are answered before PyTorch is imported.
+This file imports only the standard library, and siblings that do the same. `hierarq_cli.py` loads
+it alone, so that `--help` and a mistyped option are answered before PyTorch is imported.
 """
 
 import argparse
@@ -9,19 +9,34 @@ import json
 import math
 import os
 import re
+import sys
 from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
+
+from .addresses import addresses_among, hide_addresses
 
 DTYPES = ("float32", "bfloat16", "float16")
+# An option, also with one hyphen too few, or with the dash that a word processor makes of two.
+OPTION = re.compile(r"[-\u2010-\u2015\u2212]+[A-Za-z]\S*|--[\w-]+[ =].*")
 
 
 class Parser(argparse.ArgumentParser):
+    """Its errors show no address."""
+
+    addresses: Sequence[str] = ()
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        self.addresses = list(addresses_among(sys.argv[1:] if args is None else args))
+        return super().parse_known_args(args, namespace)
+
     def error(self, message: str) -> NoReturn:
-        super().error(
-            re.sub(r"\S+(://|:\S*@)\S*", "ADDRESS", message)
-        )  # A URL may hold a password.
+        if self.addresses and message.startswith("unrecognized arguments"):
+            # Without quotes, the shell splits an address at its spaces. These may be its pieces.
+            options = re.findall(r"(?<= )--?[a-z][a-z-]*(?=[ =]|$)", message)
+            message = f"unrecognized arguments: {' '.join(options) or 'put the address in quotes'}"
+        super().error(hide_addresses(message, self.addresses))
 
 
 def setting(text: str) -> tuple[str, object]:
@@ -134,11 +149,14 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def parse_command(argv: Sequence[str] | None = None) -> argparse.Namespace:
-    parser = build_parser()
-    args, rest = parser.parse_known_args(argv)
-    # argparse takes the questions right after the video, and would refuse any after an option.
-    if rest and ("questions" not in args or any(text.startswith("--") for text in rest)):
-        parser.error(f"unrecognized arguments: {' '.join(rest)}")
-    if rest:
-        args.questions += rest
+    parser, words = build_parser(), list(sys.argv[1:] if argv is None else argv)
+    args, unknown = parser.parse_known_args(words)
+    if "questions" in args:
+        # argparse takes the questions right after the video, and leaves any that follow an option.
+        args.questions += [word for word in unknown if word != "--"]
+        literal = words[words.index("--") :] if "--" in words else []
+        texts = *args.questions, *getattr(args, "options", ())
+        unknown = [text for text in texts if OPTION.fullmatch(text) and text not in literal]
+    if unknown:
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
     return args

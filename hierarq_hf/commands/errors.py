@@ -7,7 +7,9 @@ import os
 import pickle
 import re
 import sys
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stderr
 
 import transformers
 from huggingface_hub.errors import StrictDataclassError
@@ -15,6 +17,8 @@ from safetensors import SafetensorError
 
 from ..asking.display import one_line
 from ..data.tables import TableError
+from .addresses import Discreet, addresses_among, hide_addresses, refuse_addresses
+from .signals import report_interruption, stops_as_ctrl_c
 
 EXPECTED = ValueError, OSError, ModuleNotFoundError, SafetensorError, StrictDataclassError
 NO_ROOM, NO_RIGHT = "Free some space, or write to another disk.", "Choose another place."
@@ -41,31 +45,52 @@ def describe(error: Exception) -> list[str]:
     if isinstance(error, SafetensorError):
         if "while serializing" in str(error):
             return [f"{error}. {NO_ROOM}"]
-        return [f"A weights file is damaged ({error}). Copy or download it again."]
+        return [f"A file of tensors is damaged ({error})."]
+    if isinstance(error, UnicodeEncodeError) and error.encoding == "utf-8":
+        return [f"{error.object[:200]!r} holds a byte that is not UTF-8. Rename or retype it."]
     if isinstance(error, ModuleNotFoundError):
         return [f"{error}. Install it, or this package's extras: pip install '.[all]'"]
     return [" ".join(str(error).split())]
 
 
-def run_command(command: Callable[[argparse.Namespace], None], args: argparse.Namespace) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # A console may lack the letters of a question.
-        sys.stdout.reconfigure(errors="backslashreplace")
-    transformers.logging.set_verbosity_error()
+@contextmanager
+def reading_weights(model: object) -> Iterator[None]:
+    """Blame a damaged file on the model. The error names none, and only weights can be fetched."""
     try:
-        command(args)
-        sys.stdout.flush()
-    except BrokenPipeError:  # The reader, such as `head`, has what it wants.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
-    except KeyboardInterrupt:
-        print("hierarq: Interrupted.", file=sys.stderr)
-        return 130
-    except Exception as error:
-        if not (lines := describe(error)):
+        yield
+    except SafetensorError as error:
+        if "while serializing" in str(error):
             raise
-        for line in lines:
-            # A URL, with or without its scheme, may hold a password. C:/a@b is a file.
-            line = re.sub(r"[\w.+-]{2,}:(/+\S*[@=]|[^\s/\\]\S*@)\S*", "The address", line)
-            print(f"hierarq: {one_line(line)}", file=sys.stderr)
-        return 1
+        raise OSError(
+            f"A weights file is damaged in {model} ({error}). Copy or download it again."
+        ) from error
+
+
+def run_command(command: Callable[[argparse.Namespace], None], args: argparse.Namespace) -> int:
+    """Run a command, and return its exit status."""
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):  # A console may lack the letters of a question.
+            stream.reconfigure(errors="backslashreplace")
+    transformers.logging.set_verbosity_error()
+    addresses = list(addresses_among([*sys.argv[1:], *vars(args).values()]))
+    with stops_as_ctrl_c(), redirect_stderr(Discreet(sys.stderr, addresses)):
+        try:
+            refuse_addresses(args)
+            command(args)
+            sys.stdout.flush()
+        except BrokenPipeError:  # The reader, such as `head`, has what it wants.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 141
+        except KeyboardInterrupt:
+            return report_interruption()
+        except Exception as error:
+            lines = describe(error)
+            for line in lines:
+                print(f"hierarq: {one_line(line)}", file=sys.stderr)
+            if not lines:  # A bug. Python may print its traceback only if that shows no address.
+                report = traceback.format_exc()
+                if hide_addresses(report, addresses) == report:
+                    raise
+                print(report, file=sys.stderr)
+            return 1
     return 0

@@ -30,9 +30,9 @@ def url(checkpoints, tmp_path_factory):
     with subprocess.Popen([*command, "--port", str(port)], stdout=subprocess.PIPE, env=env) as app:
         try:
             assert any(b"127.0.0.1" in line for line in app.stdout)
-            time.sleep(1)  # Until Gradio listens for Ctrl-C.
+            time.sleep(1)  # Until Gradio waits to be stopped.
             yield f"http://127.0.0.1:{port}"
-            app.send_signal(signal.SIGINT)
+            app.send_signal(signal.SIGTERM)
             app.wait(30)
             assert not list(scratch.rglob("*.mp4")), "Uploads were left behind."
         finally:
