@@ -1,5 +1,6 @@
 """Loading a model for a command, on the device and in the precision that suit the machine."""
 
+import copy
 import json
 import os
 from datetime import timedelta
@@ -18,9 +19,12 @@ from ..modeling_hierarq import HierarQModel
 from ..processing_hierarq import HierarQProcessor
 from ..sources import Source, base_of
 from ..video import check_fps
+from .errors import reading_weights
 
 # From this width on (Flan-T5-XL, Vicuna) a language model is 11 GB or more in float32.
 LARGE_WIDTH = 2048
+WORKING_BYTES = 2 * 10**9  # Of a GPU, beside the weights, for frames and states.
+QUANTISED_BYTES = {"4bit": 0.6, "8bit": 1.0}  # For each weight, with its share of the scales.
 
 
 def pick_device(name: str | None) -> torch.device:
@@ -64,6 +68,34 @@ def pick_dtype(config: HierarQConfig, device: torch.device, exact: bool = False)
     return (
         torch.float16 if old_gpu and not config.text_config.is_encoder_decoder else torch.bfloat16
     )
+
+
+def weight_bytes(config: HierarQConfig, dtype: torch.dtype, quantize: str | None) -> float:
+    """Estimate the memory that a model's weights take, without loading them."""
+    with torch.device("meta"):
+        model = HierarQModel(copy.deepcopy(config))  # Building writes its choices into the config.
+    total = model.num_parameters() * dtype.itemsize
+    if quantize:
+        shrunk = model.language_model.num_parameters(exclude_embeddings=True)
+        total -= shrunk * (dtype.itemsize - QUANTISED_BYTES[quantize])
+    return total
+
+
+def pick_gpus(size: float) -> torch.device | str:
+    """Return the first GPU with room for `size` bytes of weights, since one is the fastest.
+
+    If there is none, return "auto", which spreads a model over all of them and the CPU.
+    """
+    for index in range(torch.cuda.device_count()):
+        free, _ = torch.cuda.mem_get_info(index)
+        if size + WORKING_BYTES <= free:
+            return torch.device("cuda", index)
+    return "auto"
+
+
+def model_folders(name: str) -> list[str]:
+    """Return what a model is read from: its own folder and, for an adapter, its base's."""
+    return [name, base_of(name, {})]
 
 
 def load_processor(name: str, fps: float | None = None) -> HierarQProcessor:
@@ -113,16 +145,18 @@ def load_model(
             bnb_4bit_quant_type="nf4",
             bnb_4bit_compute_dtype=precision,
         )
-    # Left to itself on CUDA, a model that outgrows one GPU spreads over the others and the CPU.
-    device_map = "auto" if device is None and place.type == "cuda" else place
-    model, report = HierarQModel.from_pretrained(
-        name,
-        dtype=precision,
-        device_map=device_map,
-        output_loading_info=True,
-        **options,
-        **settings,
-    )
+    device_map: torch.device | str = place
+    if device is None and place.type == "cuda":
+        device_map = pick_gpus(weight_bytes(config, precision, quantize))
+    with reading_weights(name):
+        model, report = HierarQModel.from_pretrained(
+            name,
+            dtype=precision,
+            device_map=device_map,
+            output_loading_info=True,
+            **options,
+            **settings,
+        )
     # Transformers would fill them with noise. Only a part that a setting adds may be missing.
     if not settings.keys() - {"format_version"} and (lost := sorted(report["missing_keys"])):
         raise OSError(f"{name} lacks {len(lost)} tensors ({lost[0]}). Copy or download it again.")
