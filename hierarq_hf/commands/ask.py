@@ -1,5 +1,4 @@
 import argparse
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -7,6 +6,7 @@ from typing import Any
 from ..asking.answering import Reading, Trace
 from ..asking.display import one_line, span_records, span_text
 from .common import Footage, prompts_for, say
+from .results import check_answers, json_line
 
 
 def run(args: argparse.Namespace) -> None:
@@ -22,24 +22,25 @@ def run(args: argparse.Namespace) -> None:
         from ..asking.plotting import check_format, plot_answers  # Matplotlib is slow to import.
 
         check_format(args.plot)
-        if footage.is_folder or args.plot.resolve() == footage.videos[0].resolve():
-            raise ValueError("--plot draws one video, not a folder, into a file of its own.")
+        if footage.is_folder:
+            raise ValueError("--plot draws one video, not a folder of them.")
+        footage.check_outputs(args.plot)
 
     def answer(model: Any, video: Path, chunks: Iterator[dict[str, Any]]) -> None:
         trace = Trace()
         reading = Reading.begin(model, processor, asked).after_all(chunks, trace)
         answers = reading.answers(asked, options)
+        check_answers(answers)
         for question, (text, probabilities, evidence) in zip(questions, answers, strict=True):
             if args.json:
                 row: dict[str, Any] = {"video": str(video)} if footage.is_folder else {}
                 row |= {"question": question, "answer": text, "evidence": span_records(evidence)}
-                print(json.dumps(row | ({"probabilities": probabilities} if probabilities else {})))
+                print(json_line(row | ({"probabilities": probabilities} if probabilities else {})))
                 continue
             line = f"{question} -> {text}" if len(answers) > 1 else text
             print(one_line(f"{video}: {line}" if footage.is_folder else line), flush=True)
-            if (
-                len(trace.times) > 1
-            ):  # Not on standard output, which a program may take for the answer.
+            # Not on standard output, which a program may take for the answer.
+            if len(trace.times) > 1:
                 say(f"Evidence: {', '.join(map(span_text, evidence[:3]))}")
         if args.plot:
             plot_answers(args.plot, asked, answers, trace, footage.clip(video))

@@ -13,8 +13,9 @@ from ..asking.display import one_line
 from ..data.tables import parse_seconds
 from ..processing_hierarq import HierarQProcessor
 from ..storage.cache import FeatureCache
+from ..storage.outputs import check_outputs
 from ..video import Clip, Sampling, VideoError, check_video, list_videos
-from .runtime import load_model, load_processor
+from .runtime import load_model, load_processor, model_folders
 
 
 def say(text: str) -> None:
@@ -41,6 +42,9 @@ class Footage:
         self.sampling = Sampling(self.processor.fps, self.start, self.end)
         if not self.is_folder:
             check_video(args.video, self.start, self.processor.fps)
+
+    def check_outputs(self, *outputs: Path | None) -> None:
+        check_outputs(outputs, [*self.videos, *model_folders(self.args.model)])
 
     def clip(self, video: Path) -> Clip:
         return Clip(video, self.sampling)

@@ -3,11 +3,13 @@ import argparse
 import torch
 
 from ..storage.converting import convert
+from .errors import reading_weights
 
 
 def run(args: argparse.Namespace) -> None:
     names = "image_size", "overwrite", "prompt_encoder", "revision"
     options = {name: value for name in names if (value := getattr(args, name)) is not None}
     dtype = args.dtype and getattr(torch, args.dtype)
-    convert(args.source, args.out_dir, dtype=dtype, **options, **dict(args.set))
+    with reading_weights(args.source):
+        convert(args.source, args.out_dir, dtype=dtype, **options, **dict(args.set))
     print(args.out_dir)

@@ -1,31 +1,35 @@
 import argparse
 import json
 import shutil
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from ..asking.answering import Answer
 from ..asking.display import one_line, span_records
 from ..data.evaluation import cached_clips, predict, progress_folder
 from ..data.metrics import check_scorer, judge_input, report, score
-from ..data.recipes import recipe_from
+from ..data.recipes import Recipe, recipe_from
 from ..data.rows import fill_in, load_rows
+from ..data.tables import Row
 from ..storage.cache import FeatureCache
 from ..storage.files import staged
-from .runtime import join_processes, load_model, load_processor
+from ..storage.outputs import check_outputs
+from .results import check_answers, json_line
+from .runtime import join_processes, load_model, load_processor, model_folders
+
+OTHER_FORMATS = ".csv", ".tsv", ".xlsx", ".parquet", ".toml"
 
 
 def run(args: argparse.Namespace) -> None:
     world, recipe = join_processes(args.device), recipe_from(args)
-    output = args.predictions if world.is_main_process else None
-    is_table = output and output.resolve() == Path(args.table).resolve()
-    if is_table or output and output.exists() and not output.is_file():
-        raise ValueError(f"{output} is the table, or no plain file. Give --predictions another.")
-    if output and output.suffix.lower() in (".csv", ".tsv", ".xlsx"):
-        raise ValueError(f"Predictions are JSON Lines. Name the file {output.stem}.jsonl.")
     processor = load_processor(args.model, recipe.fps)
     rows, left_out = load_rows(args.table, args.videos, recipe, processor, training=False)
     rows = fill_in(rows, processor, recipe)
     check_scorer(rows, recipe)
+    if args.predictions:
+        _check_outputs(args, rows, recipe)
+    output = args.predictions if world.is_main_process else None
     device = str(world.device) if world.num_processes > 1 else args.device
     with ExitStack() as stack:
         draft = output and stack.enter_context(staged(output))  # Fails now, not after the work.
@@ -34,18 +38,50 @@ def run(args: argparse.Namespace) -> None:
         progress = progress_folder(model, processor, recipe, args.table)
         read = cached_clips(FeatureCache(model, processor, args.cache_gb), recipe)
         answers = predict(model, processor, rows, recipe, read, progress)
+        check_answers(answers)
         predictions = [answer.text for answer in answers]
         if draft:
-            with draft.open("w") as file:
-                for row, (text, _, evidence) in zip(rows, answers, strict=True):
-                    found = {"prediction": text, "evidence": span_records(evidence)}
-                    print(json.dumps(row.cells | found, default=str), file=file)
+            _write_predictions(draft, rows, answers)
     if output and recipe.metric == "judge":
         for mode, content in judge_input(rows, predictions).items():
-            output.with_suffix(f".{mode}.json").write_text(json.dumps(content, indent=1))
+            with staged(_judge_file(output, mode)) as draft:
+                draft.write_text(json.dumps(content, indent=1))
     if world.is_main_process:
         scores = score(rows, predictions, recipe) | ({"left_out": left_out} if left_out else {})
-        lines = [json.dumps(scores)] if args.json else map(one_line, report(scores))
+        lines = [json_line(scores)] if args.json else map(one_line, report(scores))
         print(*lines, sep="\n", flush=True)
-        shutil.rmtree(progress, ignore_errors=True)
+        if progress:
+            shutil.rmtree(progress, ignore_errors=True)
     world.destroy_process_group()
+
+
+def _judge_file(output: Path, mode: str) -> Path:
+    return output.with_suffix(f".{mode}.json")
+
+
+def _check_outputs(args: argparse.Namespace, rows: Sequence[Row], recipe: Recipe) -> None:
+    outputs = [args.predictions]
+    if recipe.metric == "judge":
+        modes = judge_input(rows, [""] * len(rows))
+        outputs += [_judge_file(args.predictions, mode) for mode in modes]
+    dataset, _, _ = args.table.rpartition(":")  # If the table is "FOLDER:SPLIT".
+    videos = [row.video for row in rows]
+    check_outputs(outputs, [args.table, dataset, args.recipe, *videos, *model_folders(args.model)])
+    if args.predictions.suffix.lower() in OTHER_FORMATS:
+        raise ValueError("Predictions are JSON Lines. End the file's name in .jsonl.")
+
+
+def _write_predictions(path: Path, rows: Sequence[Row], answers: Sequence[Answer]) -> None:
+    columns = {name for row in rows for name in row.cells}
+    prediction, evidence = _free_name("prediction", columns), _free_name("evidence", columns)
+    with path.open("w") as file:
+        for row, answer in zip(rows, answers, strict=True):
+            found = {prediction: answer.text, evidence: span_records(answer.evidence)}
+            print(json_line(row.cells | found), file=file)
+
+
+def _free_name(name: str, columns: set[str]) -> str:
+    """A table keeps its own columns, so ours gives way."""
+    while name in columns:
+        name = f"hierarq_{name}"
+    return name

@@ -1,5 +1,4 @@
 import argparse
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -7,6 +6,7 @@ from typing import Any
 from ..asking.display import one_line, span_records, span_text
 from ..asking.finding import THRESHOLD, find_in_chunks
 from .common import Footage
+from .results import json_line
 
 
 def run(args: argparse.Namespace) -> None:
@@ -22,7 +22,7 @@ def run(args: argparse.Namespace) -> None:
         spans = find_in_chunks(model, footage.processor, chunks, args.description, threshold)
         if args.json:
             row = {"video": str(video), "description": args.description}
-            print(json.dumps({**row, "moments": span_records(spans)}))
+            print(json_line({**row, "moments": span_records(spans)}))
             return
         for line in list(map(span_text, spans)) or ["No moment matches."]:
             print(one_line(f"{video}: {line}" if footage.is_folder else line))

@@ -19,6 +19,7 @@ from ..source_loading import plan_conversion
 from ..source_weights import Weights
 from ..sources import Source
 from .files import staged
+from .outputs import check_outputs
 
 SHARD_BYTES = 2 * 10**9
 
@@ -45,6 +46,7 @@ def convert(
     _check_target(folder, overwrite)
     if (source := Source.find(name, kwargs)) is None:
         raise ValueError(f"{name} is already a HierarQ checkpoint.")
+    check_outputs([folder], [source.name, source.prompt_encoder], are_folders=True)
     size = {"size": {"height": image_size, "width": image_size}} if image_size else {}
     processor = HierarQProcessor.from_source(source, **size)
     model, weights, unknown = plan_conversion(HierarQModel, source, kwargs)

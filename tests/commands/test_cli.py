@@ -6,12 +6,18 @@ import sys
 from unittest.mock import Mock
 
 import pytest
+import torch
 import transformers as tf
 
+from hierarq_hf import answer_questions, read_frames
+from hierarq_hf.asking.display import span_records
 from hierarq_hf.commands import common, evaluate, runtime
+from hierarq_hf.commands.arguments import parse_command
 from hierarq_hf.data import evaluation
+from hierarq_hf.data.recipes import load_recipe
 
 QUESTIONS = ["what is the dog doing?", "who?"]
+LABELS = ["a dog", "a cat"]
 
 
 @pytest.fixture(scope="module")
@@ -104,25 +110,40 @@ def test_eval_scores_rows_and_keeps_their_order(hierarq, clip, answer, tmp_path)
     assert hierarq(*arguments, table)[0] == 1 and json.loads(table.read_text()) == rows
 
 
+def assert_eval_ranks_as(model, hierarq, clip, folder, *arguments):
+    """The label that `model` prefers is in two rows of three, so any other answer scores 1/3."""
+    processor = runtime.load_processor(model.name_or_path)
+    (expected,) = answer_questions(model, processor, read_frames(clip), ["who?"], [LABELS])
+    lines = [f"{clip},who?,{label}" for label in (*LABELS, expected.text)]
+    (folder / "a.csv").write_text("\n".join(["video,question,label", *lines]))
+    arguments = *arguments, "--json", "--predictions", folder / "out.jsonl"
+    assert json.loads(hierarq("eval", folder / "a.csv", *arguments)[1])["accuracy"] == 2 / 3
+    first = json.loads((folder / "out.jsonl").read_text().splitlines()[0])
+    assert first["evidence"] == span_records(expected.evidence)
+
+
 @pytest.mark.parametrize("bits", ["4bit", "8bit"])
-def test_eval_with_a_quantised_model(hierarq, clip, checkpoints, tmp_path, bits):
-    (tmp_path / "a.csv").write_text(f"video,label\n{clip},a dog\n{clip},a cat")
-    model = "--model", checkpoints["vicuna"], "--quantize", bits
-    assert json.loads(hierarq("eval", tmp_path / "a.csv", *model, "--json")[1])["accuracy"] == 0.5
+def test_eval_with_a_quantised_model(hierarq, clip, checkpoints, tmp_path, monkeypatch, bits):
+    monkeypatch.setattr(evaluate, "predict", spy := Mock(wraps=evaluate.predict))
+    folder = str(checkpoints["vicuna"])
+    model = runtime.load_model(folder, dtype="float32", quantize=bits)
+    assert_eval_ranks_as(model, hierarq, clip, tmp_path, "--model", folder, "--quantize", bits)
+    layers = {type(x).__name__ for x in spy.call_args[0][0].language_model.modules()}
+    assert {"4bit": "Linear4bit", "8bit": "Linear8bitLt"}[bits] in layers
 
 
 @pytest.mark.parametrize("ablation", [(), ("--ablation", "full")])
 def test_only_the_papers_settings_stay_exact_on_a_cpu_with_bfloat16(
-    hierarq, clip, tmp_path, monkeypatch, ablation
+    hierarq, clip, checkpoints, tmp_path, monkeypatch, ablation
 ):
     monkeypatch.delenv("HIERARQ_DTYPE")
     monkeypatch.setattr(runtime, "has_native_bfloat16", lambda: True)
     monkeypatch.setattr(evaluate, "predict", spy := Mock(wraps=evaluate.predict))
-    (tmp_path / "a.csv").write_text(f"video,label\n{clip},a dog\n{clip},a cat")
-    assert (
-        json.loads(hierarq("eval", tmp_path / "a.csv", *ablation, "--json")[1])["accuracy"] == 0.5
-    )
-    assert str(spy.call_args[0][0].dtype) == ("torch.float32" if ablation else "torch.bfloat16")
+    dtype = "float32" if ablation else "bfloat16"
+    settings = load_recipe(None, *ablation[1:]).config
+    model = runtime.load_model(str(checkpoints["base"]), dtype=dtype, **settings)
+    assert_eval_ranks_as(model, hierarq, clip, tmp_path, *ablation)
+    assert str(spy.call_args[0][0].dtype) == f"torch.{dtype}"
 
 
 def test_eval_lists_every_unreadable_row_first(hierarq, clip, tmp_path, no_weights):
@@ -237,3 +258,54 @@ def test_help_imports_no_torch():
     code = "import atexit, sys, hierarq_cli; atexit.register(lambda: print(*sys.modules))"
     code += "; hierarq_cli.main(['--help'])"
     assert "torch" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
+
+
+@pytest.mark.parametrize("command", ["ask", "watch"])
+@pytest.mark.parametrize("typo", ["-fps", "-fps=2", "--fsp", "-t0:10", "\u2013fps", "--fps 2"])
+def test_an_unknown_option_is_no_question(command, typo, capsys):
+    for words in ["who?", typo, "2"], [typo, "2", "who?"], ["--json", "who?", typo, "2"]:
+        with pytest.raises(SystemExit, match="2"):
+            parse_command([command, "v.mp4", *words])
+        assert f"unrecognized arguments: {typo}" in capsys.readouterr().err
+
+
+def test_a_question_may_begin_with_a_hyphen():
+    questions = ["- who is it?", "-5 degrees?", "-fps"]
+    args = parse_command(["ask", "v.mp4", questions[0], "--json", questions[1], "--", questions[2]])
+    assert args.questions == questions
+
+
+def test_predictions_keep_the_tables_own_columns(hierarq, clip, answer, tmp_path):
+    row = {"video": str(clip), "question": "who?", "answer": "a"}
+    own = {"evidence": "p. 3", "prediction": "b", "hierarq_evidence": "c"}
+    (tmp_path / "qa.json").write_text(json.dumps([row | own, row | {"weight": float("nan")}]))
+    assert hierarq("eval", tmp_path / "qa.json", "--predictions", tmp_path / "out.jsonl")[0] == 0
+    first, second = map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())
+    assert own.items() <= first.items() and second["weight"] is None
+    for line in first, second:
+        assert line["hierarq_prediction"] == answer("who?")
+        assert line["hierarq_hierarq_evidence"][0]["score"] > 0
+
+
+@pytest.mark.parametrize(
+    ("shares", "quantize", "expected"),
+    [
+        ([1.1, 1.1], None, "cuda:0"),
+        ([0.9, 1.1], None, "cuda:1"),
+        ([0.9, 0.9], None, "auto"),
+        ([0.999, 0.999], "4bit", "cuda:0"),
+    ],
+)
+def test_a_model_that_fits_one_gpu_stays_on_one(
+    checkpoints, monkeypatch, shares, quantize, expected
+):
+    folder = str(checkpoints["vicuna"])
+    size = sum(x.nbytes for x in runtime.load_model(folder, dtype="float32").parameters())
+    free = [runtime.WORKING_BYTES + share * size for share in shares]
+    monkeypatch.setattr(runtime, "pick_device", lambda _: torch.device("cuda"))
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: len(free))
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda index: (free[index], 10**11))
+    load = Mock(return_value=(None, {"missing_keys": []}))
+    monkeypatch.setattr(runtime.HierarQModel, "from_pretrained", load)
+    runtime.load_model(folder, dtype="float32", quantize=quantize)
+    assert str(load.call_args.kwargs["device_map"]) == expected
