@@ -1,29 +1,37 @@
 import argparse
-import json
 import math
-import signal
 import time
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable
 from pathlib import Path
 
 from ..asking.display import clock, one_line, span_records
 from ..asking.live import LiveStream
-from ..asking.live_sources import WAITING, LiveSource, kind_of
+from ..asking.live_sources import LiveSource, kind_of
 from ..storage.files import cache_folder
-from ..storage.fingerprints import of_status
-from ..video import Frame, check_video, read_frames
+from ..storage.outputs import check_outputs
+from ..video import Frame, check_video
+from .addresses import is_address, short_form
 from .common import prompts_for, say
-from .runtime import load_model, load_processor
+from .results import check_answers, json_line
+from .runtime import load_model, load_processor, model_folders
+from .watched_file import forget_file, unread_frames
 
 SAVE_SECONDS = 60
 REPORT_SECONDS = 10
 
 
 def run(args: argparse.Namespace) -> None:
-    if is_file := kind_of(args.source) == "file":
+    is_file = kind_of(args.source) == "file"
+    if is_file and is_address(args.source):
+        raise ValueError(
+            f"{short_form(args.source)} does not exist on this machine. If it is a stream, begin "
+            "it with its scheme, such as rtsp:// or http://"
+        )
+    if is_file:
         check_video(args.source)
-    processor, resumes = load_processor(args.model, args.fps), args.state and args.state.exists()
+    processor = load_processor(args.model, args.fps)
+    check_outputs([args.state], [args.source, *model_folders(args.model)])
+    resumes = args.state and args.state.exists()
     prompts = prompts_for(processor, args.questions) if args.questions or not resumes else {}
     model = load_model(args.model, args.device, args.dtype, args.quantize)
     stream = (
@@ -37,35 +45,22 @@ def run(args: argparse.Namespace) -> None:
 
     fps = processor.fps or 1
     start = 0.0 if stream.time is None else stream.time + 1 / fps
-    if is_file:
-        source: Iterable[list[Frame]] = _from_file(Path(args.source), fps, start, stream)
+    source: Iterable[list[Frame]]
+    if is_file:  # A file can wait, so no frame is dropped, and each gets its own answers.
+        source = ([frame] for frame in unread_frames(Path(args.source), fps, start, stream.notes))
     else:
-        stream.notes.pop("file", None)
+        forget_file(stream.notes)
         source = LiveSource(args.source, fps, start, args.patience)
-    # A service is stopped with SIGTERM, which then saves the state as Ctrl-C does.
-    usual, path = signal.signal(signal.SIGTERM, signal.default_int_handler), args.state
+    path = args.state
     try:
         _follow(source, stream, args)
     except KeyboardInterrupt:
         path = path or cache_folder("streams") / time.strftime("%Y%m%d-%H%M%S.safetensors")
         raise
     finally:
-        signal.signal(signal.SIGTERM, usual)
         if path:
             stream.save(path)
             say(f"Saved. To go on from here, pass --state {path}")
-
-
-def _from_file(path: Path, fps: float, start: float, stream: LiveStream) -> Iterator[list[Frame]]:
-    """A file can wait, so nothing is dropped. The one that was being read goes on where it was."""
-    name, began = stream.notes.get("file", (None, 0.0))
-    if name != of_status(path):
-        stream.notes["file"] = name, began = of_status(path), start
-    # From the last frame that was read, since there may be none after it.
-    again = min(done := round((start - began) * fps), 1)
-    frames = islice(read_frames(path, fps, (done - again) / fps), again, None)
-    while batch := [Frame(began + at, image) for at, image in islice(frames, WAITING)]:
-        yield batch
 
 
 def _follow(source: Iterable[list[Frame]], stream: LiveStream, args: argparse.Namespace) -> None:
@@ -74,11 +69,13 @@ def _follow(source: Iterable[list[Frame]], stream: LiveStream, args: argparse.Na
     dropped, reported, saved = 0, -math.inf, time.monotonic()
 
     def print_changes(at: float) -> None:
-        for prompt, (text, _, evidence) in stream.answers(options=options).items():
+        answers = stream.answers(options=options)
+        check_answers(answers.values())
+        for prompt, (text, _, evidence) in answers.items():
             if printed.get(prompt) != text:
                 printed[prompt], question = text, stream.notes["names"].get(prompt, prompt)
                 row = {"time": at, "question": question, "answer": text}
-                record = json.dumps(row | {"evidence": span_records(evidence)})
+                record = json_line(row | {"evidence": span_records(evidence)})
                 line = one_line(f"{clock(at)} {question} -> {text}")
                 print(record if args.json else line, flush=True)
 
