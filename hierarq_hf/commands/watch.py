@@ -31,6 +31,7 @@ def run(args: argparse.Namespace) -> None:
         check_video(args.source)
     processor = load_processor(args.model, args.fps)
     check_outputs([args.state], [args.source, *model_folders(args.model)])
+    str(args.state).encode()  # Safetensors can write a name that is not UTF-8, but not read it.
     resumes = args.state and args.state.exists()
     prompts = prompts_for(processor, args.questions) if args.questions or not resumes else {}
     model = load_model(args.model, args.device, args.dtype, args.quantize)

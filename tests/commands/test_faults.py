@@ -196,5 +196,6 @@ def test_file_names_with_a_stray_byte_work(hierarq, clip, tmp_path):
     assert hierarq("find", folder, "a dog")[0] == 0
     assert hierarq("ask", video, "who?", "--plot", folder / f"{STRAY}.png")[0] == 0
     for _ in range(2):
-        assert hierarq("watch", video, "who?", "--state", folder / STRAY)[0] == 0
+        assert hierarq("watch", video, "who?", "--state", tmp_path / "state")[0] == 0
+    assert "not UTF-8" in hierarq("watch", video, "who?", "--state", folder / "state")[2]
     assert "does not exist" in hierarq("ask", folder / "gone.mp4", "who?")[2]

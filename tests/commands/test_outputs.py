@@ -23,8 +23,8 @@ def project(tmp_path, monkeypatch, clip, checkpoints, root):
     Path("soft.jsonl").symlink_to("a.mp4")
     Path("hard.jsonl").hardlink_to("frames/1.png")
     Path("recipe").write_text('metric = "judge"')
-    for name in "table.txt", "out.global.json":
-        Path(name).write_text("video,question,answer\na.mp4,who?,b\nframes,who?,c")
+    Path("table.txt").write_text("video,question,answer\na.mp4,who?,b\nframes,who?,c")
+    Path("out.global.json").write_text('[{"video": "a.mp4", "question": "who?", "answer": "b"}]')
 
 
 def contents():
