@@ -6,7 +6,9 @@ from contextlib import closing
 from itertools import islice
 from pathlib import Path
 
-from ..video import VIDEO_SUFFIXES, VideoError, read_frames
+from ..video import read_frames
+from ..video_errors import VideoError
+from ..video_folders import VIDEO_SUFFIXES
 
 Name = str | os.PathLike
 Identity = tuple[int, int]  # A device and an inode: the same through every link and spelling.
@@ -50,9 +52,9 @@ def _harm_to_inputs(place: Path, sources: list[Path]) -> str | None:
 
 def _harm_to_videos(place: Path) -> str | None:
     for path in _contents(place):
-        if path.is_file() and (VIDEO_SUFFIXES.search(path.name) or _has_moving_pictures(path)):
+        if path.is_file() and (path.suffix.lower() in VIDEO_SUFFIXES or _has_moving_pictures(path)):
             return f"replace the video {path}"
-    if VIDEO_SUFFIXES.search(place.name):  # A search of its folder would stumble on it.
+    if place.suffix.lower() in VIDEO_SUFFIXES:  # A search of its folder would stumble on it.
         return "make a file that passes for a video"
     return None
 
