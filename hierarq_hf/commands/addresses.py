@@ -21,14 +21,9 @@ HOST = rf"{HOST_AND_PORT}|{NUMBERS}|localhost|([\w-]+\.)+[a-z]{{2,}}(:\d+)?"
 HOST_AND_MORE = re.compile(rf"(\w+://|//)?([^/@]+@)?(?P<host>{HOST})[/?#;]", re.IGNORECASE)
 LOGIN = re.compile(r"[^/\\:]+:(?![/\\]).*@")  # "user:password@", but not "C:/a@b".
 QUERY = re.compile(r"\?[\w.-]+=")
-# Addresses that were no argument, such as a table's cells, can only be guessed. One that was read
-# as a file's name has lost a slash and may hold spaces, so it runs up to the reader's verdict.
-WITH_LOGIN = rf"[^\s/:]+:(?! )[^/@:]+@({HOST})/"
-BEGINNING = rf"({SCHEMES}):/|{HOST_AND_PORT}/|{WITH_LOGIN}|[^\s?]*{QUERY.pattern}"
-AS_FILE = rf"(?<![^\s/])({BEGINNING}).*?(?= does not exist| can't be read)"
-AS_URL = rf"\b(\w\w+://|({SCHEMES}):/)\S+"
-HUB_PAGE = r"https://huggingface\.co/[^\s?]*(\s|$)"  # The Hub's errors name pages to visit.
-IN_TEXT = re.compile(rf"(?!{HUB_PAGE})({AS_FILE}|{AS_URL})", re.IGNORECASE)
+# A URL that was no argument, in a library's message. The Hub's errors name pages to visit.
+HUB_PAGE = r"https://huggingface\.co/[^\s?]*(\s|$)"
+IN_TEXT = re.compile(rf"(?!{HUB_PAGE})\b(\w\w+://|({SCHEMES}):/)\S+", re.IGNORECASE)
 HIDDEN = "ADDRESS"
 # Arguments that name something to read on this machine, and those that name something to write.
 INPUTS = "video", "folder", "table", "videos", "recipe", "train", "eval"
@@ -77,6 +72,12 @@ def hide_addresses(text: str, addresses: Iterable[str]) -> str:
         pattern = r"[\W_]+".join(map(re.escape, words))
         text = re.sub(pattern, spellings[spelling], text)
     return IN_TEXT.sub(HIDDEN, text)
+
+
+def check_exists(video: str) -> None:
+    """Name a missing video in full. The reader, which sees only a path, may take it for a URL."""
+    if not os.path.exists(video):
+        raise FileNotFoundError(f"{video} does not exist.")
 
 
 def refuse_addresses(args: argparse.Namespace) -> None:

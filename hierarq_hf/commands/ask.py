@@ -5,6 +5,7 @@ from typing import Any
 
 from ..asking.answering import Reading, Trace
 from ..asking.display import one_line, span_records, span_text
+from ..typed_text import check_characters
 from .common import Footage, prompts_for, say
 from .results import check_answers, json_line
 
@@ -12,6 +13,8 @@ from .results import check_answers, json_line
 def run(args: argparse.Namespace) -> None:
     if not all(map(str.strip, args.options)):
         raise ValueError("An option is empty.")
+    for option in args.options:
+        check_characters(option)
     footage = Footage(args)
     processor = footage.processor
     prompts = prompts_for(processor, args.questions)

@@ -15,6 +15,7 @@ from ..processing_hierarq import HierarQProcessor
 from ..storage.cache import FeatureCache
 from ..storage.outputs import check_outputs
 from ..video import Clip, Sampling, VideoError, check_video, list_videos
+from .addresses import check_exists
 from .runtime import load_model, load_processor, model_folders
 
 
@@ -35,6 +36,7 @@ class Footage:
     """A video, or a folder of them. What can be checked is, before any weights load."""
 
     def __init__(self, args: argparse.Namespace) -> None:
+        check_exists(args.video)
         self.args, self.videos = args, list_videos(args.video)
         self.is_folder = self.videos != [Path(args.video)]
         self.start, self.end = (x and parse_seconds(x) for x in (args.start, args.end))

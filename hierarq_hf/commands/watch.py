@@ -10,7 +10,7 @@ from ..asking.live_sources import LiveSource, kind_of
 from ..storage.files import cache_folder
 from ..storage.outputs import check_outputs
 from ..video import Frame, check_video
-from .addresses import is_address, short_form
+from .addresses import check_exists, is_address, short_form
 from .common import prompts_for, say
 from .results import check_answers, json_line
 from .runtime import load_model, load_processor, model_folders
@@ -28,6 +28,7 @@ def run(args: argparse.Namespace) -> None:
             "it with its scheme, such as rtsp:// or http://"
         )
     if is_file:
+        check_exists(args.source)
         check_video(args.source)
     processor = load_processor(args.model, args.fps)
     check_outputs([args.state], [args.source, *model_folders(args.model)])
