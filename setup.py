@@ -40,6 +40,7 @@ setup(
     install_requires=[
         "accelerate>=1.16",
         "av>=18.1.1",
+        "filelock>=3.12",
         "matplotlib>=3.9",
         "num2words>=0.5.13",  # The default VLM's processor needs it.
         "numpy>=2.0",

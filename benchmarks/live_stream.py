@@ -26,7 +26,7 @@ if __name__ == "__main__":
             for _ in range(250):
                 stream.add_frames(rng.integers(0, 256, (80, SIDE, SIDE, 3), np.uint8))
             milliseconds = (time.perf_counter() - began) / 20
-            ((_, _, state),) = stream._reading.groups
+            ((_, state),) = stream._reading.groups
             map_tensors(state, lambda name, x: x.isfinite().all() or exit(f"{name} overflowed."))
             (answer,) = stream.answers(max_new_tokens=1).values()
             print(

@@ -1,23 +1,37 @@
 """HierarQ for Transformers. Importing this package registers it with the Auto classes."""
 
+from typing import Any
+
 from transformers import AutoConfig, AutoModel, AutoModelForImageTextToText, AutoProcessor
 
 from .asking.answering import Answer, answer_questions
+from .asking.chapters import find_chapters
+from .asking.demo import write_demo_clip
 from .asking.finding import find_moments
 from .asking.live import LiveStream
 from .asking.live_sources import LiveSource
+from .chat_chapters import Chapter
+from .chat_state import HierarQChatState
 from .configuration_hierarq import HierarQConfig
+from .configuration_hierarq_chat import HierarQChatConfig
 from .evidence import Span
 from .modeling_hierarq import HierarQModel
+from .modeling_hierarq_chat import HierarQChatModel
 from .processing_hierarq import HierarQProcessor
+from .processing_hierarq_chat import HierarQChatProcessor
 from .qformer_state import HierarQState
 from .video import Frame, read_frames
 from .video_errors import VideoError
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Answer",
+    "Chapter",
     "Frame",
+    "HierarQChatConfig",
+    "HierarQChatModel",
+    "HierarQChatProcessor",
+    "HierarQChatState",
     "HierarQConfig",
     "HierarQModel",
     "HierarQProcessor",
@@ -27,15 +41,23 @@ __all__ = [
     "Span",
     "VideoError",
     "answer_questions",
+    "find_chapters",
     "find_moments",
     "read_frames",
+    "write_demo_clip",
 ]
 
-AutoConfig.register(HierarQConfig.model_type, HierarQConfig, exist_ok=True)
-AutoModel.register(HierarQConfig, HierarQModel, exist_ok=True)
-AutoModelForImageTextToText.register(HierarQConfig, HierarQModel, exist_ok=True)
-AutoProcessor.register(HierarQConfig, HierarQProcessor, exist_ok=True)
-# A saved checkpoint carries the code, and loads where this package is not installed.
-HierarQConfig.register_for_auto_class()
-HierarQModel.register_for_auto_class("AutoModel")
-HierarQProcessor.register_for_auto_class("AutoProcessor")
+
+def _register(config: Any, model: Any, processor: Any) -> None:
+    AutoConfig.register(config.model_type, config, exist_ok=True)
+    AutoModel.register(config, model, exist_ok=True)
+    AutoModelForImageTextToText.register(config, model, exist_ok=True)
+    AutoProcessor.register(config, processor, exist_ok=True)
+    # A saved checkpoint carries the code, and loads where this package is not installed.
+    config.register_for_auto_class()
+    model.register_for_auto_class("AutoModel")
+    processor.register_for_auto_class("AutoProcessor")
+
+
+_register(HierarQConfig, HierarQModel, HierarQProcessor)
+_register(HierarQChatConfig, HierarQChatModel, HierarQChatProcessor)

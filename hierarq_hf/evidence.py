@@ -23,6 +23,13 @@ class Span(NamedTuple):
     score: float  # From 0 to 1.
 
 
+def clock(seconds: float) -> str:
+    """Write a time as a player does, and as `--start` takes it: 1:30, 0:04.5 or 1:02:03."""
+    minutes, tenths = divmod(round(seconds * 10), 600)
+    hours = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
+    return f"{hours}:{tenths / 10:04.1f}".removesuffix(".0")
+
+
 class Moments(NamedTuple):
     """The frames with the highest scores so far, best first. Each field is (batch, frames)."""
 

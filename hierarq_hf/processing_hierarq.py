@@ -12,22 +12,21 @@ import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
-from transformers import BatchFeature, ProcessorMixin
+from transformers import BatchFeature
 from transformers.utils import PROCESSOR_NAME
 
-from .hub_upload import PushesSubfolders
+from .processing_shared import UNSET, VideoProcessorMixin, as_list, as_prompts, one_for_each
 from .qformer_probes import Probe, probe_from_question
 from .qformer_prompts import (
     extract_nouns,
-    tidy,
     tokenize_answers,
     tokenize_probes,
     tokenize_prompts,
-    with_template,
 )
-from .sources import Source, base_of, has_file, resolve_name
-from .typed_text import without_placeholders
-from .video import Frame, frames_of, split_videos
+from .source_files import base_of, has_file, resolve_name
+from .sources import Source
+from .video import Clip, Frame
+from .video_messages import Messages
 
 # A HierarQ prompt has no markup, because the Q-Formers and the noun tagger read it too.
 CHAT_TEMPLATE = """
@@ -43,10 +42,9 @@ CHAT_TEMPLATE = """
   {{- '' if loop.last else ' ' -}}
 {%- endfor -%}
 """.strip()
-UNSET: Any = object()
 
 
-class HierarQProcessor(PushesSubfolders, ProcessorMixin):
+class HierarQProcessor(VideoProcessorMixin):
     """Reads and resizes frames, and tokenises a prompt for each part that reads it.
 
     Args:
@@ -142,28 +140,13 @@ class HierarQProcessor(PushesSubfolders, ProcessorMixin):
             num_frames: In place of `fps`, how many evenly spaced frames to read from a path.
             start, end: The part of a path to read, in seconds.
         """
-        # Chat templates and pipelines pass these along. Batches are always padded.
-        known = {"audio", "padding", "do_sample_frames", "add_special_tokens"}
-        if unknown := {name for name, value in kwargs.items() if value is not None} - known:
-            raise TypeError(f"The processor takes no {', '.join(sorted(unknown))}.")
-        if images is not None:
-            if videos is not None:
-                raise ValueError("Pass videos or images, not both.")
-            videos = [x if isinstance(x, list) else [x] for x in _as_list(images)]
-        if videos is None and text is None:
-            raise ValueError("Pass videos, text or both.")
-        clips = [] if videos is None else split_videos(videos)
+        sampling = self._sampling(fps, num_frames, start, end)
+        clips, prompts = self._rows(videos, images, text, sampling, kwargs)
         data: dict[str, Tensor] = {}
-        if text is not None:
-            prompts = _as_prompts(text)
-            if len(prompts) == 1 and clips:  # One prompt for all the videos.
-                prompts = prompts * len(clips)
-            if len(clips) not in (0, 1, len(prompts)):
-                raise ValueError(f"There are {len(clips)} videos, but {len(prompts)} prompts.")
+        if prompts:
             data |= self._text_inputs(prompts, entities, probes, text_target)
         if clips:
-            fps = self.fps if fps is UNSET else fps
-            read = [self._resize(frames_of(x, fps, start, end, num_frames)) for x in clips]
+            read = [self._resize(x.frames() if isinstance(x, Clip) else x) for x in clips]
             data |= _frame_inputs(read)
         return BatchFeature(data, tensor_type=return_tensors)
 
@@ -176,26 +159,17 @@ class HierarQProcessor(PushesSubfolders, ProcessorMixin):
                 return
             yield _frame_inputs([(pixels, times)])
 
-    def prompt_for(self, question: str) -> str:
-        """Return the prompt that commands make of a question. A fine-tuned model may need none."""
-        question = tidy(question)
-        if question:
-            prompt = with_template(question, self.task_prompt)
-        elif self.task_prompt and "{}" not in self.task_prompt:
-            prompt = self.task_prompt
-        else:
-            raise ValueError("The question is empty.")
-        self.check_prompt(prompt)
-        return prompt
-
     def check_prompt(self, text: str | Sequence[str]) -> None:
         """Raise the ValueError that calling the processor with `text` would, but at once."""
-        self._tokenize(_as_prompts(text))
+        self._tokenize(as_prompts(text))
 
-    def labels_for(self, prompt: str) -> list[str]:
-        """Return a fine-tuned model's labels, if `prompt` is the one that it learnt them with."""
-        is_own = tidy(prompt).casefold() == tidy(self.task_prompt or "").casefold()
-        return (self.task_labels or []) if is_own else []
+    def tokenize_answers(self, answers: Sequence[str]) -> Tensor:
+        """Return each answer's tokens and the end token, padded on the right with -100."""
+        return tokenize_answers(self.tokenizer, answers)
+
+    def _prompt_of(self, messages: Messages, **options: Any) -> str:
+        # These models follow no instructions: a system message would only change the question.
+        return self._render([x for x in messages if x["role"] != "system"], **options)
 
     def _tokenize(self, prompts: list[str]) -> dict[str, Tensor]:
         """Return the prompts' tokens for each part that reads them whole."""
@@ -212,20 +186,20 @@ class HierarQProcessor(PushesSubfolders, ProcessorMixin):
         data = self._tokenize(prompts)
         if entities is None:
             entities = [extract_nouns(text) for text in prompts]
-        elif all(isinstance(word, str) for word in _as_list(entities)):
-            entities = [_as_list(entities)] * len(prompts)
+        elif all(isinstance(word, str) for word in as_list(entities)):
+            entities = [as_list(entities)] * len(prompts)
         for name, values in ("entities", entities), ("probes", probes), ("text_target", answers):
-            if values is not None and (count := len(_as_list(values))) != len(prompts):
-                raise ValueError(f"There are {len(prompts)} prompts, but {name} has {count}.")
+            if values is not None:
+                one_for_each(prompts, name, values)
         nouns = [" ".join(words) for words in entities]
         data |= tokenize_prompts(self.prompt_tokenizer, nouns, "entity_")
         if probes is None:
             probes = [probe_from_question(prompt) for prompt in prompts]
         else:
-            probes = [Probe(text) for text in _as_list(probes)]
+            probes = [Probe(text) for text in as_list(probes)]
         data |= tokenize_probes(self.tokenizer, self.qformer_tokenizer, probes)
         if answers is not None:
-            data["labels"] = tokenize_answers(self.tokenizer, _as_list(answers))
+            data["labels"] = self.tokenize_answers(as_list(answers))
         return data
 
     def _resize(self, frames: Iterable[Frame]) -> tuple[Tensor, Tensor]:
@@ -243,17 +217,6 @@ class HierarQProcessor(PushesSubfolders, ProcessorMixin):
         # `fromiter` grows one buffer, where stacking a list would hold a long video twice.
         pixels = np.fromiter(map(resize, frames), (np.uint8, (3, height, width)))
         return torch.from_numpy(pixels), torch.tensor(times, dtype=torch.long)
-
-
-def _as_list(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
-def _as_prompts(text: Any) -> list[str]:
-    prompts = [without_placeholders(x) if isinstance(x, str) else "" for x in _as_list(text)]
-    if not prompts or not all(prompt.strip() for prompt in prompts):
-        raise ValueError("The question is empty. Each prompt must be a string with some text.")
-    return prompts
 
 
 def _frame_inputs(clips: list[tuple[Tensor, Tensor]]) -> dict[str, Tensor]:

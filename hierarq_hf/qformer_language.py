@@ -19,7 +19,7 @@ from transformers import (
 )
 
 from .qformer_layers import Tokens
-from .qformer_prompts import IGNORED
+from .typed_text import IGNORED
 
 ANSWERS_PER_PASS = 32
 

@@ -5,15 +5,13 @@ from itertools import dropwhile
 from typing import NamedTuple
 
 from .typed_now import is_about_now, without_now
-from .typed_text import without_placeholders
+from .typed_text import AUXILIARIES, is_question, without_placeholders
 
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-QUESTION_WORDS = _words("what who whom whose which where when why how")
-AUXILIARIES = _words("is are was were do does did has have had can could will would")
 DETERMINERS = _words("a an the this that these those his her their its my some someone something")
 PREPOSITIONS = _words("in on at with near under behind inside next")
 ASKED_FOR = _words("many much long old color colour colors colours kind kinds type types sort of")
@@ -64,11 +62,6 @@ class Probe(NamedTuple):
     @property
     def scores_frames(self) -> bool:
         return bool(self.text) and self.lean != NOW
-
-
-def is_question(text: str) -> bool:
-    first = re.split(r"\W", text.strip().lower())[0]
-    return first in QUESTION_WORDS or first in AUXILIARIES
 
 
 def probe_from_question(prompt: str) -> Probe:

@@ -1,19 +1,16 @@
 """The text side of the inputs: a prompt's nouns, and tokens for each model that reads them."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .qformer_probes import Probe, is_question
-from .typed_text import check_characters, without_placeholders
+from .qformer_probes import Probe
+from .typed_text import IGNORED, MAX_PROMPT_LETTERS, check_characters
 
 # The Q-Formers and BERT have 512 positions. Training and answering share the one limit.
 MAX_PROMPT_TOKENS = 512
-MAX_PROMPT_LETTERS = 50_000
-IGNORED = -100
 
 
 def extract_nouns(prompt: str) -> list[str]:
@@ -26,20 +23,6 @@ def extract_nouns(prompt: str) -> list[str]:
         for word, kind in tag(prompt.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
         if kind.startswith("NN") and len(word) > 1 and any(map(str.isalpha, word))
     ]
-
-
-def with_template(question: str, task_prompt: str | None) -> str:
-    """Put a question into the task's prompt, if that is a template such as "Q: {} A:"."""
-    if not task_prompt or "{}" not in task_prompt:
-        return question
-    return task_prompt.replace("{}", without_placeholders(question))
-
-
-def tidy(question: str) -> str:
-    """Return a question as the sources learnt them: with single spaces and a question mark."""
-    text = re.sub(r"[^\S\n]+", " ", without_placeholders(question).strip())
-    lacks_mark = is_question(text) and text[-1].isalnum() and "?" not in text
-    return f"{text}?" if lacks_mark else text
 
 
 def end_token_id(tokenizer: Any) -> int:

@@ -125,8 +125,58 @@ def _describe_paper_model(config: Any, is_fine_tuned: bool) -> Description:
     )
 
 
+CHAT_SUMMARY = """\
+Answers questions about video of any length, in sentences. {glancer} glances at every frame, a small
+memory keeps the frames that fit the question, and {vlm} looks at only those.
+
+The memory follows [HierarQ](https://arxiv.org/abs/2503.08585) (Azad, Vineet and Rawat, CVPR 2025),
+but this is an extension, **not the paper's model**, and the paper's scores do not apply."""
+CHAT_EXAMPLE = """\
+from transformers import AutoModel, AutoProcessor
+
+name = "..."  # This repository's id, or its folder.
+model = AutoModel.from_pretrained(name, trust_remote_code=True)
+processor = AutoProcessor.from_pretrained(name, trust_remote_code=True)
+inputs = processor(videos="clip.mp4", text="What is being cooked?", return_tensors="pt")
+ids = model.generate(**inputs)[:, inputs["input_ids"].shape[1] :]
+print(processor.batch_decode(ids, skip_special_tokens=True))"""
+CHAT_LIMITS = """\
+It sees a few still pictures for each answer, and hears no sound. It can be wrong, also about what
+is not there. It inherits its sources' biases. Don't base decisions about people on it."""
+CHAT_PACKAGES = (
+    *(x for x in PACKAGES if "textblob" not in x),
+    "num2words>=0.5.13",
+    "torchvision>=0.26",
+)
+
+
+def _describe_chat_model(config: Any, is_fine_tuned: bool) -> Description:
+    vlm, glancer = config.source or "a random VLM", config.glance_source or "a random SigLIP"
+    licences = {vlm: config.source_licence, glancer: config.glance_licence}
+    terms = [
+        f"The card of {name} gives its licence as `{licence}`."
+        if licence
+        else f"{name}'s own licence applies to its weights."
+        for name, licence in licences.items()
+    ]
+    is_shared = config.source_licence and config.source_licence == config.glance_licence
+    summary = CHAT_SUMMARY.format(vlm=vlm, glancer=glancer)
+    return Description(
+        title=f"HierarQ chat, from {vlm}",
+        sources=[vlm, glancer],
+        summary=summary if is_fine_tuned else f"{summary} The weights of both are unchanged.",
+        packages=CHAT_PACKAGES,
+        example=CHAT_EXAMPLE,
+        limits=CHAT_LIMITS,
+        licence=Licence(" ".join(terms), config.source_licence if is_shared else "other"),
+    )
+
+
 # By a config's `model_type`.
-DESCRIBERS: dict[str, Callable[[Any, bool], Description]] = {"hierarq": _describe_paper_model}
+DESCRIBERS: dict[str, Callable[[Any, bool], Description]] = {
+    "hierarq": _describe_paper_model,
+    "hierarq_chat": _describe_chat_model,
+}
 
 
 def make_card(config: Any, tags: Sequence[str] = (), training: str = "") -> ModelCard:

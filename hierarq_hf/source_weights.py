@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 from transformers.modeling_utils import load_state_dict
 
-from .sources import QFORMER_NAMES, Source, has_file
+from .source_files import has_file
+from .sources import QFORMER_NAMES, Source
 
 BERT_NAMES = {r"^(bert\.)?": "prompt_encoder.", r"\.gamma$": ".weight", r"\.beta$": ".bias"}
 # All that may be left over: constants that old versions saved, and BERT's pretraining heads.

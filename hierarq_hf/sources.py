@@ -1,10 +1,8 @@
 """The pretrained models that HierarQ starts from, and how their configs and names become ours."""
 
-import json
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from transformers import (
@@ -19,20 +17,13 @@ from transformers import (
     LlamaTokenizer,
     PreTrainedConfig,
 )
-from transformers.utils import cached_file
 
 from .configuration_hierarq import FORMAT_VERSION, HierarQConfig
 from .qformer_prompts import end_token_id
+from .source_files import DOWNLOAD_OPTIONS, REPO_OPTIONS, base_of, pick, public_name, resolve_name
 
-ALIASES = {
-    "hierarq-base": "Salesforce/blip-vqa-base",
-    "hierarq-7b": "Salesforce/instructblip-vicuna-7b",
-}
 PROMPT_ENCODER = "google-bert/bert-base-uncased"
 IMAGE_SIZE = 224
-# Options of `from_pretrained` that say how to download, and those that hold for one repository.
-DOWNLOAD_OPTIONS = ("cache_dir", "force_download", "local_files_only", "proxies", "token")
-REPO_OPTIONS = (*DOWNLOAD_OPTIONS, "revision", "subfolder")
 
 # Applied in turn to a Q-Former tensor's name. Both sources write their layers as BERT does.
 QFORMER_NAMES = {
@@ -107,38 +98,11 @@ FAMILIES = {
 }
 
 
-def pick(options: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
-    return {name: options[name] for name in names if options.get(name) is not None}
-
-
-def resolve_name(name: str | os.PathLike) -> str:
-    """Return the source that an alias stands for. A local folder of that name wins."""
-    name = os.fspath(name)
-    return name if os.path.isdir(name) else ALIASES.get(name, name)
-
-
-def has_file(name: str, file: str, options: dict[str, Any]) -> str | None:
-    """Return the local path of a checkpoint's file, downloaded if need be, if there is one."""
-    options = pick(options, REPO_OPTIONS)
-    try:
-        return cached_file(name, file, _raise_exceptions_for_missing_entries=False, **options)
-    except OSError as error:
-        reason = str(error).strip().partition("\n")[0]
-        raise OSError(
-            f"The model {name!r} is no folder, and the Hub can't give it: {reason}"
-        ) from error
-
-
-def base_of(name: str | os.PathLike, options: dict[str, Any]) -> str:
-    """Return the model that `name` is a peft adapter for, or else `name` itself."""
-    name = resolve_name(name)
-    if has_file(name, "config.json", options):
-        return name
-    if not (adapter := has_file(name, "adapter_config.json", options)):
-        raise OSError(
-            f"Unknown model {name!r}: no such folder or Hub repository has a config.json."
-        )
-    return resolve_name(json.loads(Path(adapter).read_bytes())["base_model_name_or_path"])
+def is_paper_model(name: str | os.PathLike, options: dict[str, Any] | None = None) -> bool:
+    """Whether a checkpoint, adapter or source is of the paper's family."""
+    options = pick(options or {}, REPO_OPTIONS)
+    values, _ = PreTrainedConfig.get_config_dict(base_of(name, options), **options)
+    return values.get("model_type") in (HierarQConfig.model_type, *FAMILIES)
 
 
 @dataclass(frozen=True)
@@ -163,7 +127,7 @@ class Source:
         if kind not in FAMILIES or architecture == "BlipForConditionalGeneration":
             raise ValueError(
                 f"{name} is a {architecture} model. HierarQ loads its own checkpoints, and "
-                "converts those of BLIP-VQA and InstructBLIP."
+                "converts those of BLIP-VQA and InstructBLIP. HierarQChatModel takes chat VLMs."
             )
         return cls(name, values, os.fspath(kwargs.get("prompt_encoder", PROMPT_ENCODER)), options)
 
@@ -209,10 +173,7 @@ class Source:
             prompt_encoder_config=_copy(bert, BertConfig),
             image_mean=list(images.image_mean),
             image_std=list(images.image_std),
-            # A local path says nothing to whoever loads the checkpoint elsewhere.
-            source=os.path.basename(os.path.abspath(self.name))
-            if os.path.isdir(self.name)
-            else self.name,
+            source=public_name(self.name),
         )
         # The sources' configs disagree with their tokenizers, which are what training used.
         text, end = config.text_config, end_token_id(tokenizer)

@@ -1,6 +1,6 @@
 """What the states of both families share: a clock that only goes on, and their tensors' names."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import is_dataclass
 from typing import Any
 
@@ -47,3 +47,17 @@ def map_tensors(value: Any, change: Callable[[str, Tensor], Tensor], path: str =
     parts: Any = getattr(value, "_asdict", lambda: vars(value))()
     kind: Any = type(value)
     return kind(**{name: map_tensors(x, change, f"{path}.{name}") for name, x in parts.items()})
+
+
+def named_tensors(value: Any) -> dict[str, Tensor]:
+    """Return each tensor of a state under the name that `map_tensors` gives it."""
+    tensors: dict[str, Tensor] = {}
+    map_tensors(value, tensors.setdefault)
+    return tensors
+
+
+def restored_tuple(kind: Any, tensors: Mapping[str, Tensor], name: str) -> Any:
+    """Return the named tuple of tensors that was saved as `name`, or None if none was."""
+    if f"{name}.{kind._fields[0]}" not in tensors:
+        return None
+    return kind(*(tensors[f"{name}.{field}"] for field in kind._fields))

@@ -2,6 +2,12 @@
 
 import re
 
+MAX_PROMPT_LETTERS = 50_000
+IGNORED = -100  # In labels, where no loss is taken.
+QUESTION_WORDS = {"what", "who", "whom", "whose", "which", "where", "when", "why", "how"}
+AUXILIARIES = frozenset(
+    re.findall(r"\w+", "is are was were do does did has have had can could will would")
+)
 # LLaVA-style data marks where the pictures go. Ours come beside the question, so it needs no mark.
 PLACEHOLDERS = re.compile(r"(?:<(?:video|image)>\s*)+", re.IGNORECASE)
 
@@ -14,6 +20,25 @@ def without_placeholders(question: str) -> str:
         if run.end() == len(question):
             return question[: run.start()].rstrip()
     return question
+
+
+def is_question(text: str) -> bool:
+    first = re.split(r"\W", text.strip().lower())[0]
+    return first in QUESTION_WORDS or first in AUXILIARIES
+
+
+def with_template(question: str, task_prompt: str | None) -> str:
+    """Put a question into the task's prompt, if that is a template such as "Q: {} A:"."""
+    if not task_prompt or "{}" not in task_prompt:
+        return question
+    return task_prompt.replace("{}", without_placeholders(question))
+
+
+def tidy(question: str) -> str:
+    """Return a question as the sources learnt them: with single spaces and a question mark."""
+    text = re.sub(r"[^\S\n]+", " ", without_placeholders(question).strip())
+    lacks_mark = is_question(text) and text[-1].isalnum() and "?" not in text
+    return f"{text}?" if lacks_mark else text
 
 
 def check_characters(text: str) -> None:

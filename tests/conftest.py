@@ -12,7 +12,7 @@ from hypothesis import settings
 
 import hierarq_cli
 
-from . import tiny
+from . import tiny, tiny_chat
 from .clips import write_clip
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -54,6 +54,29 @@ def checkpoints(root):
     for part in tiny.load(root, "blip", dtype=torch.float32, **tiny.BASE):
         part.save_pretrained(root / "hierarq-base")
     return {kind: root / f"hierarq-{kind}" for kind in (*tiny.KINDS, "base")}
+
+
+@pytest.fixture(scope="session")
+def vlms(tmp_path_factory):
+    """A folder with a tiny SigLIP and a tiny VLM of each family."""
+    folder = tmp_path_factory.mktemp("vlms")
+    tiny_chat.write_siglip(folder / "siglip")
+    for family in tiny_chat.VLMS:
+        tiny_chat.write_vlm(family, folder / family)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def chat(vlms):
+    """A chat model and its processor, shared: a test that changes one loads its own."""
+    return tiny_chat.load(vlms)
+
+
+@pytest.fixture(scope="session")
+def chat_checkpoint(vlms):
+    for part in tiny_chat.load(vlms):
+        part.save_pretrained(vlms / "hierarq-chat")
+    return vlms / "hierarq-chat"
 
 
 @pytest.fixture(scope="session")

@@ -19,9 +19,10 @@ ROOT = Path(__file__).parents[1]
 
 
 @pytest.fixture(autouse=True)
-def workplace(checkpoints, clip, tmp_path, monkeypatch):
+def workplace(checkpoints, chat_checkpoint, clip, tmp_path, monkeypatch):
     shutil.copytree(checkpoints["base"], tmp_path / "hierarq-base")
     shutil.copytree(checkpoints["vicuna"], tmp_path / "hierarq-7b")
+    shutil.copytree(chat_checkpoint, tmp_path / "hierarq-chat")
     shutil.copy(clip, tmp_path / "clip.mp4")
     monkeypatch.chdir(tmp_path)
     for kind in HierarQModel, HierarQProcessor:  # test_hub.py pushes for real.

@@ -167,3 +167,23 @@ def test_a_checkpoint_answers_and_travels_on_without_this_package(pushed, run):
         check("user/tuned", "tuned.pt", **remote)
     """
     run(NOT_INSTALLED + textwrap.dedent(code), home="stranger")
+
+
+def test_a_chat_model_goes_to_the_hub_and_answers_without_this_package(run, hub, chat_checkpoint):
+    push = f"""
+        import hierarq_hf
+        folder = {str(chat_checkpoint)!r}
+        parts = [x.from_pretrained(folder) for x in (tf.AutoModel, tf.AutoProcessor)]
+        torch.save(logits(*parts), "chat.pt")
+        for part in parts:
+            part.push_to_hub("chat")
+        check("user/chat", "chat.pt")
+    """
+    run(push, home="author")
+    assert b"not the paper's model" in hub.repos["user/chat"]["main"]["README.md"]
+    pull = """
+        for part in check("user/chat", "chat.pt", trust_remote_code=True):
+            part.save_pretrained("chat-copy")
+        check("chat-copy", "chat.pt", tf.AutoModelForImageTextToText, trust_remote_code=True)
+    """
+    run(NOT_INSTALLED + textwrap.dedent(pull), home="stranger")

@@ -15,8 +15,8 @@ from hierarq_hf import HierarQModel, find_moments, read_frames
 from hierarq_hf.evidence import BEST_FRAMES, keep_best, spans_by_relevance
 from hierarq_hf.memory import Chunk
 from hierarq_hf.qformer_probes import probe_from_description, probe_from_question
-from hierarq_hf.qformer_prompts import tidy
 from hierarq_hf.training.lora import add_adapter
+from hierarq_hf.typed_text import tidy
 
 from .tiny import BASE, load, video
 

@@ -10,7 +10,7 @@ from PIL import Image
 
 from ..asking.answering import Answer, Reading, Trace
 from ..asking.display import clock, span_text
-from ..evidence import Span, slot_spans
+from ..evidence import Span
 
 THUMBNAILS = 3
 WELCOME = "<p class='hint'>The answer appears here, with its evidence and the model's memory.</p>"
@@ -39,9 +39,10 @@ def result(
     reading: Reading,
 ) -> str:
     pairs = zip(answer.evidence, pictures, strict=False)
+    hint = "Best first. Click a picture to go there." if pictures else "None for this answer."
     return (
         f"<p class='hint'>{escape(question)}</p><p class='answer'>{escape(answer.text)}</p>"
-        "<h3>Evidence</h3><p class='hint'>Best first. Click a picture to go there.</p>"
+        f"<h3>Evidence</h3><p class='hint'>{hint}</p>"
         f"<div class='evidence'>{''.join(_thumbnail(span, *at) for span, at in pairs)}</div>"
         f"{_timeline(answer, trace, reading)}"
     )
@@ -55,13 +56,13 @@ def _thumbnail(span: Span, time: float, picture: Image.Image) -> str:
 
 
 def _timeline(answer: Answer, trace: Trace, reading: Reading) -> str:
-    ((prompt,), _, state), config, times = reading.groups[0], reading.model.config, trace.times
+    ((prompt,), state), family, times = reading.groups[0], reading.family, trace.times
     # The last frame gets the width of a usual one.
     first, end = times[0], times[-1] + ((times[-1] - times[0]) / max(len(times) - 1, 1) or 1)
 
     def lane(title: str, hint: str, spans: Sequence[Span], kind: str, more: str = "") -> str:
         best = max((span.score for span in spans), default=1)
-        latest = max(span.start for span in spans)
+        latest = max((span.start for span in spans), default=0)
         spans = [x._replace(end=end) if x[:2] == (latest, times[-1]) else x for x in spans]
         boxes = "".join(
             f"<i class='{kind}' title='{clock(start)}' onclick=\"{SEEK.format(start)}\" style='"
@@ -73,8 +74,8 @@ def _timeline(answer: Answer, trace: Trace, reading: Reading) -> str:
         return f"{heading}<div class='lane {kind}s'>{boxes}{more}</div>"
 
     curve, hint = "", "All frames count alike for this question. Orange is where attention went."
-    if state.probes:
-        hint = "The question is about the beginning or the end. Orange is the evidence."
+    if getattr(state, "probes", None):
+        hint = "The question is about one time. Orange is the evidence."
     if beliefs := trace.beliefs(prompt):
         steps = zip(times, [*times[1:], end], beliefs, strict=True)
         points = " ".join(
@@ -84,16 +85,13 @@ def _timeline(answer: Answer, trace: Trace, reading: Reading) -> str:
         curve = f"<svg {frame}><polyline points='{points}'/></svg>"
         hint = "How well each frame fits the question. Orange is the evidence."
     html = lane("Relevance", hint, answer.evidence[:THUMBNAILS], "span", curve)
-    now = int(state.time_ms[0])
-    if state.scene and state.scene.memory:
-        hint = "Each box is a slot, the mean of its frames. Darker ones count for more."
-        html += lane(
-            "Long-term memory", hint, slot_spans(state.scene.memory.visual, 0, now), "slot"
-        )
-    if state.entity and state.entity.memory:
-        slots = slot_spans(state.entity.memory.visual, 0, now)
-        html += lane("Short-term memory", "The latest frames, one a slot.", slots, "slot")
-    elif config.use_entity_stream:
+    long, short = family.slots(state)
+    if long:
+        hint = "Each box is a slot, the mean of its frames. Stronger ones count for more."
+        html += lane("Long-term memory", hint, long, "slot")
+    if short:
+        html += lane("Short-term memory", "The latest frames, one a slot.", short, "slot")
+    elif (config := family.model.config).use_entity_stream:
         latest = times[-config.entity_visual_slots - 1 :]
         slots = [Span(a, b, 1) for a, b in zip(latest, [*latest[1:], latest[-1]], strict=True)]
         hint = "The latest frames, one a slot. Only a fine-tuned model reads them."

@@ -1,4 +1,4 @@
-"""Many questions about one video, from one decode and one pass of the ViT, in flat memory."""
+"""Many questions about one video, from one decode and one pass of the encoder, in flat memory."""
 
 from bisect import bisect_left
 from collections import deque
@@ -9,15 +9,8 @@ from typing import Any, NamedTuple
 import torch
 
 from ..evidence import Span
-from ..modeling_hierarq import HierarQModel
-from ..processing_hierarq import HierarQProcessor
-from ..qformer_prompts import encode_prompts, tidy, tokenize_options
-from ..qformer_state import HierarQState
 from ..video import Frame
-
-# With its gates open, hierarq-base works in about 200 MB a question, so a step takes only so many.
-QUESTIONS_PER_STEP = 16
-PADDING = 1.3  # A group's longest question has at most this many times the tokens of its shortest.
+from .families import Family, family_of
 
 
 class Answer(NamedTuple):
@@ -31,14 +24,23 @@ class Trace:
     """Every frame's time and scores, to draw. Unlike a state it grows, by a few bytes a frame."""
 
     times: list[float] = field(default_factory=list)  # Seconds.
-    scores: dict[str, list[float]] = field(default_factory=dict)  # Of questions that have a probe.
+    scores: dict[str, list[float]] = field(
+        default_factory=dict
+    )  # Of questions that frames differ for.
+    are_beliefs: bool = True  # Whether a score is the logit of a yes, or only ranks the frames.
 
     def beliefs(self, question: str) -> list[float]:
-        return torch.tensor(self.scores.get(question, [])).sigmoid().tolist()
+        """Return each frame's relevance, from 0 to 1."""
+        if not (scores := self.scores.get(question)):
+            return []
+        logits = torch.tensor(scores)
+        return (
+            logits.sigmoid() if self.are_beliefs else ((logits - logits.max()) / 2).exp()
+        ).tolist()
 
     def best_time(self, question: str, span: Span) -> float:
         """Return the time of the frame that stands for a span: its best, or else its middle one."""
-        first = bisect_left(self.times, span.start)
+        first = min(bisect_left(self.times, span.start), len(self.times) - 1)
         inside = range(first, max(bisect_left(self.times, span.end), first + 1))
         scores = self.scores.get(question)
         return self.times[
@@ -50,46 +52,35 @@ class Group(NamedTuple):
     """Questions that go through the model together."""
 
     questions: list[str]
-    inputs: Mapping[str, Any]
-    state: HierarQState
+    state: Any
 
 
 @dataclass(frozen=True)
 class Reading:
     """The states of any number of questions about one video. Like a state, it never changes."""
 
-    model: HierarQModel
-    processor: HierarQProcessor
+    family: Family
     groups: tuple[Group, ...]
 
     @classmethod
-    def begin(
-        cls, model: HierarQModel, processor: HierarQProcessor, questions: Sequence[str]
-    ) -> "Reading":
+    def begin(cls, model: Any, processor: Any, questions: Sequence[str]) -> "Reading":
         if isinstance(questions, str):
             raise ValueError("Give a list of questions.")
-        rows = encode_prompts(processor.qformer_tokenizer, questions)
-        lengths = dict(zip(questions, map(len, rows), strict=True))
-        batches: list[list[str]] = []
-        for question in sorted(lengths, key=lengths.__getitem__):
-            has_room = batches and len(batches[-1]) < QUESTIONS_PER_STEP
-            if not has_room or lengths[question] > PADDING * lengths[batches[-1][0]]:
-                batches.append([])
-            batches[-1].append(question)
-        return cls(model, processor, tuple(start_group(model, processor, x) for x in batches))
+        family = family_of(model, processor)
+        return cls(family, tuple(Group(x, family.start(x)) for x in family.groups(questions)))
 
     @torch.no_grad()
     def after(self, chunk: Mapping[str, Any], trace: Trace | None = None) -> "Reading":
         """Read an input of `step`. Its frames' times and scores are added to `trace`."""
-        chunk, groups, trace = self.model.with_features(chunk), [], trace or Trace()
-        for questions, inputs, state in self.groups:
+        model, groups, trace = self.family.model, [], trace or Trace()
+        chunk, trace.are_beliefs = model.with_features(chunk), self.family.scores_are_beliefs
+        for questions, state in self.groups:
             scores = None
-            if state.probes:
-                scores = self.model.score_frames(chunk["frame_features"], inputs)
-                for row in state.probes.answer_ids.any(1).nonzero().flatten().tolist():
+            if rows := self.family.scored_rows(state):
+                scores = model.score_frames(chunk["frame_features"], state)
+                for row in rows:
                     trace.scores.setdefault(questions[row], []).extend(scores[row].tolist())
-            state = self.model.step({**chunk, "frame_scores": scores}, state)
-            groups.append(Group(questions, inputs, state))
+            groups.append(Group(questions, model.step({**chunk, "frame_scores": scores}, state)))
         if (times := chunk.get("frame_times_ms")) is not None:
             trace.times += [time / 1000 for time in times[0].tolist()]
         return replace(self, groups=tuple(groups))
@@ -118,31 +109,26 @@ class Reading:
         """Answer some of the questions, each with the likeliest of its `options` if it has any."""
         asked = pair_up(questions, options)
         answers: dict[tuple[str, tuple[str, ...]], Answer] = {}
-        for group, _, state in self.groups:
+        for group, state in self.groups:
             mine = [(question, choices) for question, choices in set(asked) if question in group]
-            evidence = self.model.evidence(state) if mine else []
-            if not all(choices for _, choices in mine):
-                ids = self.model.generate(state=state, **generate_kwargs)
-                texts = self.processor.batch_decode(ids, skip_special_tokens=True)
-            for question, choices in mine:
-                row = group.index(question)
-                ranked = self._rank(state, row, choices) if choices else {}
-                text = next(iter(ranked)) if choices else texts[row].strip()
-                answers[question, choices] = Answer(text, ranked, evidence[row])
+            if open_ones := [question for question, choices in mine if not choices]:
+                ids = self.family.answer_ids(state, **generate_kwargs)
+                texts = self.family.processor.batch_decode(ids, skip_special_tokens=True)
+                evidence = self.family.evidence(state, of_options=False)
+                for question in open_ones:
+                    row = group.index(question)
+                    answers[question, ()] = Answer(texts[row].strip(), {}, evidence[row])
+            if with_options := [pair for pair in mine if pair[1]]:
+                evidence = self.family.evidence(state, of_options=True)
+                for question, choices in with_options:
+                    row = group.index(question)
+                    ranked = self._rank(state, row, choices)
+                    answers[question, choices] = Answer(next(iter(ranked)), ranked, evidence[row])
         return [answers[each] for each in asked]
 
-    def _rank(self, state: HierarQState, row: int, choices: Sequence[str]) -> dict[str, float]:
-        labels = tokenize_options(self.processor.tokenizer, choices)
-        chances = self.model.score_answers(state, labels, row).softmax(0).tolist()
+    def _rank(self, state: Any, row: int, choices: Sequence[str]) -> dict[str, float]:
+        chances = self.family.score_options(state, row, choices).softmax(0).tolist()
         return dict(sorted(zip(choices, chances, strict=True), key=lambda pair: -pair[1]))
-
-
-def start_group(model: HierarQModel, processor: HierarQProcessor, questions: list[str]) -> Group:
-    prompts = list(map(tidy, questions))
-    state = model.start(inputs := processor(text=prompts, entities=[]), differentiable=False)
-    if state.entity and state.entity.text:  # Only now is the tagger worth the seconds it takes.
-        state = model.start(inputs := processor(text=prompts), differentiable=False)
-    return Group(questions, inputs, state)
 
 
 def pair_up(
@@ -155,8 +141,8 @@ def pair_up(
 
 
 def answer_questions(
-    model: HierarQModel,
-    processor: HierarQProcessor,
+    model: Any,
+    processor: Any,
     frames: Iterable[Frame],
     questions: Sequence[str],
     options: Sequence[Sequence[str]] | None = None,
@@ -171,8 +157,8 @@ def answer_questions(
 
 
 def answer_from_chunks(
-    model: HierarQModel,
-    processor: HierarQProcessor,
+    model: Any,
+    processor: Any,
     chunks: Iterable[Mapping[str, Any]],
     questions: Sequence[str],
     options: Sequence[Sequence[str]] | None = None,

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import av
 from PIL import Image
-from skimage import data
 
 QUESTIONS = ["What animal is this?", "What is in the cup?", "What is about to launch?"]
 RATE, SIZE = 10, (480, 320)
@@ -16,6 +15,8 @@ RATE, SIZE = 10, (480, 320)
 
 def write_demo_clip(path: Path, seconds: int = 12) -> Path:
     """Write a clip that zooms slowly into each photograph for 4 seconds, over and over."""
+    from skimage import data  # Of the `demo` extra.
+
     photos = [Image.fromarray(load()) for load in (data.chelsea, data.coffee, data.rocket)]
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", RATE, width=SIZE[0], height=SIZE[1])

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from PIL import Image, ImageOps
 
-from ..evidence import Span
+from ..evidence import Span, clock
 from ..video import Clip
 
 
@@ -13,16 +13,14 @@ def one_line(text: str) -> str:
     return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
-def clock(seconds: float) -> str:
-    """Write a time as a player does, and as `--start` takes it: 1:30, 0:04.5 or 1:02:03."""
-    minutes, tenths = divmod(round(seconds * 10), 600)
-    hours = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
-    return f"{hours}:{tenths / 10:04.1f}".removesuffix(".0")
-
-
 def span_text(span: Span) -> str:
-    times = dict.fromkeys(map(clock, span[:2]))
-    return f"{'-'.join(times)} ({span.score:.0%})"
+    """Write a span of evidence. Its score is only a share, which would read as a confidence."""
+    return "-".join(dict.fromkeys(map(clock, span[:2])))
+
+
+def belief_text(span: Span) -> str:
+    """Write a moment that was found, with the model's belief in it."""
+    return f"{span_text(span)} ({span.score:.0%})"
 
 
 def span_records(spans: Iterable[Span]) -> list[dict[str, float]]:
@@ -32,3 +30,8 @@ def span_records(spans: Iterable[Span]) -> list[dict[str, float]]:
 def thumbnail(clip: Clip, time: float) -> Image.Image:
     (picture,) = clip.pictures_at([time])
     return ImageOps.contain(Image.fromarray(picture), (480, 480))
+
+
+def spreadsheet_text(text: str) -> str:
+    """Keep a spreadsheet from taking a cell for a formula."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -1,50 +1,34 @@
 """Finding the moments of a video that match a description."""
 
-from collections.abc import Iterable, Mapping
-from itertools import groupby
+from collections.abc import Iterable
 from typing import Any
 
 from ..evidence import Span
-from ..modeling_hierarq import HierarQModel
-from ..processing_hierarq import HierarQProcessor
-from ..qformer_probes import probe_from_description
 from ..video import Frame
-
-THRESHOLD = 0.8
+from .families import Chunks, family_of
 
 
 def find_moments(
-    model: HierarQModel,
-    processor: HierarQProcessor,
+    model: Any,
+    processor: Any,
     frames: Iterable[Frame],
     description: str,
-    threshold: float = THRESHOLD,
+    threshold: float | None = None,
 ) -> list[Span]:
     """Return the spans of `frames` that show what is described, best first.
 
-    A span's score is the model's belief in its best frame, from `threshold` to 1.
+    A span's score is the model's belief in its best frame, from `threshold` to 1. That is by
+    default 0.5 for a chat model, and 0.8 for the paper's family.
     """
     chunks = processor.chunks(frames, model.config.chunk_frames)
     return find_in_chunks(model, processor, chunks, description, threshold)
 
 
 def find_in_chunks(
-    model: HierarQModel,
-    processor: HierarQProcessor,
-    chunks: Iterable[Mapping[str, Any]],
-    description: str,
-    threshold: float = THRESHOLD,
+    model: Any, processor: Any, chunks: Chunks, description: str, threshold: float | None = None
 ) -> list[Span]:
     """Like `find_moments`, from inputs of `step`."""
-    inputs = processor(text=description, probes=probe_from_description(description), entities=[])
-    times, beliefs = [], []
-    for chunk in map(model.with_features, chunks):
-        times += [time / 1000 for time in chunk["frame_times_ms"][0].tolist()]
-        beliefs += model.score_frames(chunk["frame_features"], inputs)[0].sigmoid().tolist()
-    # A span goes on for as long as the model says yes, so that a flicker does not split it.
-    frames, spans = zip(times, times[1:] + times[-1:], beliefs, strict=True), []
-    for _, run in groupby(frames, lambda frame: frame[2] >= min(threshold, 0.5)):
-        starts, ends, scores = zip(*run, strict=True)
-        if max(scores) >= threshold:
-            spans.append(Span(starts[0], ends[-1], max(scores)))
-    return sorted(spans, key=lambda span: -span.score)
+    family = family_of(model, processor)
+    return family.find(
+        chunks, description, family.find_threshold if threshold is None else threshold
+    )

@@ -1,36 +1,20 @@
 """Questions about a video that is still coming in, with state that can be saved and resumed."""
 
-import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
-from torch import Tensor
 
-from ..modeling_hierarq import HierarQModel
-from ..processing_hierarq import HierarQProcessor
-from ..qformer_relevance import Probes
-from ..state import map_tensors
-from ..storage.files import staged
-from ..storage.fingerprints import fingerprint, of_model, of_tensors
-from ..video import Frame, frames_of, split_videos
-from .answering import Answer, Group, Reading, start_group
-
-STREAM_VERSION = 1
-
-
-class Still(NamedTuple):
-    """A past frame, kept for questions that come later."""
-
-    time_ms: int
-    features: Tensor  # (tokens, width), on the CPU
-    change: float  # 1 - cosine, from the still before it
+from ..chat_pictures import Picture
+from ..state import continue_clock
+from ..storage.fingerprints import of_model
+from ..storage.stream_files import read_stream, write_stream
+from ..video import frames_of, split_videos
+from .answering import Answer, Group, Reading
+from .stills import Still, as_chunk, keep_still
 
 
 class LiveStream:
@@ -38,13 +22,13 @@ class LiveStream:
 
     Args:
         questions: Those that see every frame.
-        stills: How many past frames to keep, as the ViT's features, for questions added later.
+        stills: How many past frames to keep, for questions added later.
     """
 
     def __init__(
         self,
-        model: HierarQModel,
-        processor: HierarQProcessor,
+        model: Any,
+        processor: Any,
         questions: Sequence[str] = (),
         stills: int = 64,
     ) -> None:
@@ -67,20 +51,29 @@ class LiveStream:
         Frames whose times don't go on from the last one's come 1 / `processor.fps` after it.
         """
         (video,), rate = split_videos(frames), self.processor.fps
-        pictures: Iterable[Frame] = frames_of(video, rate, None, None, None)
-        shift = None
-        for chunk in self.processor.chunks(pictures, self.model.config.chunk_frames):
-            if shift is None:
-                first, last = chunk["frame_times_ms"][0, 0], self._stills[-1:]
-                goes_on = not last or first > last[0].time_ms
-                shift = 0 if goes_on else last[0].time_ms + round(1000 / (rate or 1)) - first
-            chunk["frame_times_ms"] = chunk["frame_times_ms"] + shift
-            chunk, stills = self.model.with_features(chunk), self._stills
-            times = chunk["frame_times_ms"][0].tolist()
-            for time, features in zip(times, chunk["frame_features"][0], strict=True):
-                stills = keep_still(stills, time, features, self.most_stills)
+        pictures, shift = frames_of(video, rate, None, None, None), None
+        for inputs in self.processor.chunks(pictures, self.model.config.chunk_frames):
+            chunk = self.model.with_features(inputs)
+            times = chunk["frame_times_ms"]
+            if shift is None:  # Later chunks move as far as the first.
+                first, last = (
+                    times[0, 0],
+                    torch.tensor(self._stills[-1].time_ms if self._stills else -1),
+                )
+                shift = continue_clock(first, first, last, round(1000 / (rate or 1))) - first
+            chunk["frame_times_ms"] = times + shift
             # At once, so that an interruption leaves a stream that can be saved.
-            self._reading, self._stills = self._reading.after(chunk), stills
+            self._reading, self._stills = self._reading.after(chunk), self._stills_after(chunk)
+
+    def _stills_after(self, chunk: dict[str, Any]) -> tuple[Still, ...]:
+        stills, times = self._stills, chunk["frame_times_ms"][0].tolist()
+        pictures = chunk.get("frame_pictures", [[None] * len(times)])[0]
+        for still in map(Still, times, chunk["frame_features"][0], pictures):
+            stills = keep_still(stills, still, self.most_stills)
+        for still in stills:
+            if still.picture:
+                still.picture.keep(self.model.config.picture_size)
+        return stills
 
     def add_question(self, question: str) -> None:
         """Ask one more question. Of the frames so far, it sees only the stills."""
@@ -88,7 +81,7 @@ class LiveStream:
             late = Reading.begin(self.model, self.processor, [question])
             size = self.model.config.chunk_frames
             for first in range(0, len(self._stills), size):
-                late = late.after(_as_chunk(self._stills[first : first + size]))
+                late = late.after(as_chunk(self._stills[first : first + size]))
             self._reading = replace(late, groups=self._reading.groups + late.groups)
             self.questions = [*self.questions, question]
 
@@ -105,14 +98,13 @@ class LiveStream:
         """Write the stream as one safetensors file, which is replaced whole or not at all."""
         groups, stills = self._reading.groups, self._stills
         tensors = {f"stills.{index}": still.features for index, still in enumerate(stills)}
-
-        def keep(name: str, tensor: Tensor) -> Tensor:
-            return tensors.setdefault(
-                name, tensor.cpu().clone(memory_format=torch.contiguous_format)
-            )
-
-        map_tensors(tuple(group.state for group in groups), keep)
+        pictures = {still.time_ms: still.picture for still in stills if still.picture}
+        for number, (_, state) in enumerate(groups):
+            tensors |= {f"{number}.{name}": tensor for name, tensor in state.tensors().items()}
+            pictures |= state.pictures
+        tensors |= {f"pictures.{time}": torch.tensor(x.pixels) for time, x in pictures.items()}
         record = {
+            "family": self._reading.family.name,
             "model": self._model_name,
             "questions": self.questions,
             "groups": [group.questions for group in groups],
@@ -120,17 +112,12 @@ class LiveStream:
             "most_stills": self.most_stills,
             "notes": self.notes,
         }
-        header = {"hierarq_stream": str(STREAM_VERSION), "record": json.dumps(record)}
-        header["checksum"] = fingerprint(header["record"], of_tensors(sorted(tensors.items())))
-        with staged(Path(path)) as draft:
-            save_file(tensors, draft, header)
+        write_stream(path, record, tensors)
 
     @classmethod
-    def load(
-        cls, path: str | os.PathLike, model: HierarQModel, processor: HierarQProcessor
-    ) -> "LiveStream":
+    def load(cls, path: str | os.PathLike, model: Any, processor: Any) -> "LiveStream":
         """Resume a saved stream. It goes on exactly as if it had never stopped."""
-        record, tensors = _read(path)
+        record, tensors = read_stream(path)
         stream = cls(model, processor, stills=record["most_stills"])
         if record["model"] != stream._model_name:
             raise ValueError(
@@ -138,70 +125,22 @@ class LiveStream:
                 "wrote it, or begin a new stream."
             )
         stream.questions, stream.notes = record["questions"], record["notes"]
+        pictures = {
+            int(time): Picture(x.numpy()) for time, x in _under("pictures", tensors).items()
+        }
         stream._stills = tuple(
-            Still(time, tensors[f"stills.{index}"], change)
+            Still(time, tensors[f"stills.{index}"], pictures.get(time), change)
             for index, (time, change) in enumerate(record["stills"])
         )
-        groups = tuple(
-            _with_probes(start_group(model, processor, questions), model, tensors, f"{number}.")
-            for number, questions in enumerate(record["groups"])
-        )
-        reading = Reading(model, processor, groups)
-        if stream._stills:  # One frame gives the states their form, which the file then fills.
-            reading = reading.after(_as_chunk(stream._stills[:1]))
-        states = tuple(group.state for group in reading.groups)
-        states = map_tensors(states, lambda name, old: tensors[name].to(old))
-        groups = tuple(x._replace(state=state) for x, state in zip(groups, states, strict=True))
-        stream._reading = replace(reading, groups=groups)
+        groups = []
+        for number, questions in enumerate(record["groups"]):
+            begun = stream._reading.family.start(questions)
+            groups.append(Group(questions, begun.restored(_under(str(number), tensors), pictures)))
+        stream._reading = replace(stream._reading, groups=tuple(groups))
         return stream
 
 
-def _with_probes(
-    group: Group, model: HierarQModel, tensors: dict[str, Tensor], prefix: str
-) -> Group:
-    """Go on with the probes that were saved: another release may make others of the questions."""
-    saved = {f"probe_{name}": tensors.get(f"{prefix}probes.{name}") for name in Probes._fields}
-    inputs = {**group.inputs, **saved}
-    return Group(group.questions, inputs, model.start(inputs, differentiable=False))
-
-
-def _read(path: str | os.PathLike) -> tuple[dict[str, Any], dict[str, Tensor]]:
-    damaged = ValueError(f"{path} is no saved stream, or is damaged. Begin a new one.")
-    try:
-        with safe_open(path, "pt") as file:
-            header, names = file.metadata() or {}, sorted(file.keys())
-            if not (version := header.get("hierarq_stream", "")).isdecimal():
-                raise damaged
-            if int(version) > STREAM_VERSION:
-                raise ValueError(f"{path} was written by a newer hierarq_hf. Upgrade it.")
-            tensors = {name: file.get_tensor(name).clone() for name in names}  # Off the file.
-    except SafetensorError as error:
-        raise damaged from error
-    if header.get("checksum") != fingerprint(header.get("record"), of_tensors(tensors.items())):
-        raise damaged
-    return json.loads(header["record"]), tensors
-
-
-def _after(stills: Sequence[Still], time_ms: int, features: Tensor) -> Still:
-    features = features.to("cpu", copy=True)  # A view would keep its whole chunk alive.
-    before = stills[-1].features if stills else -features
-    cosine = torch.cosine_similarity(features.float(), before.float()).mean().item()
-    return Still(time_ms, features, round(1 - cosine, 5))  # Rounded, so that equal frames tie.
-
-
-def keep_still(
-    stills: tuple[Still, ...], time_ms: int, features: Tensor, most: int
-) -> tuple[Still, ...]:
-    """Add a frame. The one most like that before it makes room, so each scene keeps a picture."""
-    stills = *stills, _after(stills, time_ms, features)
-    if len(stills) <= most:
-        return stills
-    gone = min(range(1, len(stills) - 1), key=lambda index: stills[index].change)
-    return *stills[:gone], _after(stills[:gone], *stills[gone + 1][:2]), *stills[gone + 2 :]
-
-
-def _as_chunk(stills: Sequence[Still]) -> dict[str, Tensor]:
-    return {
-        "frame_features": torch.stack([still.features for still in stills])[None],
-        "frame_times_ms": torch.tensor([[still.time_ms for still in stills]]),
-    }
+def _under(prefix: str, tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """Return the tensors whose names begin with `prefix` and a dot, by the rest of their names."""
+    parted = {tuple(name.split(".", 1)): tensor for name, tensor in tensors.items()}
+    return {rest: tensor for (first, rest), tensor in parted.items() if first == prefix}

@@ -47,9 +47,11 @@ def setting(text: str) -> tuple[str, object]:
         return name, None if value == "None" else value
 
 
-def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+def add_model_arguments(parser: argparse.ArgumentParser, default: str = "hierarq-base") -> None:
     add = parser.add_argument
-    add("--model", default="hierarq-base", help="a folder or Hub id (default: hierarq-base)")
+    add(
+        "--model", default=default, help=f"a folder or Hub id, or any chat VLM (default: {default})"
+    )
     add("--fps", type=float, help="frames a second to read")
     add("--device", help="cpu, cuda, mps... (default: the best there is)")
     dtype = os.environ.get("HIERARQ_DTYPE")
@@ -62,6 +64,11 @@ def add_settings(parser: argparse.ArgumentParser, of: str) -> None:
     parser.add_argument("--set", type=setting, metavar="KEY=VALUE", **options)  # type: ignore[arg-type]
 
 
+def add_asking_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_arguments(parser, "hierarq-chat")
+    add_settings(parser, "the model's config, such as pictures=8")
+
+
 def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--videos", metavar="DIR", help="where the videos are (default: beside the table)")
@@ -72,7 +79,7 @@ def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_cache_argument(parser: argparse.ArgumentParser) -> None:
-    size, text = os.environ.get("HIERARQ_CACHE_GB", "5"), "of the ViT's features to keep; 0: none"
+    size, text = os.environ.get("HIERARQ_CACHE_GB", "5"), "of frames' features to keep; 0: none"
     parser.add_argument(
         "--cache-gb", type=float, default=size, metavar="GB", help=f"{text} (default: %(default)s)"
     )
@@ -103,14 +110,22 @@ def build_parser() -> argparse.ArgumentParser:
     add("--options", metavar="ANSWER", nargs="+", default=[], help="answer with one of these")
     add("--plot", metavar="FILE", type=Path, help="draw relevance over time, and the evidence")
     add("--json", action="store_true", help="print a line of JSON for each question")
-    add_model_arguments(command)
+    add_asking_arguments(command)
 
     add = (command := new("find", "list the moments that match a description")).add_argument
     add_footage_arguments(command)
     add("description", metavar="DESCRIPTION", help='such as "a dog on a skateboard"')
     add("--threshold", type=float, metavar="P", help="the least score to list, from 0 to 1")
     add("--json", action="store_true", help="print a line of JSON for each video")
-    add_model_arguments(command)
+    add_asking_arguments(command)
+
+    add = (
+        command := new("chapters", "cut a video into parts, and give each a sentence")
+    ).add_argument
+    add_footage_arguments(command)
+    add("--output", metavar="FILE", type=Path, help="also write them as .vtt, .srt or .csv")
+    add("--json", action="store_true", help="print a line of JSON for each chapter")
+    add_asking_arguments(command)
 
     add = (command := new("watch", "keep answering as a live source plays")).add_argument
     add("source", metavar="SOURCE", help="a camera's number, a URL, a file, or - for a pipe")
@@ -118,11 +133,12 @@ def build_parser() -> argparse.ArgumentParser:
     add("--state", metavar="FILE", type=Path, help="save to this file, and resume from it")
     add("--patience", type=float, default=math.inf, metavar="SECONDS", help="to keep reconnecting")
     add("--json", action="store_true", help="print a line of JSON for each changed answer")
-    add_model_arguments(command)
+    add_asking_arguments(command)
+    command.set_defaults(model=None)  # A saved stream knows its family.
 
     add = (command := new("app", "serve the web page on 127.0.0.1")).add_argument
     add("--port", type=int, metavar="N", help="default: the first free one from 7860")
-    add_model_arguments(command)
+    add_asking_arguments(command)
 
     add = (command := new("eval", "score a table or a benchmark", "evaluate")).add_argument
     add("table", metavar="TABLE", help="a table, a dataset, or a benchmark's annotations")
@@ -137,11 +153,16 @@ def build_parser() -> argparse.ArgumentParser:
     add("--json", action="store_true", help="print the sizes as JSON")
 
     add = (command := new("convert", "write a checkpoint from its source")).add_argument
-    add("source", metavar="SOURCE", help="hierarq-base, hierarq-7b, any BLIP-VQA or InstructBLIP")
+    add(
+        "source",
+        metavar="SOURCE",
+        help="hierarq-chat, -base or -7b; a VLM, BLIP-VQA or InstructBLIP",
+    )
     add("out_dir", metavar="OUT_DIR")
     add("--dtype", choices=DTYPES, help="of the stored weights (default: the source's)")
     add("--image-size", type=int, metavar="PIXELS", help="the frames' side (default: 224)")
     add("--prompt-encoder", metavar="BERT", help="default: google-bert/bert-base-uncased")
+    add("--glancer", metavar="SIGLIP", help="default: google/siglip2-base-patch16-224")
     add("--revision", help="a branch, tag or commit of the source")
     add("--overwrite", action="store_true", help="replace the checkpoint in OUT_DIR")
     add_settings(command, "the model's config")

@@ -43,8 +43,8 @@ def run(args: argparse.Namespace) -> None:
             line = f"{question} -> {text}" if len(answers) > 1 else text
             print(one_line(f"{video}: {line}" if footage.is_folder else line), flush=True)
             # Not on standard output, which a program may take for the answer.
-            if len(trace.times) > 1:
-                say(f"Evidence: {', '.join(map(span_text, evidence[:3]))}")
+            if evidence and len(trace.times) > 1:
+                say(f"Evidence, best first: {', '.join(map(span_text, evidence[:3]))}")
         if args.plot:
             plot_answers(args.plot, asked, answers, trace, footage.clip(video))
 

@@ -11,7 +11,6 @@ from tqdm.auto import tqdm
 
 from ..asking.display import one_line
 from ..data.tables import parse_seconds
-from ..processing_hierarq import HierarQProcessor
 from ..storage.cache import FeatureCache
 from ..storage.outputs import check_outputs
 from ..video import Clip, Sampling, VideoError, check_video, list_videos
@@ -23,7 +22,7 @@ def say(text: str) -> None:
     print(f"hierarq: {one_line(text)}", file=sys.stderr)
 
 
-def prompts_for(processor: HierarQProcessor, questions: Sequence[str]) -> dict[str, str]:
+def prompts_for(processor: Any, questions: Sequence[str]) -> dict[str, str]:
     """Return each question's prompt. Without any, a fine-tuned model asks its own."""
     if questions:
         return {question: processor.prompt_for(question) for question in questions}
@@ -54,7 +53,7 @@ class Footage:
     def each(self, handle: Callable[[Any, Path, Iterator[dict[str, Any]]], None]) -> None:
         """Load the model, and call `handle` with it, each video, and its inputs of `step`."""
         args, broken = self.args, 0
-        model = load_model(args.model, args.device, args.dtype, args.quantize)
+        model = load_model(args.model, args.device, args.dtype, args.quantize, **dict(args.set))
         cache = FeatureCache(model, self.processor, args.cache_gb)
         for video in self.videos:
             try:

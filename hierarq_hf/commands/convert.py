@@ -7,7 +7,7 @@ from .errors import reading_weights
 
 
 def run(args: argparse.Namespace) -> None:
-    names = "image_size", "overwrite", "prompt_encoder", "revision"
+    names = "glancer", "image_size", "overwrite", "prompt_encoder", "revision"
     options = {name: value for name in names if (value := getattr(args, name)) is not None}
     dtype = args.dtype and getattr(torch, args.dtype)
     with reading_weights(args.source):

@@ -47,7 +47,8 @@ def run(args: argparse.Namespace) -> None:
             with staged(_judge_file(output, mode)) as draft:
                 draft.write_text(json.dumps(content, indent=1))
     if world.is_main_process:
-        scores = score(rows, predictions, recipe) | ({"left_out": left_out} if left_out else {})
+        scores = score(rows, predictions, recipe, processor.answers_in_sentences)
+        scores |= {"left_out": left_out} if left_out else {}
         lines = [json_line(scores)] if args.json else map(one_line, report(scores))
         print(*lines, sep="\n", flush=True)
         if progress:

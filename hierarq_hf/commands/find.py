@@ -3,15 +3,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..asking.display import one_line, span_records, span_text
-from ..asking.finding import THRESHOLD, find_in_chunks
+from ..asking.display import belief_text, one_line, span_records
+from ..asking.finding import find_in_chunks
 from .common import Footage
 from .results import json_line
 
 
 def run(args: argparse.Namespace) -> None:
-    threshold = THRESHOLD if args.threshold is None else args.threshold
-    if not 0 < threshold < 1:
+    threshold = args.threshold
+    if threshold is not None and not 0 < threshold < 1:
         raise ValueError(f"--threshold is {threshold:g}; it must be between 0 and 1.")
     if not args.description.strip():
         raise ValueError("The description is empty.")
@@ -24,7 +24,7 @@ def run(args: argparse.Namespace) -> None:
             row = {"video": str(video), "description": args.description}
             print(json_line({**row, "moments": span_records(spans)}))
             return
-        for line in list(map(span_text, spans)) or ["No moment matches."]:
+        for line in list(map(belief_text, spans)) or ["No moment matches."]:
             print(one_line(f"{video}: {line}" if footage.is_folder else line))
 
     footage.each(find)

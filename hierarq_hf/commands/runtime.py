@@ -15,9 +15,14 @@ from accelerate.utils import parse_flag_from_env
 from transformers import BitsAndBytesConfig
 
 from ..configuration_hierarq import HierarQConfig
+from ..configuration_hierarq_chat import HierarQChatConfig
 from ..modeling_hierarq import HierarQModel
+from ..modeling_hierarq_chat import HierarQChatModel
 from ..processing_hierarq import HierarQProcessor
-from ..sources import Source, base_of
+from ..processing_hierarq_chat import HierarQChatProcessor
+from ..source_chat import GLANCE_TOKENIZER, VLM_PROCESSOR, chat_config_of
+from ..source_files import base_of
+from ..sources import Source, is_paper_model
 from ..video import check_fps
 from .errors import reading_weights
 
@@ -25,6 +30,11 @@ from .errors import reading_weights
 LARGE_WIDTH = 2048
 WORKING_BYTES = 2 * 10**9  # Of a GPU, beside the weights, for frames and states.
 QUANTISED_BYTES = {"4bit": 0.6, "8bit": 1.0}  # For each weight, with its share of the scales.
+# By the code that a checkpoint of each family carries.
+TOKENIZER_FOLDERS = {
+    "modeling_hierarq.py": ("prompt_tokenizer", "qformer_tokenizer"),
+    "modeling_hierarq_chat.py": (VLM_PROCESSOR, GLANCE_TOKENIZER),
+}
 
 
 def pick_device(name: str | None) -> torch.device:
@@ -58,25 +68,26 @@ def has_native_bfloat16() -> bool:
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
-def pick_dtype(config: HierarQConfig, device: torch.device, exact: bool = False) -> torch.dtype:
+def pick_dtype(config: Any, device: torch.device, exact: bool = False) -> torch.dtype:
     """Return the fastest precision or, if `exact`, float32 unless the model is too large for it."""
-    if config.text_config.hidden_size < LARGE_WIDTH:
+    text = config.get_text_config()
+    if text.hidden_size < LARGE_WIDTH:
         fast = not exact and device.type == "cpu" and has_native_bfloat16()
         return torch.bfloat16 if fast else torch.float32
     # T5 overflows in float16, so that is only for GPUs which lack bfloat16.
     old_gpu = device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
-    return (
-        torch.float16 if old_gpu and not config.text_config.is_encoder_decoder else torch.bfloat16
-    )
+    return torch.float16 if old_gpu and not text.is_encoder_decoder else torch.bfloat16
 
 
-def weight_bytes(config: HierarQConfig, dtype: torch.dtype, quantize: str | None) -> float:
+def weight_bytes(config: Any, dtype: torch.dtype, quantize: str | None) -> float:
     """Estimate the memory that a model's weights take, without loading them."""
-    with torch.device("meta"):
-        model = HierarQModel(copy.deepcopy(config))  # Building writes its choices into the config.
+    is_chat = isinstance(config, HierarQChatConfig)
+    with torch.device("meta"):  # On a copy, since building writes its choices into the config.
+        model = (HierarQChatModel if is_chat else HierarQModel)(copy.deepcopy(config))
     total = model.num_parameters() * dtype.itemsize
     if quantize:
-        shrunk = model.language_model.num_parameters(exclude_embeddings=True)
+        language_model = model.vlm.get_decoder() if is_chat else model.language_model
+        shrunk = language_model.num_parameters(exclude_embeddings=True)
         total -= shrunk * (dtype.itemsize - QUANTISED_BYTES[quantize])
     return total
 
@@ -98,26 +109,35 @@ def model_folders(name: str) -> list[str]:
     return [name, base_of(name, {})]
 
 
-def load_processor(name: str, fps: float | None = None) -> HierarQProcessor:
+def load_processor(name: str, fps: float | None = None) -> Any:
     """Load a processor, and refuse a checkpoint whose small files are not all there and whole."""
     check_fps(fps)
     # Transformers would put a default in the place of some, and not name the file for others.
     folder = Path(name)
     files = {*folder.glob("*.json"), *folder.glob("*_tokenizer/*.json")}
-    if (folder / "modeling_hierarq.py").exists():
-        parts = "", "prompt_tokenizer", "qformer_tokenizer"
-        files |= {
-            folder / "generation_config.json",
-            *(folder / x / "tokenizer.json" for x in parts),
-        }
+    for code, subfolders in TOKENIZER_FOLDERS.items():
+        if (folder / code).exists():
+            files |= {folder / x / "tokenizer.json" for x in ("", *subfolders)}
+            files.add(folder / "generation_config.json")
     for file in sorted(files):
         try:
             json.loads(file.read_bytes())
         except (ValueError, FileNotFoundError) as error:
             raise OSError(f"{file} is missing or damaged. Copy or download it again.") from error
-    processor = HierarQProcessor.from_pretrained(name)
+    processor = (
+        HierarQProcessor if is_paper_model(name) else HierarQChatProcessor
+    ).from_pretrained(name)
     processor.fps = fps or processor.fps
     return processor
+
+
+def load_config(name: str) -> Any:
+    """Return the config that a model of either family, or its source, loads with."""
+    base = base_of(name, {})
+    if not is_paper_model(base):
+        return chat_config_of(base, {})
+    source = Source.find(base, {})
+    return source.configs()[0] if source else HierarQConfig.from_pretrained(base)
 
 
 def load_model(
@@ -129,13 +149,14 @@ def load_model(
     exact: bool = False,
     copy_scorer: bool = False,
     **settings: Any,
-) -> HierarQModel:
+) -> Any:
     """Load a model to answer with or, with `copy_scorer`, to train."""
-    place, base = pick_device(device), base_of(name, {})
-    source = Source.find(base, {})
-    config = source.configs()[0] if source else HierarQConfig.from_pretrained(base)
+    place, config = pick_device(device), load_config(name)
+    is_chat = isinstance(config, HierarQChatConfig)
+    if unknown := sorted(settings.keys() - config.to_dict().keys()):
+        raise ValueError(f"{name} has no setting called {', '.join(unknown)}.")
     precision = getattr(torch, dtype) if dtype else pick_dtype(config, place, exact)
-    options: dict[str, Any] = {"copy_scorer": copy_scorer}
+    options: dict[str, Any] = {} if is_chat else {"copy_scorer": copy_scorer}
     if quantize:
         if not find_spec("bitsandbytes"):
             raise ValueError("--quantize needs bitsandbytes: pip install bitsandbytes")
@@ -149,7 +170,7 @@ def load_model(
     if device is None and place.type == "cuda":
         device_map = pick_gpus(weight_bytes(config, precision, quantize))
     with reading_weights(name):
-        model, report = HierarQModel.from_pretrained(
+        model, report = (HierarQChatModel if is_chat else HierarQModel).from_pretrained(
             name,
             dtype=precision,
             device_map=device_map,
@@ -158,6 +179,7 @@ def load_model(
             **settings,
         )
     # Transformers would fill them with noise. Only a part that a setting adds may be missing.
-    if not settings.keys() - {"format_version"} and (lost := sorted(report["missing_keys"])):
+    may_add_parts = not is_chat and settings.keys() - {"format_version"}
+    if not may_add_parts and (lost := sorted(report["missing_keys"])):
         raise OSError(f"{name} lacks {len(lost)} tensors ({lost[0]}). Copy or download it again.")
     return model

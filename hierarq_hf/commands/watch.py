@@ -9,6 +9,7 @@ from ..asking.live import LiveStream
 from ..asking.live_sources import LiveSource, kind_of
 from ..storage.files import cache_folder
 from ..storage.outputs import check_outputs
+from ..storage.stream_files import read_stream
 from ..video import Frame, check_video
 from .addresses import check_exists, is_address, short_form
 from .common import prompts_for, say
@@ -30,12 +31,14 @@ def run(args: argparse.Namespace) -> None:
     if is_file:
         check_exists(args.source)
         check_video(args.source)
+    resumes = args.state and args.state.exists()
+    str(args.state).encode()  # Safetensors can write a name that is not UTF-8, but not read it.
+    if args.model is None:
+        args.model = read_stream(args.state)[0]["family"] if resumes else "hierarq-chat"
     processor = load_processor(args.model, args.fps)
     check_outputs([args.state], [args.source, *model_folders(args.model)])
-    str(args.state).encode()  # Safetensors can write a name that is not UTF-8, but not read it.
-    resumes = args.state and args.state.exists()
     prompts = prompts_for(processor, args.questions) if args.questions or not resumes else {}
-    model = load_model(args.model, args.device, args.dtype, args.quantize)
+    model = load_model(args.model, args.device, args.dtype, args.quantize, **dict(args.set))
     stream = (
         LiveStream.load(args.state, model, processor) if resumes else LiveStream(model, processor)
     )

@@ -14,8 +14,6 @@ from tqdm.auto import tqdm
 
 from ..asking.answering import Answer, answer_from_chunks
 from ..evidence import Span
-from ..modeling_hierarq import HierarQModel
-from ..processing_hierarq import HierarQProcessor
 from ..storage.cache import FeatureCache
 from ..storage.files import cache_folder
 from ..storage.fingerprints import fingerprint, of_status, of_weights
@@ -29,9 +27,7 @@ QUESTIONS_PER_READ = 128
 Reader = Callable[[Row], Iterable[Mapping[str, Any]]]  # Gives a row's video as inputs of `step`.
 
 
-def progress_folder(
-    model: HierarQModel, processor: HierarQProcessor, recipe: Recipe, table: object
-) -> Path | None:
+def progress_folder(model: Any, processor: Any, recipe: Recipe, table: object) -> Path | None:
     """Return where an evaluation keeps its answers until it is over, if there can be a cache."""
     settings = model.config.to_dict(), model.generation_config.to_dict(), processor.to_dict()
     name = fingerprint(of_weights(model), settings, asdict(recipe), table, Answer._fields)
@@ -62,8 +58,8 @@ def cached_clips(cache: FeatureCache, recipe: Recipe) -> Reader:
 
 
 def predict(
-    model: HierarQModel,
-    processor: HierarQProcessor,
+    model: Any,
+    processor: Any,
     rows: Sequence[Row],
     recipe: Recipe,
     read: Reader,

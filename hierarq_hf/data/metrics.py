@@ -38,15 +38,23 @@ def check_scorer(rows: Sequence[Row], recipe: Recipe) -> None:
         )
 
 
-def score(rows: Sequence[Row], predictions: Sequence[str], recipe: Recipe) -> dict[str, Any]:
-    """Return the scores. The first is the one to compare models by, and `interval` is its own."""
+def score(
+    rows: Sequence[Row], predictions: Sequence[str], recipe: Recipe, is_chat: bool = False
+) -> dict[str, Any]:
+    """Return the scores. The first is the one to compare models by, and `interval` is its own.
+
+    A chat model's leading article is ignored, except under a recipe, whose scores are comparable.
+    """
     if rows[0].kind == "captions":
         return _score_captions(rows, predictions, published=recipe.metric == "coco")
 
     def matches(row: Row, said: str, first_word: bool) -> bool:
         if row.options:  # "C" is not "C#".
             return said == row.answers[0]
-        return words(row.answers[0]) in (words(said), words(said)[: 1 if first_word else None])
+        right, given = words(row.answers[0]), words(said)
+        if is_chat and not recipe.name:
+            right, given = _without_article(right), _without_article(given)
+        return right in (given, given[: 1 if first_word else None])
 
     pairs = list(zip(rows, predictions, strict=True))
     right = [matches(row, said, recipe.metric == "first_word") for row, said in pairs]
@@ -72,6 +80,10 @@ def score(rows: Sequence[Row], predictions: Sequence[str], recipe: Recipe) -> di
             "This is exact match. The published score is a judge's, and not comparable."
         )
     return scores
+
+
+def _without_article(answer: list[str]) -> list[str]:
+    return answer[1:] if answer[1:] and answer[0] in ("a", "an", "the") else answer
 
 
 def _type_of(row: Row) -> str:

@@ -13,6 +13,7 @@ from huggingface_hub.dataclasses import strict
 from transformers import GenerationConfig
 
 from ..configuration_hierarq import HierarQConfig
+from ..configuration_hierarq_chat import HierarQChatConfig
 from ..video import check_fps
 
 
@@ -103,7 +104,8 @@ def load_recipe(
     values = {**_named(name), "name": Path(name).stem} if name else {}
     if ablation and ablation not in ABLATIONS:
         raise ValueError(f"No ablation is called {ablation!r}. There are {', '.join(ABLATIONS)}.")
-    own, model = ({x.name for x in fields(kind)} for kind in (Recipe, HierarQConfig))
+    own = {x.name for x in fields(Recipe)}
+    model = {x.name for config in (HierarQConfig, HierarQChatConfig) for x in fields(config)}
     result: dict[str, Any] = {"config": {}, "generation": {}}
     preset = PAPER_BANKS | ABLATIONS[ablation] if ablation else {}
     for key, value in *values.items(), *preset.items(), *changes:

@@ -8,8 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ..processing_hierarq import HierarQProcessor
-from ..qformer_prompts import tokenize_options, with_template
+from ..qformer_prompts import tokenize_options
+from ..typed_text import tidy, with_template
 from ..video import VideoError, check_video
 from .annotations import read_annotations
 from .clips import folder_rate
@@ -18,6 +18,9 @@ from .table_files import dataset_records
 from .tables import Row, TableError, read_table, to_rows
 
 PROMPTS = {"label": "what is the video about?", "captions": "what does the video describe?"}
+BE_BRIEF = (
+    "Answer the question using a single word."  # For a chat model, whose sentences match no answer.
+)
 logger = logging.getLogger(__name__)
 
 
@@ -48,7 +51,7 @@ def read_rows(
     return to_rows("The dataset", dataset_records(source), Path(videos or "."))
 
 
-def check_rows(rows: Sequence[Row], processor: HierarQProcessor, recipe: Recipe) -> list[Row]:
+def check_rows(rows: Sequence[Row], processor: Any, recipe: Recipe) -> list[Row]:
     """Return the rows with their lengths, or raise a `TableError` that lists every bad one."""
 
     @cache
@@ -85,7 +88,7 @@ def load_rows(
     source: Any,
     videos: str | os.PathLike | None,
     recipe: Recipe,
-    processor: HierarQProcessor,
+    processor: Any,
     training: bool,
 ) -> tuple[list[Row], int]:
     """Read and check rows, listing all faults at once. Also return how many were left out."""
@@ -109,7 +112,7 @@ def label_names(rows: Sequence[Row], known: Sequence[str] | None = None) -> list
     return sorted(names.values())
 
 
-def fill_in(rows: Sequence[Row], processor: HierarQProcessor, recipe: Recipe) -> list[Row]:
+def fill_in(rows: Sequence[Row], processor: Any, recipe: Recipe) -> list[Row]:
     """Give rows of labels or captions the task's prompt, and those of labels their options."""
     labels = tuple(label_names(rows, processor.task_labels))
     spelling = {label.casefold(): label for label in labels}
@@ -120,6 +123,8 @@ def fill_in(rows: Sequence[Row], processor: HierarQProcessor, recipe: Recipe) ->
             row = replace(row, question=whole_prompt or PROMPTS[row.kind])
         elif not recipe.annotations:  # A benchmark's reader has done it.
             row = replace(row, question=with_template(row.question, prompt))
+        if processor.answers_in_sentences and row.kind == "answer" and not (row.options or prompt):
+            row = replace(row, question=f"{tidy(row.question)}\n{BE_BRIEF}")
         if row.kind == "label" and not row.options:
             if recipe.rank and len(labels) < 2:
                 raise TableError(

@@ -12,12 +12,17 @@ from tqdm.auto import tqdm
 from transformers.dynamic_module_utils import custom_object_save
 from transformers.utils import CONFIG_NAME, SAFE_WEIGHTS_INDEX_NAME
 
+from ..configuration_hierarq_chat import HierarQChatConfig
 from ..modeling_hierarq import HierarQModel
+from ..modeling_hierarq_chat import HierarQChatModel
 from ..processing_hierarq import HierarQProcessor
+from ..processing_hierarq_chat import HierarQChatProcessor
 from ..source_card import write_card
+from ..source_chat import GLANCER, vlm_config_of
+from ..source_files import REPO_OPTIONS, base_of, pick
 from ..source_loading import plan_conversion
 from ..source_weights import Weights
-from ..sources import Source
+from ..sources import Source, is_paper_model
 from .files import staged
 from .outputs import check_outputs
 
@@ -29,21 +34,48 @@ def convert(
     folder: str | os.PathLike,
     *,
     dtype: torch.dtype | None = None,
-    image_size: int | None = None,
     overwrite: bool = False,
     **kwargs: Any,
 ) -> None:
     """Write the model, its processor, its code and a model card to `folder`.
 
     Args:
-        name: "hierarq-base", "hierarq-7b", or any BLIP-VQA or InstructBLIP checkpoint.
+        name: One of our models' names, or any BLIP-VQA, InstructBLIP or chat VLM.
         dtype: Of the stored weights; by default the source's, which is exact.
-        image_size: The side of the square that frames are resized to; by default 224.
         overwrite: Whether to replace a HierarQ checkpoint in `folder`. Nothing else ever is.
-        kwargs: `prompt_encoder`, `revision` and the like, and values of `HierarQConfig`.
+        kwargs: `revision` and the like, and values of the config. For the paper's family also
+            `prompt_encoder`, and `image_size`, the side of its frames; for a chat model, `glancer`.
     """
     folder = Path(folder)
     _check_target(folder, overwrite)
+    write = _write_paper_model if is_paper_model(name, kwargs) else _write_chat_model
+    write(name, folder, dtype, **kwargs)
+
+
+def _write_chat_model(
+    name: str | os.PathLike, folder: Path, dtype: torch.dtype | None, **kwargs: Any
+) -> None:
+    source = base_of(name, kwargs)
+    if vlm_config_of(source, kwargs) is None:
+        raise ValueError(f"{name} is already a HierarQ checkpoint.")
+    if unknown := kwargs.keys() - {"glancer", *REPO_OPTIONS, *HierarQChatConfig.__annotations__}:
+        raise ValueError(f"HierarQChatConfig has no value called {', '.join(sorted(unknown))}.")
+    check_outputs([folder], [source, kwargs.get("glancer", GLANCER)], are_folders=True)
+    processor = HierarQChatProcessor.from_pretrained(name, **pick(kwargs, REPO_OPTIONS))
+    model = HierarQChatModel.from_pretrained(name, dtype=dtype or "auto", **kwargs)
+    with staged(folder) as draft:
+        processor.save_pretrained(str(draft))
+        write_card(model.config, draft)
+        model.save_pretrained(draft, max_shard_size=SHARD_BYTES)
+
+
+def _write_paper_model(
+    name: str | os.PathLike,
+    folder: Path,
+    dtype: torch.dtype | None,
+    image_size: int | None = None,
+    **kwargs: Any,
+) -> None:
     if (source := Source.find(name, kwargs)) is None:
         raise ValueError(f"{name} is already a HierarQ checkpoint.")
     check_outputs([folder], [source.name, source.prompt_encoder], are_folders=True)
@@ -68,7 +100,8 @@ def _check_target(folder: Path, overwrite: bool) -> None:
     if not folder.exists() or folder.is_dir() and not any(folder.iterdir()):
         return
     config = folder / CONFIG_NAME
-    if not config.is_file() or json.loads(config.read_bytes()).get("model_type") != "hierarq":
+    kind = json.loads(config.read_bytes()).get("model_type") if config.is_file() else None
+    if kind not in ("hierarq", "hierarq_chat"):
         raise FileExistsError(f"{folder} exists and is no HierarQ checkpoint. Choose a new folder.")
     if not overwrite:
         raise FileExistsError(f"{folder} exists. Choose a new folder, or pass --overwrite.")

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..configuration_hierarq_chat import HierarQChatConfig
 from ..video import list_pictures
 
 # Goes up when the same file and settings would give other features.
@@ -35,22 +36,35 @@ def of_weights(module: torch.nn.Module) -> str:
 
 def of_vision(model: Any, processor: Any) -> str:
     """Name what turns a picture into features."""
-    config, vision = model.config, of_weights(model.vision_model)
-    pixels = processor.image_processor.to_dict(), config.image_mean, config.image_std
-    return fingerprint(FEATURES_VERSION, vision, config.vision_config.to_dict(), pixels)
+    config = model.config
+    if config.model_type == HierarQChatConfig.model_type:
+        encoder, pixels = model.glancer.vision_model, None
+    else:
+        encoder = model.vision_model
+        pixels = processor.image_processor.to_dict(), config.image_mean, config.image_std
+    settings = encoder.config.to_dict() | {"_name_or_path": None, "transformers_version": None}
+    # Offloaded weights can't be seen, so then the model's name stands for them.
+    name = model.name_or_path if any(x.is_meta for x in encoder.parameters()) else None
+    return fingerprint(FEATURES_VERSION, of_weights(encoder), name, settings, pixels)
 
 
 def of_model(model: Any, processor: Any) -> str:
     """Name what a state depends on. Saved streams hold this name, so it must never change."""
+    config = model.config
+    if config.model_type == HierarQChatConfig.model_type:
+        sizes = config.long_rule, config.long_slots, config.short_slots, config.segments
+        return fingerprint(_of_rounded(model.glancer.state_dict()), sizes, config.plain)
     # The scorer is a copy of weights that are, or were, among the others.
-    weights = sorted(x for x in model.state_dict().items() if not x[0].startswith("scorer."))
-    # Rounded, so that a stream can move between machines that default to other precisions.
-    rounded = ((k, v.bfloat16() if v.is_floating_point() else v) for k, v in weights)
+    weights = {k: v for k, v in model.state_dict().items() if not k.startswith("scorer.")}
     banks = product(("entity", "scene"), ("visual", "query"), ("rule", "slots"))
     size = [processor.image_processor.size[side] for side in ("height", "width")]
-    return fingerprint(
-        of_tensors(rounded), [getattr(model.config, "_".join(x)) for x in banks], size
-    )
+    return fingerprint(_of_rounded(weights), [getattr(config, "_".join(x)) for x in banks], size)
+
+
+def _of_rounded(weights: dict[str, Tensor]) -> str:
+    """Rounded, so that a stream can move between machines that default to other precisions."""
+    named = sorted(weights.items())
+    return of_tensors((k, v.bfloat16() if v.is_floating_point() else v) for k, v in named)
 
 
 def of_status(path: Path) -> str:

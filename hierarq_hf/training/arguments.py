@@ -4,11 +4,11 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..commands.arguments import add_model_arguments, add_recipe_arguments
+from ..commands.arguments import Parser, add_model_arguments, add_recipe_arguments
 
 
 def parse_arguments(argv: Sequence[str] | None = None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         "finetune.py",
         description="Fine-tune HierarQ. Run the same command again to resume it. With no --train, "
         "it learns from generated clips.",
@@ -24,7 +24,7 @@ def parse_arguments(argv: Sequence[str] | None = None) -> argparse.Namespace:
     )
     add("--learning-rate", type=float, metavar="RATE", help="default: 5e-5")
     add("--seed", type=int)
-    add("--feature-cache", metavar="DIR", type=Path, help="keep the ViT's features for later runs")
+    add("--feature-cache", metavar="DIR", type=Path, help="keep frames' features for later runs")
     add("--report-to", nargs="+", metavar="TRACKER", help="tensorboard, wandb, trackio...")
     add("--push-to-hub", nargs="?", const="", metavar="REPO", help="default: the output's name")
     add("--public", action="store_true", help="create a public repository, or allow one that is")

@@ -11,7 +11,7 @@ from accelerate import PartialState
 from accelerate.utils import set_seed
 from torch import Tensor
 
-from ..qformer_prompts import IGNORED, tidy, tokenize_answers
+from ..typed_text import IGNORED, tidy
 from .features import Features, collate
 from .task import Task
 
@@ -61,11 +61,7 @@ class Batches:
 
     def _tokens(self, indices: list[int]) -> int:
         answers = [self.rows[index].answers[0] for index in indices]
-        return (
-            int((tokenize_answers(self.processor.tokenizer, answers) != IGNORED).sum())
-            if answers
-            else 0
-        )
+        return int((self.processor.tokenize_answers(answers) != IGNORED).sum()) if answers else 0
 
     def from_step(self, first: int, model: Any) -> Iterator[list[tuple[dict[str, Tensor], float]]]:
         """Yield each step's micro-batches, with the weights that make their losses the batch's."""

@@ -11,11 +11,12 @@ import torch
 from ..commands.runtime import pick_dtype
 from ..data.metrics import headline
 from ..modeling_hierarq import HierarQModel
+from ..modeling_hierarq_chat import HierarQChatModel
 from ..source_card import make_card
-from ..source_loading import ADAPTER_SETTINGS
+from ..source_files import ADAPTER_SETTINGS
 from .checkpoints import Run, load_weights
 from .folders import EXPORT_DRAFT, list_files
-from .lora import add_adapter, trained_tensors
+from .lora import add_adapter, model_settings, trained_tensors
 from .state_files import read_record
 from .task import Task
 
@@ -44,8 +45,9 @@ def export(args: argparse.Namespace, task: Task, run: Run) -> None:
 
 def _write_checkpoint(args: argparse.Namespace, task: Task, run: Run, draft: Path) -> None:
     # Loaded anew, because the model that was trained may be quantised, rounded or sharded.
-    settings = run.config | task.recipe.config
-    base = HierarQModel.from_pretrained(args.model, **settings)
+    settings = model_settings(task, run)
+    model_class = HierarQChatModel if task.processor.answers_in_sentences else HierarQModel
+    base = model_class.from_pretrained(args.model, **settings)
     if pick_dtype(base.config, base.device, exact=True) == torch.float32:
         base.float()  # As it was trained and scored.
     tuned = add_adapter(base, task.recipe.lora_rank)

@@ -1,5 +1,6 @@
 """A row's frames as inputs of the model, with the frozen encoder's features kept in the cache."""
 
+import inspect
 import math
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -11,6 +12,7 @@ import torch
 from accelerate import PartialState
 from accelerate.utils import gather_object
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 from tqdm.auto import tqdm
 
 from ..data.clips import clip_of, read_clip
@@ -38,7 +40,8 @@ class Features:
             clip = clip_of(row, self.recipe, self.processor.fps)
             chunks = list(self.shelf.stored(self.shelf.key(clip)))
             if chunks and not chunks.pop():  # The empty one at the end: they are all there.
-                return {name: torch.cat([x[name] for x in chunks], 1) for name in chunks[0]}
+                whole = {name: torch.cat([x[name] for x in chunks], 1) for name in chunks[0]}
+                return whole | {"video_sources": [clip]}
         return dict(self.processor(videos=read_clip(row, self.recipe, self.processor.fps, rng)))
 
     def chunks(self, row: Row) -> Iterator[dict[str, Any]]:
@@ -61,10 +64,15 @@ class Features:
 
 
 @torch.no_grad()
-def collate(model: Any, clips: list[dict[str, Tensor]]) -> dict[str, Tensor]:
+def collate(model: Any, clips: list[dict[str, Any]]) -> dict[str, Any]:
     """Pad clips from `Features.read` into a batch."""
     # Another machine may have stored some clips' features on a disk of its own.
     if any("frame_features" in clip for clip in clips):
-        clips = [{k: x.cpu() for k, x in model.with_features(clip).items()} for clip in clips]
-    pad = torch.nn.utils.rnn.pad_sequence
-    return {name: pad([clip[name][0] for clip in clips], batch_first=True) for name in clips[0]}
+        clips = [model.with_features(clip) for clip in clips]
+    takes = inspect.signature(model.get_base_model().forward).parameters
+    batch: dict[str, Any] = {}
+    for name in set.intersection(set(takes), *map(set, clips)):
+        rows = [clip[name][0] for clip in clips]
+        is_tensor = isinstance(rows[0], Tensor)
+        batch[name] = pad_sequence([x.cpu() for x in rows], batch_first=True) if is_tensor else rows
+    return batch

@@ -1,6 +1,7 @@
-"""What is trained: the modulators, Q-Formers and projection, and LoRA in the language model."""
+"""What is trained: LoRA in the language model and, in the paper's family, the parts before it."""
 
 import argparse
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -12,6 +13,7 @@ from accelerate.utils import set_seed
 from torch.distributed.fsdp import FSDPModule
 
 from ..commands.runtime import load_model
+from ..configuration_hierarq_chat import HierarQChatConfig
 from ..data.recipes import Recipe
 from .task import Task
 
@@ -24,10 +26,33 @@ TRAINED = (
 )
 # The queries and values of every attention, as LLaMA, T5 and BERT call them.
 LORA_TARGETS = r"language_model\..*\.(q_proj|v_proj|q|v|query|value)"
+# The same in VLMs' language models, some of which have one matrix for queries, keys and values.
+VLM_LORA_TARGETS = r"\..*\.(q_proj|v_proj|qkv_proj|qkv|query_key_value)"
+# A chat model that has been taught its answers gives those, and ranks options as it learnt them.
+TUNED_CHAT_SETTINGS = {"computed_answers": False, "lettered_options": False}
+
+
+def model_settings(task: Task, run: Any) -> dict[str, Any]:
+    """Return the config values that the model is trained, and then saved, with."""
+    own = TUNED_CHAT_SETTINGS if task.processor.answers_in_sentences else run.config
+    return own | task.recipe.config
+
+
+def _add_chat_adapter(model: Any, rank: int) -> Any:
+    if not rank:
+        raise ValueError("lora_rank is 0, but LoRA is all that a chat model trains.")
+    language_model = model.vlm.get_decoder()
+    name = next(name for name, module in model.named_modules() if module is language_model)
+    targets = re.escape(name) + VLM_LORA_TARGETS
+    return peft.get_peft_model(
+        model, peft.LoraConfig(r=rank, lora_alpha=rank, target_modules=targets)
+    )
 
 
 def add_adapter(model: Any, rank: int) -> Any:
     """Wrap the whole model, so that the adapter holds every trained tensor."""
+    if isinstance(model.config, HierarQChatConfig):
+        return _add_chat_adapter(model, rank)
     parts = [name for name in TRAINED if getattr(model, name) is not None]
     for name in parts:
         getattr(model, name).float()  # Half precision would round small updates away.
@@ -53,15 +78,21 @@ def load_for_training(args: argparse.Namespace, task: Task, run: Any) -> Any:
     sharded = accelerator.distributed_type == DistributedType.FSDP and not args.quantize
     device = "cpu" if sharded else str(accelerator.device)
     set_seed(recipe.seed)
-    settings = {"exact": True, "copy_scorer": True} | run.config | recipe.config
+    settings = {"exact": True, "copy_scorer": True} | model_settings(task, run)
     model = load_model(args.model, device, args.dtype, args.quantize, **settings)
     if getattr(model, "peft_config", None):
         raise ValueError(f"{args.model} is an adapter. Give --model the full checkpoint.")
+    is_chat = isinstance(model.config, HierarQChatConfig)
+    if accelerator.distributed_type == DistributedType.FSDP and is_chat:
+        raise ValueError(
+            "FSDP can't shard a chat model, which looks at one row at a time. Use DDP."
+        )
     if accelerator.distributed_type == DistributedType.FSDP and model.all_tied_weights_keys:
         raise ValueError("FSDP can't shard this model, whose embeddings are tied. Use DDP.")
     if accelerator.distributed_type == DistributedType.FSDP and model.scorer:
         raise ValueError("FSDP can't shard a model that scores each frame's relevance. Use DDP.")
-    if recipe.checkpointing and model.language_model.supports_gradient_checkpointing:
+    language_model = model.vlm if is_chat else model.language_model
+    if recipe.checkpointing and language_model.supports_gradient_checkpointing:
         model.activation_checkpointing_enable()
     return add_adapter(model, recipe.lora_rank)
 

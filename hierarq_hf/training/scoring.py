@@ -10,4 +10,5 @@ from .task import Task
 
 def evaluate(model: Any, task: Task, features: Features) -> dict[str, Any]:
     answers = predict(model, task.processor, task.eval, task.recipe, features.chunks)
-    return score(task.eval, [answer.text for answer in answers], task.recipe)
+    predictions = [answer.text for answer in answers]
+    return score(task.eval, predictions, task.recipe, task.processor.answers_in_sentences)

@@ -16,7 +16,6 @@ from ..data.metrics import check_scorer
 from ..data.recipes import Recipe, recipe_from
 from ..data.rows import fill_in, label_names, load_rows
 from ..data.tables import Row, TableError
-from ..processing_hierarq import HierarQProcessor
 from .identity import Identity, identify
 from .synthetic import write_order_clips
 
@@ -27,7 +26,7 @@ logger = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Task:
     recipe: Recipe
-    processor: HierarQProcessor  # It remembers the frame rate, the prompt and the labels.
+    processor: Any  # It remembers the frame rate, the prompt and the labels.
     train: list[Row]  # One answer each.
     eval: list[Row]
     identity: Identity  # A run resumes only with the same one.
@@ -53,7 +52,8 @@ def load_task(args: argparse.Namespace) -> Task:
     elif train[0].kind != "answer" and len({row.question for row in train}) == 1:
         processor.task_prompt = train[0].question
     evaluation = fill_in(evaluation, processor, recipe)
-    if not recipe.fps:
+    # A glance is cheap, and the memory picks a few pictures however many frames there are.
+    if not recipe.fps and (recipe.num_frames or not processor.answers_in_sentences):
         train = _choose_rate(train, processor, recipe)
     epochs = recipe.epochs or min(math.ceil(EXAMPLES_TO_SEE / len(train)), 10)
     recipe = replace(recipe, epochs=epochs)
@@ -63,7 +63,7 @@ def load_task(args: argparse.Namespace) -> Task:
 
 
 def _load_both(
-    sources: list[Any], videos: str | None, recipe: Recipe, processor: HierarQProcessor
+    sources: list[Any], videos: str | None, recipe: Recipe, processor: Any
 ) -> tuple[list[Row], list[Row]]:
     """Return the rows to train on and those to score, or list the faults of both tables."""
     tables: dict[bool, list[Row]] = {False: []}
@@ -83,7 +83,7 @@ def _load_both(
     return train, evaluation
 
 
-def _choose_rate(rows: list[Row], processor: HierarQProcessor, recipe: Recipe) -> list[Row]:
+def _choose_rate(rows: list[Row], processor: Any, recipe: Recipe) -> list[Row]:
     """Set the rate at which a typical clip has enough frames, and thin out the far longer ones."""
     # Folders of frames are kept whole at any rate, so only files can set it.
     timed = [x.seconds if recipe.num_frames or x.video.is_file() else None for x in rows]

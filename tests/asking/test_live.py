@@ -86,7 +86,7 @@ def test_a_damaged_or_foreign_file_is_refused(parts, root, tmp_path):
         file.write_bytes(content)
         with pytest.raises(ValueError, match="no saved stream, or is damaged"):
             LiveStream.load(file, *parts)
-    for header, message in (None, "no saved stream"), ({"hierarq_stream": "2"}, "newer"):
+    for header, message in (None, "no saved stream"), ({"hierarq_stream": "99"}, "newer"):
         save_file({"a": torch.zeros(1)}, file, header)
         with pytest.raises(ValueError, match=message):
             LiveStream.load(file, *parts)

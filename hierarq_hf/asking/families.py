@@ -1,0 +1,146 @@
+"""All that the tools must know of how the two families differ. The rest is written once."""
+
+import string
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..chat_questions import looking_for
+from ..chat_state import HierarQChatState
+from ..configuration_hierarq_chat import HierarQChatConfig
+from ..evidence import Span, slot_spans
+from ..qformer_probes import probe_from_description
+from ..qformer_prompts import encode_prompts, tokenize_options
+from ..qformer_state import HierarQState
+from ..typed_text import tidy
+
+Chunks = Iterable[Mapping[str, Any]]  # Inputs of `step`.
+
+
+@dataclass(frozen=True)
+class PaperFamily:
+    model: Any
+    processor: Any
+
+    name = "hierarq-base"  # The model that a stream of this family resumes with by default.
+    scores_are_beliefs = True  # A frame's score is the logit of a yes.
+    find_threshold = 0.8
+    # With its gates open, hierarq-base works in about 200 MB a question, so a step takes few.
+    questions_per_step = 16
+    # A group's longest question has at most this many times the tokens of its shortest.
+    padding = 1.3
+
+    def groups(self, questions: Sequence[str]) -> list[list[str]]:
+        """Return the distinct questions, in groups that go through the model together."""
+        rows = encode_prompts(self.processor.qformer_tokenizer, questions)
+        lengths = dict(zip(questions, map(len, rows), strict=True))
+        groups: list[list[str]] = []
+        for question in sorted(lengths, key=lengths.__getitem__):
+            has_room = groups and len(groups[-1]) < self.questions_per_step
+            if not has_room or lengths[question] > self.padding * lengths[groups[-1][0]]:
+                groups.append([])
+            groups[-1].append(question)
+        return groups
+
+    def start(self, questions: Sequence[str]) -> HierarQState:
+        entities: Any = None if self.model.reads_nouns else []  # The tagger takes seconds to load.
+        inputs = self.processor(text=list(map(tidy, questions)), entities=entities)
+        return self.model.start(inputs, differentiable=False)
+
+    def scored_rows(self, state: HierarQState) -> list[int]:
+        """Return the prompts for which frames differ in relevance by what they show."""
+        return state.probes.answer_ids.any(1).nonzero().flatten().tolist() if state.probes else []
+
+    def answer_ids(self, state: HierarQState, **options: Any) -> Tensor:
+        return self.model.generate(state=state, **options)
+
+    def evidence(self, state: HierarQState, of_options: bool) -> list[list[Span]]:
+        return self.model.evidence(state)
+
+    def score_options(self, state: HierarQState, row: int, options: Sequence[str]) -> Tensor:
+        labels = tokenize_options(self.processor.tokenizer, options)
+        return self.model.score_answers(state, labels, row)
+
+    def find(self, chunks: Chunks, description: str, threshold: float) -> list[Span]:
+        """A span goes on for as long as the model says yes, so that a flicker does not split it."""
+        probe = probe_from_description(description)
+        inputs = self.processor(text=description, probes=probe, entities=[])
+        times, beliefs = [], []
+        for chunk in map(self.model.with_features, chunks):
+            times += [time / 1000 for time in chunk["frame_times_ms"][0].tolist()]
+            scores = self.model.score_frames(chunk["frame_features"], inputs)[0]
+            beliefs += scores.sigmoid().tolist()
+        frames, spans = zip(times, times[1:] + times[-1:], beliefs, strict=True), []
+        for _, run in groupby(frames, lambda frame: frame[2] >= min(threshold, 0.5)):
+            starts, ends, run_beliefs = zip(*run, strict=True)
+            if max(run_beliefs) >= threshold:
+                spans.append(Span(starts[0], ends[-1], max(run_beliefs)))
+        return sorted(spans, key=lambda span: -span.score)
+
+    def slots(self, state: HierarQState) -> tuple[list[Span], list[Span]]:
+        """Return what the first prompt's long-term and short-term slots hold, where they run."""
+        long, short = (
+            slot_spans(stream.memory.visual, 0, int(state.time_ms[0]))
+            if stream and stream.memory
+            else []
+            for stream in (state.scene, state.entity)
+        )
+        return long, short
+
+
+@dataclass(frozen=True)
+class ChatFamily:
+    model: Any
+    processor: Any
+
+    name = "hierarq-chat"
+    scores_are_beliefs = False  # They rank frames, but mean little alone.
+    find_threshold = 0.5
+
+    def groups(self, questions: Sequence[str]) -> list[list[str]]:
+        return [list(dict.fromkeys(questions))] if questions else []
+
+    def start(self, questions: Sequence[str]) -> HierarQChatState:
+        return self.model.start(self.processor(text=list(map(tidy, questions))))
+
+    def scored_rows(self, state: HierarQChatState) -> list[int]:
+        return list(range(len(state.rows)))
+
+    def answer_ids(self, state: HierarQChatState, **options: Any) -> Tensor:
+        return self.model.generate(state=state, **options)[:, state.input_ids.shape[1] :]
+
+    def evidence(self, state: HierarQChatState, of_options: bool) -> list[list[Span]]:
+        return self.model.evidence(state, computed=not of_options)
+
+    def score_options(self, state: HierarQChatState, row: int, options: Sequence[str]) -> Tensor:
+        if self.model.config.lettered_options and len(options) <= len(string.ascii_uppercase):
+            return self.model.score_options(state, options, row)
+        return self.model.score_answers(state, self.processor.tokenize_answers(options), row)
+
+    @torch.no_grad()
+    def find(self, chunks: Chunks, description: str, threshold: float) -> list[Span]:
+        state = self.model.start(
+            self.processor(text=description, questions=looking_for(description))
+        )
+        for chunk in chunks:
+            state = self.model.step(chunk, state)
+        return self.model.moments(state, threshold)
+
+    def slots(self, state: HierarQChatState) -> tuple[list[Span], list[Span]]:
+        now = int(state.time_ms[0])
+        long, short = (
+            slot_spans(bank, 0, now) if bank else [] for bank in (state.long, state.short)
+        )
+        return long, short
+
+
+Family = PaperFamily | ChatFamily
+
+
+def family_of(model: Any, processor: Any) -> Family:
+    is_chat = model.config.model_type == HierarQChatConfig.model_type
+    return ChatFamily(model, processor) if is_chat else PaperFamily(model, processor)

@@ -1,0 +1,54 @@
+"""Chapters, and the sentences that the VLM writes about them."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from .chat_look import Looker
+from .chat_pictures import Picture
+from .chat_timeline import Timeline, ends
+
+DESCRIBE, SENTENCE_TOKENS = "Describe this picture in one short sentence.", 40
+# How VLMs begin, before they come to the point.
+PREAMBLE = re.compile(
+    r"^(?:in (?:the|this) (?:image|picture|photo|scene),? (?:(?:we|i) can see |there (?:is|are) )?|"
+    r"(?:the|this) (?:image|picture|photo) "
+    r"(?:shows|depicts|features|displays|contains|captures|is of) )",
+    re.IGNORECASE,
+)
+
+
+class Chapter(NamedTuple):
+    start: float  # Seconds.
+    end: float
+    title: str  # One sentence.
+
+
+def describe(looker: Looker, picture: Picture) -> str:
+    """Return one sentence about a picture."""
+    text = PREAMBLE.sub("", " ".join(looker.say(picture, DESCRIBE, SENTENCE_TOKENS).split()))
+    first = re.split(r"(?<=[.!?])\s+(?=[A-Z])", text)[0].rstrip(" ,;:")
+    return capitalised(first if re.search(r"[.!?]['\"]?$", first) else f"{first}.")
+
+
+def titled(
+    looker: Looker, parts: Timeline, pictures: Mapping[int, Picture], end_ms: int
+) -> list[Chapter]:
+    """Give each part a sentence about its most typical frame.
+
+    One prompt with all of their frames would describe only the first.
+    """
+    typical = [pictures[part.frame_ms] for part in parts]
+    looker.expect(typical)
+    return [
+        Chapter(part.start / 1000, end / 1000, describe(looker, picture))
+        for part, end, picture in zip(parts, ends(parts, end_ms), typical, strict=True)
+    ]
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def within_a_sentence(text: str) -> str:
+    return text[:1].lower() + text[1:] if re.match(r"[A-Z](?:[a-z]| )", text) else text

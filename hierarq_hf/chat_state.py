@@ -1,0 +1,253 @@
+"""Everything that a chat model knows about a video, and how more frames change it."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .chat_glance import logits
+from .chat_pictures import Picture
+from .chat_questions import Question
+from .chat_timeline import Segment, Timeline, with_frame
+from .chat_wordings import Kind
+from .configuration_hierarq_chat import HierarQChatConfig
+from .evidence import Moments, keep_best
+from .memory import EMPTY, Bank, Chunk, remember
+from .state import named_tensors, restored_tuple
+
+EVIDENCE_SCALE = (
+    0.5  # Within one scene, SigLIP's logits vary twice as much as `evidence.py` expects.
+)
+AWAY = 5.0  # Logits that a frame loses for each second that it lies outside a question's window.
+
+
+class Subject(NamedTuple):
+    """A thing that a question names, such as "the red car"."""
+
+    text: Tensor  # (width + 1,), from `embed_texts`
+    timeline: Timeline = ()
+
+
+class Row(NamedTuple):
+    """What is kept for one prompt, beside its row of the banks."""
+
+    question: Question
+    subjects: tuple[Subject, ...]
+    timeline: Timeline = ()  # No question shapes it. Prompts about one video share it.
+    pictures: Mapping[int, Picture] = {}  # By time: each frame that stands for a slot or segment.
+    gap_ms: int = 1000  # Between the latest two frames.
+
+
+@dataclass(frozen=True)
+class HierarQChatState:
+    """Made by `HierarQChatModel.start`, advanced by `step`, and answered from by `generate`."""
+
+    input_ids: Tensor  # (batch, tokens), as the processor gave them
+    attention_mask: Tensor
+    focus: Tensor  # (batch, width + 1): each question, from `embed_texts`
+    rows: tuple[Row, ...]
+    time_ms: Tensor  # (batch,): the time of the last frame read; -1 before the first
+    # These are None before the first frame. A glance is a bank's only token.
+    long: Bank | None = None
+    best_ms: Tensor | None = None  # (batch, slots): the time of each long-term slot's best frame
+    short: Bank | None = None
+    moments: Moments | None = None
+
+    def tensors(self) -> dict[str, Tensor]:
+        """Return by name what a saved stream holds of the state. Its pictures are saved apart."""
+        # The prompt's ids are made anew, so a stream can go on with another VLM.
+        tensors = named_tensors(replace(self, rows=()))
+        del tensors["input_ids"], tensors["attention_mask"]
+        for number, row in enumerate(self.rows):
+            record = json.dumps({"question": asdict(row.question), "gap_ms": row.gap_ms})
+            tensors[f"rows.{number}.record"] = torch.tensor(
+                list(record.encode()), dtype=torch.uint8
+            )
+            tensors |= _timeline_tensors(row.timeline, f"rows.{number}.timeline")
+            for index, subject in enumerate(row.subjects):
+                name = f"rows.{number}.subjects.{index}"
+                tensors[f"{name}.text"] = subject.text
+                tensors |= _timeline_tensors(subject.timeline, f"{name}.timeline")
+        return tensors
+
+    def restored(
+        self, tensors: Mapping[str, Tensor], pictures: Mapping[int, Picture]
+    ) -> "HierarQChatState":
+        """Return the state that `tensors` came from, of which this is the beginning."""
+        rows: list[Row] = []
+        for number in range(len(self.rows)):
+            # The question is as it was recognised then: another release may read it otherwise.
+            record = json.loads(bytes(tensors[f"rows.{number}.record"].tolist()))
+            fields: Any = {
+                k: tuple(v) if isinstance(v, list) else v for k, v in record["question"].items()
+            }
+            question = Question(**fields | {"kind": Kind(fields["kind"])})
+            names = [f"rows.{number}.subjects.{i}" for i in range(len(question.subjects))]
+            subjects = [
+                Subject(tensors[f"{x}.text"], _timeline(tensors, f"{x}.timeline")) for x in names
+            ]
+            timeline = _timeline(tensors, f"rows.{number}.timeline")
+            if rows:
+                timeline = rows[0].timeline  # A stream is one video.
+            rows.append(Row(question, tuple(subjects), timeline, pictures, record["gap_ms"]))
+        return replace(
+            self,
+            focus=tensors["focus"],
+            rows=tuple(rows),
+            time_ms=tensors["time_ms"],
+            long=restored_tuple(Bank, tensors, "long"),
+            best_ms=tensors.get("best_ms"),
+            short=restored_tuple(Bank, tensors, "short"),
+            moments=restored_tuple(Moments, tensors, "moments"),
+        )
+
+    @property
+    def pictures(self) -> dict[int, Picture]:
+        """By time, those of a state whose prompts share one video."""
+        return {time: picture for row in self.rows for time, picture in row.pictures.items()}
+
+    def end_ms(self, row: int) -> int:
+        """Return when the last frame that was read leaves the screen."""
+        return int(self.time_ms[row]) + self.rows[row].gap_ms
+
+    def slots(self, row: int) -> list[tuple[int, float]]:
+        """Return the time and score of each long-term slot's best frame, oldest first."""
+        assert self.long is not None and self.best_ms is not None
+        peaks, times = (
+            x[min(row, len(x) - 1)].tolist() for x in (self.long.peak[:, 0], self.best_ms)
+        )
+        return [(time, peak) for time, peak in zip(times, peaks, strict=True) if peak > EMPTY / 2]
+
+    def latest(self, row: int) -> list[tuple[int, Tensor]]:
+        """Return the time and glance of each frame in the short-term bank, oldest first."""
+        assert self.short is not None
+        bank = Bank(*(x[min(row, len(x) - 1), 0] for x in self.short))
+        return [(int(bank.start[i]), bank.tokens[i]) for i in bank.weight.nonzero().flatten()]
+
+
+def after_chunk(
+    state: HierarQChatState,
+    frames: Chunk,
+    pictures: Sequence[Sequence[Picture]],
+    config: HierarQChatConfig,
+) -> HierarQChatState:
+    """Remember glances, (videos, frames, 1, width), with their scores, (prompts, frames)."""
+    assert frames.scores is not None
+    scores = frames.scores - AWAY * _seconds_outside(state.rows, frames.times)
+    _, long = remember(
+        state.long, frames._replace(scores=scores), config.long_rule, config.long_slots
+    )
+    _, short = remember(state.short, frames, "fifo", config.short_slots)
+    latest_ms = frames.times.where(frames.mask[..., 0], -1).amax(1)
+    after = replace(
+        state,
+        long=long,
+        best_ms=_best_times(state, frames, scores, long, config.long_rule),
+        short=short,
+        moments=keep_best(state.moments, frames, EVIDENCE_SCALE * scores),
+        time_ms=state.time_ms.maximum(latest_ms),
+    )
+    rows, timelines = [], {}
+    for number, row in enumerate(state.rows):
+        video = min(number, len(pictures) - 1)
+        real = frames.mask[video, :, 0].nonzero().flatten().tolist()
+        glances, times = frames.tokens[video, real, 0], frames.times[video, real].tolist()
+        gaps = _gaps(int(state.time_ms[number]), times)
+        seen = Seen(times, gaps, glances, config.segments)
+        if (shared := (video, id(row.timeline))) not in timelines:
+            timelines[shared] = seen.added_to(row.timeline, torch.zeros(len(times)))
+        subjects = [
+            x._replace(
+                timeline=seen.added_to(x.timeline, logits(glances, x.text), row.question.window)
+            )
+            for x in row.subjects
+        ]
+        known = {
+            **row.pictures,
+            **{time: pictures[video][i] for time, i in zip(times, real, strict=True)},
+        }
+        row = Row(
+            row.question, tuple(subjects), timelines[shared], known, (gaps or [row.gap_ms])[-1]
+        )
+        rows.append(row if config.plain else _with_needed_pictures(row, after, number, config))
+    return replace(after, rows=tuple(rows))
+
+
+class Seen(NamedTuple):
+    """The real frames of one video's chunk."""
+
+    times: list[int]
+    gaps: list[int]  # From the frame before.
+    glances: Tensor
+    most_segments: int
+
+    def added_to(
+        self, timeline: Timeline, scores: Tensor, window: tuple[float, float] | None = None
+    ) -> Timeline:
+        """Add the frames, or those that are on screen during `window`."""
+        first, last = window or (0, math.inf)
+        frames = zip(self.times, self.gaps, self.glances.numpy(), scores.tolist(), strict=True)
+        for time, gap, glance, score in frames:
+            if time + gap <= 1000 * first or (time > 1000 * last and timeline):
+                continue
+            # After a long gap a frame is no surer a witness than any other.
+            seconds = min(max(gap, 1), 2000) / 1000
+            timeline = with_frame(timeline, time, seconds, glance, score, self.most_segments)
+        return timeline
+
+
+def _gaps(last_ms: int, times: list[int]) -> list[int]:
+    gaps = np.diff([last_ms, *times]).tolist()
+    return [1000, *gaps[1:]] if gaps and last_ms < 0 else gaps
+
+
+def _seconds_outside(rows: Sequence[Row], times_ms: Tensor) -> Tensor:
+    """Return how far each frame is from the part that each question names, (prompts, frames)."""
+    windows = torch.tensor([row.question.window or (0, torch.inf) for row in rows]).double()
+    seconds = times_ms.double() / 1000
+    return (seconds - seconds.clamp(windows[:, :1], windows[:, 1:])).abs().float()
+
+
+def _best_times(
+    before: HierarQChatState, frames: Chunk, scores: Tensor, long: Bank, rule: str
+) -> Tensor:
+    """Return the time of each slot's best frame: one of the old slots' best, or a new frame."""
+    batch = len(long.peak)  # 1 if the rule ignores scores, and all prompts share a video.
+    scores = scores if rule == "relevance" else torch.zeros_like(frames.times, dtype=scores.dtype)
+    scores, times = scores.where(frames.mask[..., 0], EMPTY), frames.times.expand(batch, -1)
+    if before.long is not None and before.best_ms is not None:
+        scores = torch.cat([before.long.peak[:, 0].expand(batch, -1), scores.expand(batch, -1)], 1)
+        times = torch.cat([before.best_ms.expand(batch, -1), times], 1)
+    start, end = long.start[:, 0, :, None], long.end[:, 0, :, None]  # (batch, slots, 1)
+    inside = (start <= times[:, None]) & (times[:, None] <= end)  # (batch, slots, candidates)
+    return times.gather(1, scores[:, None].where(inside, -torch.inf).argmax(2))
+
+
+def _with_needed_pictures(
+    row: Row, state: HierarQChatState, number: int, config: HierarQChatConfig
+) -> Row:
+    needed = {time for time, _ in (*state.slots(number), *state.latest(number))}
+    for timeline in row.timeline, *(subject.timeline for subject in row.subjects):
+        needed |= {segment.frame_ms for segment in timeline}
+    pictures = {time: row.pictures[time] for time in sorted(needed)}
+    for picture in pictures.values():
+        picture.keep(config.picture_size)
+    return row._replace(pictures=pictures)
+
+
+def _timeline_tensors(timeline: Timeline, name: str) -> dict[str, Tensor]:
+    columns = zip(Segment._fields, zip(*timeline, strict=True), strict=False)
+    return {f"{name}.{field}": torch.from_numpy(np.array(values)) for field, values in columns}
+
+
+def _timeline(tensors: Mapping[str, Tensor], name: str) -> Timeline:
+    if f"{name}.start" not in tensors:
+        return ()
+    stored = [tensors[f"{name}.{field}"] for field in Segment._fields]
+    columns: list[Any] = [x.numpy() if x.ndim == 2 else x.tolist() for x in stored]
+    return tuple(Segment(*fields) for fields in zip(*columns, strict=True))

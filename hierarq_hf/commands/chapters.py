@@ -1,0 +1,39 @@
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ..asking.chapters import FORMATS, chapters_in_chunks, check_writes_titles
+from ..asking.display import one_line
+from ..evidence import clock
+from ..storage.files import staged
+from .common import Footage
+from .results import json_line
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.output and args.output.suffix.lower() not in FORMATS:
+        raise ValueError(f"Can't write {args.output}. End its name in {', '.join(FORMATS)}.")
+    footage = Footage(args)
+    check_writes_titles(footage.processor)
+    if args.output and footage.is_folder:
+        raise ValueError("--output holds the chapters of one video, not of a folder of them.")
+    footage.check_outputs(args.output)
+
+    def list_chapters(model: Any, video: Path, chunks: Iterator[dict[str, Any]]) -> None:
+        chapters = chapters_in_chunks(model, footage.processor, chunks)
+        for chapter in chapters:
+            if args.json:
+                print(
+                    json_line(
+                        ({"video": str(video)} if footage.is_folder else {}) | chapter._asdict()
+                    )
+                )
+            else:
+                line = f"{clock(int(chapter.start))} {chapter.title}"
+                print(one_line(f"{video}: {line}" if footage.is_folder else line))
+        if args.output:
+            with staged(args.output) as draft:
+                draft.write_bytes(FORMATS[args.output.suffix.lower()](chapters).encode())
+
+    footage.each(list_chapters)

@@ -1,0 +1,99 @@
+"""The parts of a chat model, and the sizes of its memory."""
+
+from typing import Any
+
+from huggingface_hub.dataclasses import strict
+from transformers import AutoConfig, PreTrainedConfig, SiglipConfig
+from transformers.configuration_utils import SubConfigSpec
+
+from .memory import RULES
+
+CHAT_FORMAT_VERSION = 1
+AUTO_MAP = {
+    "AutoConfig": "configuration_hierarq_chat.HierarQChatConfig",
+    "AutoModel": "modeling_hierarq_chat.HierarQChatModel",
+    "AutoModelForImageTextToText": "modeling_hierarq_chat.HierarQChatModel",
+}
+
+
+@strict
+class HierarQChatConfig(PreTrainedConfig):
+    """Configuration of a `HierarQChatModel`, which is our extension and not the paper's model.
+
+    Args:
+        vlm_config: The vision-language model, whole and unchanged.
+        glance_config: The SigLIP that glances at every frame.
+        pictures: The most that the VLM is shown for a question. By default it grows with the VLM.
+        picture_margin: A slot is shown if it scores within this many logits of the best.
+        picture_size: The longest side, in pixels, of a picture that is kept or shown.
+        picture_options: Arguments for the VLM's processor. By default they turn its tiling off.
+        long_slots, long_rule: The long-term bank's size, and its key in `memory.RULES`.
+        short_slots: The short-term bank holds the latest frame, and so many before it.
+        segments: The most parts that a timeline has.
+        computed_answers: Whether questions of time, presence and summary are answered from the
+            memory. If not, the VLM answers them as it does any other.
+        lettered_options: Whether options are put to the VLM as a lettered choice. If not, each is
+            scored as an answer, which suits a model that was trained on them.
+        plain: The stock VLM: it is shown every frame, with the prompt untouched, and nothing is
+            computed. Its state and its cost then grow with the video.
+        chunk_frames: Frames computed together. It trades memory for speed, and never the result.
+        source, glance_source: The checkpoints that the model was made from.
+        source_licence, glance_licence: What their cards say.
+        format_version: The layout of this file and of the weights beside it.
+    """
+
+    model_type = "hierarq_chat"
+    sub_configs_defaults = {
+        "vlm_config": SubConfigSpec(config_class=AutoConfig, model_type="smolvlm"),
+        "glance_config": SiglipConfig,
+    }
+
+    vlm_config: Any = None
+    glance_config: Any = None
+    pictures: int | None = None
+    picture_margin: float | int = 5.0
+    picture_size: int = 1024
+    picture_options: dict[str, Any] | None = None
+    long_slots: int = 16
+    long_rule: str = "relevance"
+    short_slots: int = 2
+    segments: int = 64
+    computed_answers: bool = True
+    lettered_options: bool = True
+    plain: bool = False
+    chunk_frames: int = 16
+    source: str | None = None
+    glance_source: str | None = None
+    source_licence: str | None = None
+    glance_licence: str | None = None
+    format_version: int = CHAT_FORMAT_VERSION
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        super().__post_init__(**{"auto_map": dict(AUTO_MAP), **kwargs})
+
+    @classmethod
+    def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
+        if (version := config_dict.get("format_version", 1)) > CHAT_FORMAT_VERSION:
+            raise ValueError(
+                f"This checkpoint has format version {version}, and this hierarq_hf reads up to "
+                f"{CHAT_FORMAT_VERSION}. Upgrade hierarq_hf."
+            )
+        return super().from_dict(config_dict, **kwargs)
+
+    def validate_architecture(self) -> None:
+        if self.long_rule not in RULES:
+            raise ValueError(f"long_rule is {self.long_rule!r}; choose one of {', '.join(RULES)}.")
+        least = {"pictures": 1, "picture_margin": 0, "picture_size": 16, "long_slots": 1}
+        least |= {"short_slots": 0, "segments": 4, "chunk_frames": 1}
+        for name, minimum in least.items():
+            if (value := getattr(self, name)) is not None and value < minimum:
+                raise ValueError(f"{name} is {value}; it must be at least {minimum}.")
+
+    def get_text_config(self, *args: Any, **kwargs: Any) -> Any:
+        return self.vlm_config.get_text_config(*args, **kwargs)
+
+    @property
+    def most_pictures(self) -> int:
+        """`pictures`, or its default: a larger language model makes use of more."""
+        width = self.get_text_config().hidden_size
+        return self.pictures or (4 if width <= 1024 else 8 if width < 3072 else 12)

@@ -1,0 +1,372 @@
+"""HierarQ's memory in front of any chat vision-language model. Our extension, not the paper's.
+
+It glances at every frame with SigLIP, remembers the glances that fit the question, and lets the
+VLM look at only a few pictures.
+"""
+
+import copy
+import os
+import string
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+from transformers import (
+    AutoModelForImageTextToText,
+    GenerationConfig,
+    GenerationMixin,
+    PreTrainedModel,
+    SiglipModel,
+)
+from transformers.utils import ModelOutput, can_return_tuple
+
+from .chat_answers import Answerer
+from .chat_chapters import Chapter, titled
+from .chat_generation import generate_rows
+from .chat_glance import (
+    embed_texts,
+    glanced,
+    logits,
+    read_in_chunks,
+    sources_of,
+    unwrapped,
+    with_pictures,
+)
+from .chat_look import Looker
+from .chat_loss import aligned_logits, next_token_loss
+from .chat_prompts import defused
+from .chat_questions import Question
+from .chat_state import HierarQChatState, Row, Subject, after_chunk
+from .chat_timeline import chapters
+from .configuration_hierarq_chat import HierarQChatConfig
+from .evidence import Span
+from .hub_upload import PushesSubfolders
+from .memory import Chunk
+from .source_card import write_card
+from .source_chat import GLANCE_TOKENIZER, VLM_PROCESSOR, load_chat_model
+from .state import times_after
+from .typed_text import IGNORED
+
+FRAME_INPUTS = (
+    "video_sources",
+    "frame_features",
+    "frame_times_ms",
+    "frame_mask",
+    "frame_pictures",
+    "frame_scores",
+)
+PROMPT_INPUTS = "input_ids", "attention_mask", "questions"
+
+
+@dataclass
+class HierarQChatOutput(ModelOutput):
+    """`logits` are the VLM's, (batch, tokens, vocabulary), at the processor's `input_ids`."""
+
+    loss: Tensor | None = None
+    logits: Tensor | None = None
+
+
+class HierarQChatModel(PushesSubfolders, PreTrainedModel, GenerationMixin):
+    """Answers in sentences about a video of any length, which it reads into a bounded state.
+
+    `forward` and `generate` take the processor's output. Underneath, and for streams:
+
+        state = model.start(processor(text=question))
+        state = model.step(processor(videos=frames), state)  # as often as frames come
+        ids = model.generate(state=state)  # at any time
+    """
+
+    config: HierarQChatConfig
+    input_modalities = ["video", "image", "text"]
+    supports_gradient_checkpointing = True
+    accepts_loss_kwargs = False
+    feature_kind = "glances"  # What the cache files them under.
+    _no_split_modules = ["SiglipModel"]
+    _supports_sdpa = _supports_flash_attn = _supports_flex_attn = True
+
+    def __init__(self, config: HierarQChatConfig) -> None:
+        super().__init__(config)
+        config.validate()  # `from_pretrained(..., name=value)` sets values after the first check.
+        # First, so that `device_map="auto"` gives the best device to what runs at every frame.
+        self.glancer = SiglipModel(config.glance_config)
+        self.vlm = AutoModelForImageTextToText.from_config(config.vlm_config)
+        # Which pictures go into a prompt is known only once the video is read, so the model has
+        # these, and not its processor. `from_pretrained` sets them.
+        self.vlm_processor: Any = None
+        self.glance_tokenizer: Any = None
+        self.post_init()
+        self.glancer.requires_grad_(False)
+
+    @classmethod
+    def from_pretrained(
+        cls, pretrained_model_name_or_path: str | os.PathLike, *args: Any, **kwargs: Any
+    ) -> Any:
+        """Load a converted checkpoint, "hierarq-chat", or any chat VLM that takes several images.
+
+        With a VLM, `glancer=` names the SigLIP, and any value of `HierarQChatConfig` can be set.
+        """
+        return load_chat_model(
+            cls, super().from_pretrained, pretrained_model_name_or_path, args, kwargs
+        )
+
+    def save_pretrained(self, save_directory: str | os.PathLike, *args: Any, **kwargs: Any) -> Any:
+        if kwargs.get("is_main_process", True):
+            self.vlm_processor.save_pretrained(Path(save_directory, VLM_PROCESSOR))
+            self.glance_tokenizer.save_pretrained(Path(save_directory, GLANCE_TOKENIZER))
+        return super().save_pretrained(save_directory, *args, **kwargs)
+
+    def _upload_modified_files(self, working_dir: Any, *args: Any, **kwargs: Any) -> Any:
+        write_card(self.config, working_dir)  # Every way of pushing comes through here.
+        return super()._upload_modified_files(working_dir, *args, **kwargs)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        self.glancer.eval()
+        return self
+
+    def get_input_embeddings(self) -> nn.Module:
+        return self.vlm.get_input_embeddings()
+
+    def get_output_embeddings(self) -> nn.Module:
+        return self.vlm.get_output_embeddings()
+
+    # Glancing and remembering
+
+    def start(self, inputs: Mapping[str, Any]) -> HierarQChatState:
+        """Return the state before any frame, for the prompts in `processor(text=...)`."""
+        if missing := [name for name in PROMPT_INPUTS if inputs.get(name) is None]:
+            raise ValueError(f"The prompt lacks {', '.join(missing)}. Use processor(text=...).")
+        questions: list[Question] = unwrapped(inputs["questions"])
+        texts = list(
+            dict.fromkeys(text for x in questions for text in (x.focus, x.statement, *x.subjects))
+        )
+        embedded = dict(zip(texts, self.get_text_glances(texts), strict=True))
+        rows = [Row(x, tuple(Subject(embedded[name]) for name in x.subjects)) for x in questions]
+        return HierarQChatState(
+            input_ids=inputs["input_ids"],
+            attention_mask=inputs["attention_mask"],
+            focus=torch.stack([(embedded[x.focus] + embedded[x.statement]) / 2 for x in questions]),
+            rows=tuple(rows),
+            time_ms=torch.full((len(rows),), -1),
+        )
+
+    @torch.no_grad()
+    def step(self, frames: Mapping[str, Any], state: HierarQChatState) -> HierarQChatState:
+        """Return the state after more frames. The result is the same however a video is cut up.
+
+        Args:
+            frames: `processor(videos=...)`, or `with_features` of it: one video for each prompt, or
+                one for them all. `frame_scores`, (prompts, frames), may go with features.
+                Times that don't go on from the state's are moved to begin a second after it.
+            state: From `start` or an earlier `step`. It stays valid and unchanged.
+        """
+        shift = None
+        for chunk in self._chunks(frames):
+            glances, prompts = chunk["frame_features"].float().cpu(), len(state.rows)
+            videos, count = glances.shape[:2]
+            if videos not in (1, prompts):
+                raise ValueError(
+                    f"The state has {prompts} prompts, but there are {videos} videos. Give one "
+                    "video, or one for each prompt."
+                )
+            own_times = chunk.get("frame_times_ms")
+            times, mask = times_after(
+                state.time_ms, own_times, chunk.get("frame_mask"), videos, count
+            )
+            if own_times is not None:  # Later chunks move as far as the first.
+                shift = (times - own_times.cpu())[:, :1] if shift is None else shift
+                times = own_times.cpu() + shift
+            scores = chunk.get("frame_scores")
+            scores = self.score_frames(glances, state) if scores is None else scores.float().cpu()
+            seen = Chunk(glances, mask[..., None], times, scores.expand(prompts, -1))
+            state = after_chunk(state, seen, chunk["frame_pictures"], self.config)
+        return state
+
+    def _chunks(self, inputs: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+        """Yield glances a few at a time. A file is read only now, and never held whole."""
+        size = self.config.chunk_frames
+        if inputs.get("frame_features") is None:
+            if not (sources := sources_of(inputs)):
+                raise ValueError("There are no frames. Use processor(videos=...).")
+            for chunks in read_in_chunks(sources, size):
+                yield glanced(self.glancer, sources, chunks, _device_of(self.glancer))
+            return
+        inputs = with_pictures(inputs)
+        for first in range(0, inputs["frame_features"].shape[1], size):
+            part = slice(first, first + size)
+            chunk = {
+                x: inputs[x][:, part] for x in FRAME_INPUTS if isinstance(inputs.get(x), Tensor)
+            }
+            yield chunk | {"frame_pictures": [row[part] for row in inputs["frame_pictures"]]}
+
+    def with_features(self, frames: Mapping[str, Any]) -> dict[str, Any]:
+        """Return `processor(videos=...)` with its glances, which many states can then share."""
+        if frames.get("frame_features") is not None:
+            return with_pictures(frames)
+        chunks = list(self._chunks(frames))
+        whole: dict[str, Any] = {
+            x: torch.cat([c[x] for c in chunks], 1) for x in chunks[0] if x != "frame_pictures"
+        }
+        by_video = zip(*(chunk["frame_pictures"] for chunk in chunks), strict=True)
+        whole["frame_pictures"] = [[x for part in parts for x in part] for parts in by_video]
+        return whole | dict(frames)
+
+    def get_text_glances(self, texts: Sequence[str]) -> Tensor:
+        """Return what glances are scored against: each text's scaled vector, and SigLIP's bias."""
+        return embed_texts(self.glancer, self.glance_tokenizer, texts, _device_of(self.glancer))
+
+    def score_frames(
+        self, features: Tensor, inputs: Mapping[str, Any] | HierarQChatState
+    ) -> Tensor:
+        """Return SigLIP's logit between each prompt and each glance, (prompts, frames)."""
+        state = inputs if isinstance(inputs, HierarQChatState) else self.start(inputs)
+        return logits(features[:, :, 0].float().cpu(), state.focus)
+
+    # Looking
+
+    def looker(self) -> Looker:
+        return Looker(self.vlm, self.vlm_processor, self.config, _device_of(self.vlm))
+
+    def _read(self, inputs: Mapping[str, Any], state: HierarQChatState | None) -> HierarQChatState:
+        """Return the state after any frames in `inputs`."""
+        if state is None:
+            state = self.start(inputs)
+        elif (ids := inputs.get("input_ids")) is not None and not torch.equal(
+            ids.cpu(), state.input_ids.cpu()
+        ):
+            raise ValueError("The state was read for other prompts. model.start(...) begins anew.")
+        if sources_of(inputs) or inputs.get("frame_features") is not None:
+            state = self.step(inputs, state)
+        return state
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor | None = None,
+        attention_mask: Tensor | None = None,
+        questions: Sequence[Question] | None = None,
+        video_sources: Any = None,
+        frame_features: Tensor | None = None,
+        frame_times_ms: Tensor | None = None,
+        frame_mask: Tensor | None = None,
+        frame_pictures: Any = None,
+        frame_scores: Tensor | None = None,
+        labels: Tensor | None = None,
+        state: HierarQChatState | None = None,
+        **kwargs: Any,
+    ) -> HierarQChatOutput:
+        """Run the VLM on the pictures that the memory picks. Nothing is computed in its place.
+
+        As in any causal model, `labels` has the shape of `input_ids`, with -100 where no loss is
+        taken, and the logits at a position predict the next. The video's own token is never learnt.
+        """
+        values = (
+            video_sources,
+            frame_features,
+            frame_times_ms,
+            frame_mask,
+            frame_pictures,
+            frame_scores,
+        )
+        inputs = dict(zip(FRAME_INPUTS, values, strict=True))
+        if attention_mask is None and input_ids is not None:
+            attention_mask = torch.ones_like(input_ids)
+        inputs |= {"input_ids": input_ids, "attention_mask": attention_mask, "questions": questions}
+        state, looker = self._read(inputs, state), self.looker()
+        all_logits, is_word = aligned_logits(looker, state)
+        loss = None if labels is None else next_token_loss(all_logits, labels, is_word)
+        return HierarQChatOutput(loss=loss, logits=all_logits)
+
+    @torch.no_grad()
+    def generate(
+        self,
+        input_ids: Tensor | None = None,
+        generation_config: GenerationConfig | None = None,
+        state: HierarQChatState | None = None,
+        **kwargs: Any,
+    ) -> Any:
+        """Return the prompt and then the answer, as a stock VLM does. It takes `forward`'s inputs.
+
+        Beams, sampling, `streamer` and the rest go to the VLM. A computed answer is cut only by a
+        `max_new_tokens` that is passed here.
+        """
+        inputs = {
+            name: kwargs.pop(name, None) for name in (*PROMPT_INPUTS, *FRAME_INPUTS, "labels")
+        }
+        state = self._read(inputs | {"input_ids": input_ids}, state)
+        settings = copy.deepcopy(generation_config or GenerationConfig())
+        kwargs = settings.update(**kwargs)
+        if settings.max_length is not None and settings.max_new_tokens is None:
+            # It counts the prompt that the caller sees, which has one token for the whole video.
+            settings.max_new_tokens = settings.max_length - state.input_ids.shape[1]
+        settings.max_length, most_tokens = None, settings.max_new_tokens
+        settings.update(**self.generation_config.to_dict(), defaults_only=True)
+        return generate_rows(self.looker(), state, settings, most_tokens, kwargs)
+
+    @torch.no_grad()
+    def evidence(self, state: HierarQChatState, computed: bool = True) -> list[list[Span]]:
+        """Return for each prompt the spans of time that its answer rests on, best first.
+
+        There are none for a thing that was not seen. Without `computed`, they are those of the
+        pictures that `forward`, `score_answers` and `score_options` show.
+        """
+        looker = self.looker()
+        answerers = [Answerer(looker, state, number) for number in range(len(state.rows))]
+        return [(x.plan() if computed else x.for_the_vlm()).evidence for x in answerers]
+
+    @torch.no_grad()
+    def score_answers(self, state: HierarQChatState, labels: Tensor, row: int = 0) -> Tensor:
+        """Return each answer's log-likelihood. `labels` is from `processor.tokenize_answers`."""
+        looker = self.looker()
+        answerer = Answerer(looker, state, row)
+        pictures, scores = answerer.pictures(answerer.for_the_vlm()), []
+        for answer in labels:
+            answer = answer[answer != IGNORED]
+            text = looker.tokenizer.decode(answer, clean_up_tokenization_spaces=False)
+            output, ids = looker.forward(answerer.prompt + text, pictures)
+            chances = output.logits[0, -len(answer) - 1 : -1].float().log_softmax(1)
+            scores.append(chances.gather(1, ids[-len(answer) :, None].to(chances.device)).sum())
+        return torch.stack(scores)
+
+    @torch.no_grad()
+    def score_options(
+        self, state: HierarQChatState, options: Sequence[str], row: int = 0
+    ) -> Tensor:
+        """Offer up to 26 options as a lettered choice, and return each letter's log-likelihood."""
+        looker, letters = self.looker(), string.ascii_uppercase[: len(options)]
+        answerer = Answerer(looker, state, row)
+        listed = [
+            f"{x}. {defused(text, looker.tokenizer)}"
+            for x, text in zip(letters, options, strict=True)
+        ]
+        choice = "\n".join(["", "Choices:", *listed, "Answer with the letter."])
+        prompt = looker.markup.with_words_added(answerer.prompt, choice)
+        return looker.first_word_scores(prompt, answerer.pictures(answerer.for_the_vlm()), letters)
+
+    @torch.no_grad()
+    def chapters(self, state: HierarQChatState, row: int = 0) -> list[Chapter]:
+        """Cut the video where its content changes, and give each part a sentence."""
+        kept = state.rows[row]
+        return titled(self.looker(), chapters(kept.timeline), kept.pictures, state.end_ms(row))
+
+    @torch.no_grad()
+    def moments(self, state: HierarQChatState, threshold: float = 0.5, row: int = 0) -> list[Span]:
+        """Return where the subject of prompt `row` passes the test of presence, best first.
+
+        A span's score is the sigmoid of its margin in the test, so 0.5 is a bare pass.
+        """
+        search = Answerer(self.looker(), state, row).search()
+        found = search.sightings(torch.tensor(threshold).logit().item()).found
+        spans = [
+            Span(x.start / 1000, x.end / 1000, torch.tensor(x.margin).sigmoid().item())
+            for x in found
+        ]
+        return sorted(spans, key=lambda span: -span.score)
+
+
+def _device_of(module: Any) -> torch.device:
+    """Offloaded weights are on "meta"; Accelerate's hooks then move the inputs as needed."""
+    return torch.device("cpu") if module.device.type == "meta" else module.device

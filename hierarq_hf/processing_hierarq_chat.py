@@ -1,0 +1,206 @@
+"""Turns videos and conversations into the inputs that `HierarQChatModel` takes."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from os.path import commonprefix
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+from transformers import BatchFeature
+from transformers.utils import PROCESSOR_NAME
+
+from .chat_pictures import HeldFrames
+from .chat_prompts import PICTURE, Markup, defused, encode, message
+from .chat_questions import Question, recognise
+from .processing_shared import UNSET, VideoProcessorMixin, as_prompts, one_for_each
+from .source_chat import load_vlm_processor, vlm_config_of
+from .source_files import base_of, has_file, resolve_name
+from .typed_text import IGNORED, MAX_PROMPT_LETTERS, check_characters, without_placeholders
+from .video import Clip, Frame, check_video
+from .video_messages import Messages, words_of
+
+
+class HierarQChatProcessor(VideoProcessorMixin):
+    """Tokenises a conversation with the VLM's template, in which one picture stands for the video.
+
+    It reads no file: the model does, a chunk at a time, and fetches again the frames that it keeps.
+
+    Args:
+        tokenizer, chat_template: The VLM's.
+        fps: Frames a second to read from a file; None for every frame.
+        task_prompt, task_labels: What a fine-tuned model learnt, as in `HierarQProcessor`.
+    """
+
+    answers_in_sentences = True
+
+    def __init__(
+        self,
+        tokenizer: Any,
+        fps: float | None = 1.0,
+        task_prompt: str | None = None,
+        task_labels: list[str] | None = None,
+        chat_template: str | None = None,
+    ) -> None:
+        self.fps, self.task_prompt, self.task_labels = fps, task_prompt, task_labels
+        super().__init__(tokenizer, chat_template=chat_template)
+
+    @classmethod
+    def from_pretrained(
+        cls, pretrained_model_name_or_path: str | os.PathLike, **kwargs: Any
+    ) -> Any:
+        """Load a converted checkpoint's processor, or make one for any VLM that the model takes."""
+        name = resolve_name(pretrained_model_name_or_path)
+        saved = has_file(name, PROCESSOR_NAME, kwargs)
+        if saved and json.loads(Path(saved).read_bytes()).get("processor_class") == cls.__name__:
+            return super().from_pretrained(name, **kwargs)
+        if (base := base_of(name, kwargs)) != name:
+            return cls.from_pretrained(base, **kwargs | {"revision": None, "subfolder": ""})
+        if vlm_config_of(name, kwargs) is None:
+            raise OSError(f"{name} has no processor. Save or push the processor beside the model.")
+        own = load_vlm_processor(name, kwargs)
+        return cls(own.tokenizer, kwargs.get("fps", 1.0), chat_template=own.chat_template)
+
+    def __call__(
+        self,
+        videos: Any = None,
+        text: str | Sequence[str] | None = None,
+        *,
+        images: Any = None,
+        text_target: str | Sequence[str] | None = None,
+        questions: str | Question | Sequence[str | Question] | None = None,
+        fps: float | None = UNSET,
+        num_frames: int | None = None,
+        start: float | None = None,
+        end: float | None = None,
+        return_tensors: str | None = "pt",
+        **kwargs: Any,
+    ) -> BatchFeature:
+        """Return the inputs of `forward` and `generate`; of `start` or `step` if given one side.
+
+        Args:
+            videos, images, fps, num_frames, start, end: As for `HierarQProcessor`. Frames that are
+                passed in memory are held as they are, so give a long video as a path.
+            text: Questions, or conversations as `apply_chat_template` renders them.
+            text_target: The answer to each. It is added to `input_ids`, and `labels` marks it.
+            questions: For each prompt, what the memory goes by, in place of the user's last words.
+        """
+        sampling = self._sampling(fps, num_frames, start, end)
+        clips, prompts = self._rows(videos, images, text, sampling, kwargs)
+        data: dict[str, Any] = {}
+        if prompts:
+            data |= self._text_inputs(prompts, questions, text_target, has_video=bool(clips))
+        if clips:
+            data["video_sources"] = [_checked(x) for x in clips]
+        return BatchFeature(data)
+
+    def chunks(self, frames: Iterable[Frame], size: int) -> Iterator[dict[str, Any]]:
+        """Yield inputs for `step`, `size` frames at a time, so that a video is never held whole."""
+        frames = iter(frames)
+        while chunk := tuple(islice(frames, size)):
+            yield {"video_sources": [HeldFrames(chunk)]}
+
+    def check_prompt(self, text: str | Sequence[str]) -> None:
+        """Raise the ValueError that calling the processor with `text` would."""
+        for prompt in as_prompts(text):
+            check_characters(prompt)
+            if len(prompt) > MAX_PROMPT_LETTERS:
+                raise ValueError(
+                    f"The prompt {prompt[:40]!r}... is too long: the limit is "
+                    f"{MAX_PROMPT_LETTERS:,} characters. Shorten it."
+                )
+
+    def tokenize_answers(self, answers: Sequence[str]) -> Tensor:
+        """Return each answer as the tokens that follow a prompt, padded on the right with -100."""
+        labels = self(text=["?"] * len(answers), text_target=answers)["labels"]
+        return pad_sequence(
+            [row[row != IGNORED] for row in labels], batch_first=True, padding_value=IGNORED
+        )
+
+    @property
+    def _markup(self) -> Markup:
+        return Markup.of(self._render)
+
+    def _prompt_of(self, messages: Messages, **options: Any) -> str:
+        safe = []
+        for turn in messages:
+            self.check_prompt(f"{words_of(turn)}.")  # A turn may have only a video.
+            parts = [
+                defused(without_placeholders(x["text"]), self.tokenizer)
+                if x["type"] == "text"
+                else x
+                for x in turn["content"]
+            ]
+            safe.append(turn | message(turn["role"], *parts))
+        return self._render(safe, **options)
+
+    def _options_for(self, chats: list[Messages]) -> dict[str, Any]:
+        asked = [
+            [without_placeholders(words_of(turn)) for turn in chat if turn["role"] == "user"]
+            for chat in chats
+        ]
+        return {"questions": [_last_question(words) for words in asked]}
+
+    def _text_inputs(
+        self, prompts: list[str], questions: Any, answers: Any, has_video: bool
+    ) -> dict[str, Any]:
+        self.check_prompt(prompts)
+        markup, rows, labels, asked = self._markup, [], [], []
+        targets = (
+            one_for_each(prompts, "text_target", answers)
+            if answers is not None
+            else [None] * len(prompts)
+        )
+        for prompt, answer in zip(prompts, targets, strict=True):
+            if markup.is_rendered(prompt):
+                if has_video and prompt.count(markup.picture) != 1:
+                    raise ValueError(
+                        'A rendered prompt needs one {"type": "video"} part for its video.'
+                    )
+                asked.append(_last_question(markup.user_messages(prompt)))
+            else:
+                asked.append(recognise(prompt))
+                turn = message("user", PICTURE, prompt)
+                prompt = self._prompt_of([turn], add_generation_prompt=True)
+            ids = encode(self.tokenizer, prompt)
+            if answer is not None:
+                whole = encode(
+                    self.tokenizer, prompt + markup.answer(defused(answer, self.tokenizer))
+                )
+                given = len(commonprefix([ids, whole]))
+                labels.append([IGNORED] * given + whole[given:])
+                ids = whole
+            rows.append(ids)
+        if questions is not None:
+            given_questions = one_for_each(prompts, "questions", questions)
+            asked = [x if isinstance(x, Question) else recognise(x) for x in given_questions]
+        data: dict[str, Any] = {
+            "input_ids": _padded(rows, self.tokenizer.pad_token_id or 0),
+            "attention_mask": _padded([[1] * len(row) for row in rows], 0),
+            "questions": asked,
+        }
+        return data | ({"labels": _padded(labels, IGNORED)} if labels else {})
+
+
+def _last_question(user_messages: list[str]) -> Question:
+    earlier, last = ["", "", *filter(str.strip, user_messages)][-2:]
+    return recognise(last or "Describe this video.", earlier)
+
+
+def _padded(rows: list[list[int]], value: int) -> Tensor:
+    """Pad on the left, so that each answer follows its prompt at once."""
+    tensors = [torch.tensor(row) for row in rows]
+    return pad_sequence(tensors, batch_first=True, padding_value=value, padding_side="left")
+
+
+def _checked(video: Clip | Iterator[Frame]) -> Clip | HeldFrames:
+    if isinstance(video, Clip):
+        check_video(video.path, video.sampling.start, video.sampling.fps)
+        return Clip(os.path.abspath(video.path), video.sampling)  # It is read again later.
+    if not (frames := tuple(video)):
+        raise ValueError("A video has no frames.")
+    return HeldFrames(frames)
