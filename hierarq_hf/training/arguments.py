@@ -4,7 +4,8 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..commands.arguments import Parser, add_model_arguments, add_recipe_arguments
+from ..commands.arguments import Parser
+from ..commands.arguments_shared import add_model_arguments, add_recipe_arguments
 
 
 def parse_arguments(argv: Sequence[str] | None = None) -> argparse.Namespace:

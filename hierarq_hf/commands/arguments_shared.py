@@ -1,0 +1,72 @@
+"""Arguments that several commands have. Like `arguments.py`, it needs only the standard library."""
+
+import argparse
+import json
+import os
+from typing import Any
+
+DTYPES = ("float32", "bfloat16", "float16")
+QUESTIONS_HELP = "in quotes; a fine-tuned model has its own"
+
+
+def new_command(
+    commands: Any, name: str, text: str, module: str | None = None
+) -> argparse.ArgumentParser:
+    """Add a command, which is run by the module of this package that has its name."""
+    command = commands.add_parser(name, help=text, description=f"{text.capitalize()}.")
+    command.set_defaults(module=module or name)
+    return command
+
+
+def setting(text: str) -> tuple[str, object]:
+    name, value = text.split("=", 1)
+    try:
+        return name, json.loads(value.lower() if value in ("True", "False") else value)
+    except json.JSONDecodeError:
+        return name, None if value == "None" else value
+
+
+def add_model_arguments(parser: argparse.ArgumentParser, default: str = "hierarq-base") -> None:
+    add = parser.add_argument
+    add(
+        "--model", default=default, help=f"a folder or Hub id, or any chat VLM (default: {default})"
+    )
+    add("--fps", type=float, help="frames a second to read")
+    add("--device", help="cpu, cuda, mps... (default: the best there is)")
+    dtype = os.environ.get("HIERARQ_DTYPE")
+    add("--dtype", choices=DTYPES, default=dtype, help="default: what suits the model and machine")
+    add("--quantize", choices=("4bit", "8bit"), help="shrink the language model with bitsandbytes")
+
+
+def add_settings(parser: argparse.ArgumentParser, of: str) -> None:
+    options = {"action": "append", "default": [], "help": f"a value of {of}"}
+    parser.add_argument("--set", type=setting, metavar="KEY=VALUE", **options)  # type: ignore[arg-type]
+
+
+def add_asking_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_arguments(parser, "hierarq-chat")
+    add_settings(parser, "the model's config, such as pictures=8")
+
+
+def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--videos", metavar="DIR", help="where the videos are (default: beside the table)")
+    add("--prompt", help="the question for a table of labels or captions")
+    add("--recipe", help="a TOML file, or a benchmark: breakfast, lvu, msvd-qa...")
+    add("--ablation", metavar="NAME", help="a row of the paper's: full, both-fifo, no-lora...")
+    add_settings(parser, "the recipe, or of the model's config")
+
+
+def add_cache_argument(parser: argparse.ArgumentParser) -> None:
+    size, text = os.environ.get("HIERARQ_CACHE_GB", "5"), "of frames' features to keep; 0: none"
+    parser.add_argument(
+        "--cache-gb", type=float, default=size, metavar="GB", help=f"{text} (default: %(default)s)"
+    )
+
+
+def add_footage_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("video", metavar="VIDEO", help="a video, a picture, or a folder of videos or of frames")
+    add("--start", metavar="TIME", help="where to begin: 90 or 1:30")
+    add("--end", metavar="TIME", help="where to stop")
+    add_cache_argument(parser)
