@@ -52,9 +52,8 @@ def build_parser() -> argparse.ArgumentParser:
     add_asking_commands(commands)
     add_finding_commands(commands)
 
-    add = (
-        command := new_command(commands, "eval", "score a table or a benchmark", "evaluate")
-    ).add_argument
+    command = new_command(commands, "eval", "score a table or a benchmark", "evaluate")
+    add = command.add_argument
     add("table", metavar="TABLE", help="a table, a dataset, or a benchmark's annotations")
     add("--predictions", metavar="FILE", type=Path, help="write each row with its prediction")
     add("--json", action="store_true", help="print the scores as JSON")
@@ -66,9 +65,8 @@ def build_parser() -> argparse.ArgumentParser:
     add("--clear", action="store_true", help="delete it; saved streams and models stay")
     add("--json", action="store_true", help="print the sizes as JSON")
 
-    add = (
-        command := new_command(commands, "convert", "write a checkpoint from its source")
-    ).add_argument
+    command = new_command(commands, "convert", "write a checkpoint from its source")
+    add = command.add_argument
     add(
         "source",
         metavar="SOURCE",

@@ -12,7 +12,8 @@ from .arguments_shared import (
 
 
 def add_asking_commands(commands: Any) -> None:
-    add = (command := new_command(commands, "ask", "answer questions about a video")).add_argument
+    command = new_command(commands, "ask", "answer questions about a video")
+    add = command.add_argument
     add_footage_arguments(command)
     add("questions", metavar="QUESTION", nargs="*", help=QUESTIONS_HELP)
     add("--options", metavar="ANSWER", nargs="+", default=[], help="answer with one of these")
@@ -20,16 +21,14 @@ def add_asking_commands(commands: Any) -> None:
     add("--json", action="store_true", help="print a line of JSON for each question")
     add_asking_arguments(command)
 
-    add = (
-        command := new_command(
-            commands, "chapters", "cut a video into parts, and give each a sentence"
-        )
-    ).add_argument
+    command = new_command(commands, "chapters", "cut a video into parts, and give each a sentence")
+    add = command.add_argument
     add_footage_arguments(command)
     add("--output", metavar="FILE", type=Path, help="also write them as .vtt, .srt or .csv")
     add("--json", action="store_true", help="print a line of JSON for each chapter")
     add_asking_arguments(command)
 
-    add = (command := new_command(commands, "app", "serve the web page on 127.0.0.1")).add_argument
+    command = new_command(commands, "app", "serve the web page on 127.0.0.1")
+    add = command.add_argument
     add("--port", type=int, metavar="N", help="default: the first free one from 7860")
     add_asking_arguments(command)
