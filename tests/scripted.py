@@ -12,6 +12,8 @@ from hierarq_hf import Frame, chat_glance
 from hierarq_hf.chat_look import Looker
 from hierarq_hf.chat_presence import READ
 
+from .clips import write_clip
+
 THINGS = ["road", "dog", "cat", "boat", "man", "slide", "tree", "house", "river", "field"]
 SLIDE = "Launch: March 15"
 WIDTH = 16
@@ -60,3 +62,10 @@ def install(monkeypatch, model):
     monkeypatch.setattr(Looker, "yes_over_no", yes_over_no)
     monkeypatch.setattr(Looker, "say", say)
     return looks
+
+
+def write_story(path):
+    """Write a file of this world: a road, a dog from 4 to 9 seconds, and a cat until 12."""
+    scenes = footage(("road", 4), ("dog", 5), ("cat", 3))
+    frames = iter([scenes[0], *scenes])  # The first only gives the size.
+    return write_clip(path, range(0, 120, 10), store=lambda _: next(frames).image)

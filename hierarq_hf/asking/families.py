@@ -3,22 +3,25 @@
 import string
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import cycle, groupby
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from ..chat_prompts import PICTURE, message
 from ..chat_questions import looking_for
 from ..chat_state import HierarQChatState
 from ..configuration_hierarq_chat import HierarQChatConfig
 from ..evidence import Span, slot_spans
-from ..qformer_probes import probe_from_description
+from ..qformer_probes import ANY_TIME, probe_from_description, probe_from_question
 from ..qformer_prompts import encode_prompts, tokenize_options
 from ..qformer_state import HierarQState
 from ..typed_text import tidy
+from .follow_ups import Turn, in_context
 
 Chunks = Iterable[Mapping[str, Any]]  # Inputs of `step`.
+MOST_TURNS = 4  # That a VLM is shown before a follow-up.
 
 
 @dataclass(frozen=True)
@@ -46,10 +49,18 @@ class PaperFamily:
             groups[-1].append(question)
         return groups
 
-    def start(self, questions: Sequence[str]) -> HierarQState:
+    def start(self, questions: Sequence[str], probes: list[str] | None = None) -> HierarQState:
         entities: Any = None if self.model.reads_nouns else []  # The tagger takes seconds to load.
-        inputs = self.processor(text=list(map(tidy, questions)), entities=entities)
+        inputs = self.processor(text=list(map(tidy, questions)), entities=entities, probes=probes)
         return self.model.start(inputs, differentiable=False)
+
+    def start_turn(self, prompt: str, thread: Sequence[Turn], instructions: str) -> HierarQState:
+        """It reads one question, so a follow-up takes over only which frames matter."""
+        if thread and probe_from_question(prompt).lean == ANY_TIME:
+            opening = probe_from_question(thread[0].question)
+            if opening.scores_frames:
+                return self.start([prompt], [opening.text])
+        return self.start([prompt])
 
     def scored_rows(self, state: HierarQState) -> list[int]:
         """Return the prompts for which frames differ in relevance by what they show."""
@@ -106,6 +117,18 @@ class ChatFamily:
 
     def start(self, questions: Sequence[str]) -> HierarQChatState:
         return self.model.start(self.processor(text=list(map(tidy, questions))))
+
+    def start_turn(
+        self, prompt: str, thread: Sequence[Turn], instructions: str
+    ) -> HierarQChatState:
+        """The VLM reads only the turns of this thread: others were about other pictures."""
+        said = [text for turn in thread[-MOST_TURNS:] for text in turn]
+        first, *rest = *said, prompt
+        messages = [message("system", instructions)] if instructions else []
+        messages.append(message("user", PICTURE, first))
+        messages += map(message, cycle(["assistant", "user"]), rest)
+        text = self.processor.apply_chat_template(messages, add_generation_prompt=True)
+        return self.model.start(self.processor(text=text, questions=in_context(prompt, thread)))
 
     def scored_rows(self, state: HierarQChatState) -> list[int]:
         return list(range(len(state.rows)))

@@ -21,6 +21,11 @@ def add_asking_commands(commands: Any) -> None:
     add("--json", action="store_true", help="print a line of JSON for each question")
     add_asking_arguments(command)
 
+    command = new_command(commands, "chat", "hold a conversation about a video")
+    add_footage_arguments(command)
+    command.add_argument("--json", action="store_true", help="print a line of JSON for each answer")
+    add_asking_arguments(command)
+
     command = new_command(commands, "chapters", "cut a video into parts, and give each a sentence")
     add = command.add_argument
     add_footage_arguments(command)

@@ -40,11 +40,7 @@ def story(tmp_path, monkeypatch):
     """A file of the scripted world: a road, a dog from 4 to 9 seconds, and a cat."""
     scripted.install(monkeypatch, HierarQChatModel)
     monkeypatch.setenv("HIERARQ_CACHE_GB", "0")  # Scripted glances are not the model's.
-    frames = iter([None, *scripted.footage(("road", 4), ("dog", 5), ("cat", 3))])
-    first = scripted.footage(("road", 1))[0]
-    return write_clip(
-        tmp_path / "story.mp4", range(0, 120, 10), store=lambda _: (next(frames) or first).image
-    )
+    return scripted.write_story(tmp_path / "story.mp4")
 
 
 def lines(out):

@@ -1,0 +1,114 @@
+"""A conversation about one video. `hierarq chat`, `hierarq serve` and the page all hold these."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+from ..chat_chapters import Chapter
+from ..storage.cache import FeatureCache
+from ..video import Clip
+from .answering import Answer, Group, Reading, Trace
+from .chapters import chapters_in_chunks
+from .families import family_of
+from .follow_ups import Turn, thread_of
+from .listening import Listener, WordStreamer, stoppable
+
+# Of features: nine hours of glances, or three minutes for the paper's family. A longer video's
+# come from the cache at each question.
+MOST_HELD_BYTES = 100 * 10**6
+MOST_LOOKS_KEPT = 128  # Pictures whose encodings are kept for later questions.
+
+
+class Reply(NamedTuple):
+    answer: Answer
+    reading: Reading  # The memory that it came from, and each frame's relevance, to draw.
+    trace: Trace
+    is_cut: bool  # Whether it reached the limit on its length.
+
+
+class Conversation:
+    """Reads a video once, and answers questions about it in turn. For one thread at a time.
+
+    A question shapes its own memory, so each has a pass over the frames' features.
+    """
+
+    def __init__(self, cache: FeatureCache, clip: Clip) -> None:
+        self.cache, self.clip = cache, clip
+        self.model, self.processor = cache.model, cache.processor
+        self.family = family_of(self.model, self.processor)
+        self.turns: list[Turn] = []
+        self.instructions = ""  # A system message. The paper's family follows none.
+        self._held: list[dict[str, Any]] = []  # The whole video as inputs of `step`, or nothing.
+
+    def go_on_from(self, turns: Sequence[Turn], instructions: str = "") -> None:
+        """Replace what has been said, for a client that keeps that itself."""
+        self.turns, self.instructions = list(turns), instructions
+
+    def read(self, listener: Listener | None = None) -> None:
+        """Read the video now, and not at the first question."""
+        for _ in self._chunks(listener or Listener()):
+            pass
+
+    def chapters(self, listener: Listener | None = None) -> list[Chapter]:
+        listener = listener or Listener()
+        with stoppable(self.model, listener):
+            return chapters_in_chunks(self.model, self.processor, self._chunks(listener))
+
+    def ask(self, question: str, listener: Listener | None = None, **generate_kwargs: Any) -> Reply:
+        """Answer, and add the turn to `turns`. One that fails or is stopped leaves no turn."""
+        listener, trace = listener or Listener(), Trace()
+        prompt = self.processor.prompt_for(question)
+        thread = thread_of(question, self.turns)
+        streamer = WordStreamer(self.processor.tokenizer, listener.on_text)
+        with stoppable(self.model, listener):
+            state = self.family.start_turn(prompt, thread, self.instructions)
+            reading = Reading(self.family, (Group([prompt], state),))
+            reading = reading.after_all(self._chunks(listener), trace)
+            if labels := self.processor.labels_for(prompt):
+                (answer,), is_cut = reading.answers([prompt], [labels]), False
+            else:
+                answer, is_cut = self._write(reading.groups[0].state, streamer, generate_kwargs)
+        streamer.send_up_to(answer.text)
+        self.turns.append(Turn(question, answer.text))
+        return Reply(answer, reading, trace, is_cut)
+
+    def _write(
+        self, state: Any, streamer: WordStreamer, options: dict[str, Any]
+    ) -> tuple[Answer, bool]:
+        settings = self.model.generation_config
+        # Beams have no answer until they end, and the paper's family says only a word or two.
+        beams = options.get("num_beams", settings.num_beams) or 1
+        if self.processor.answers_in_sentences and beams == 1:
+            options = options | {"streamer": streamer}
+        (ids,) = self.family.answer_ids(state, **options)
+        (text,) = self.processor.batch_decode([ids], skip_special_tokens=True)
+        (evidence,) = self.family.evidence(state, of_options=False)
+        ends = torch.tensor(settings.eos_token_id or []).flatten().tolist()
+        return Answer(text.strip(), {}, evidence), int(ids[-1]) not in ends
+
+    def _chunks(self, listener: Listener) -> Iterator[dict[str, Any]]:
+        """Yield the same chunks each time, as their pictures remember what the VLM made of them."""
+        self._limit_looks()
+        if self._held:
+            for chunk in self._held:
+                listener.check()
+                yield chunk
+            return
+        chunks, size = [], 0
+        for chunk in map(self.model.with_features, self.cache.chunks(self.clip)):
+            listener.check()
+            listener.on_progress(chunk["frame_times_ms"].max().item() / 1000)
+            size += chunk["frame_features"].nbytes
+            if size <= MOST_HELD_BYTES:
+                chunks.append(chunk)
+            yield chunk
+        if size <= MOST_HELD_BYTES:
+            self._held = chunks
+
+    def _limit_looks(self) -> None:
+        rows = [row for chunk in self._held for row in chunk.get("frame_pictures", ())]
+        looked_at = [picture for row in rows for picture in row if picture.notes]
+        if len(looked_at) > MOST_LOOKS_KEPT:
+            for picture in looked_at:
+                picture.notes.clear()

@@ -1,0 +1,62 @@
+"""What a follow-up, such as "What colour is it?", is about."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..chat_questions import REFERS_BACK, Question, recognise
+from ..chat_wordings import Kind
+
+# Follow-ups that have no "it" or "she" in them.
+GOES_ON = re.compile(
+    r"(?:and |so )?(?:why|how so|where|when|who|for how long|how (?:many|often)|what colou?r"
+    r"|(?:tell me |say )?more|go on|what else|anything else|are you sure|.* (?:that|those))\W*",
+    re.IGNORECASE,
+)
+STANDS_FOR_A_THING = re.compile(r"\b(?:it|he|him|she|her|they|them|that(?: one)?)\b", re.IGNORECASE)
+# Of one word or two, and what they ask in full.
+IN_FULL = {
+    "when": "When does it appear?",
+    "for how long": "How long does it stay?",
+    "how often": "How often does it appear?",
+}
+
+
+class Turn(NamedTuple):
+    question: str
+    answer: str
+
+
+def is_follow_up(text: str) -> bool:
+    """Whether a question leans on an earlier one. "Is the dog on its back?" names its subject."""
+    question = recognise(text)
+    if question.subjects or question.kind != Kind.OPEN:
+        return False
+    return bool(REFERS_BACK.search(question.focus) or GOES_ON.fullmatch(question.focus))
+
+
+def thread_of(text: str, earlier: Sequence[Turn]) -> list[Turn]:
+    """Return the turns that a question goes on from: none, or all since the subject was named."""
+    if not is_follow_up(text):
+        return []
+    openings = [number for number, turn in enumerate(earlier) if not is_follow_up(turn.question)]
+    return list(earlier[max(openings, default=0) :])
+
+
+def in_context(text: str, thread: Sequence[Turn]) -> Question:
+    """Return what a question asks, with the subject of its thread."""
+    question = recognise(text)
+    if not thread:
+        return question
+    opening = recognise(thread[0].question)
+    if opening.subjects:
+        # "When does it appear?" is computed from the memory, which needs the thing's name.
+        whole = IN_FULL.get(text.lower().strip("?!. "), text)
+        named = recognise(STANDS_FOR_A_THING.sub(lambda _: opening.subjects[0], whole, count=1))
+        if named.kind != Kind.OPEN:
+            return named
+    question = replace(question, focus=f"{opening.focus} {question.focus}")
+    if question.window or question.latest:
+        return question
+    return replace(question, window=opening.window, latest=opening.latest)

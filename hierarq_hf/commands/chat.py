@@ -1,0 +1,107 @@
+import argparse
+import io
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+
+from tqdm.auto import tqdm
+
+from ..asking.conversation import Conversation, Reply
+from ..asking.display import one_line, span_records, span_text
+from ..asking.listening import Listener, Stopped
+from ..storage.cache import FeatureCache
+from ..video import VideoError, check_video
+from .common import Footage, say
+from .results import check_answers, json_line
+from .runtime import load_model
+
+GREETING = "Ask away. Ctrl-C stops an answer, /new forgets what was said, and /exit ends."
+ENDINGS = "/exit", "/quit", "exit", "quit"
+
+
+def run(args: argparse.Namespace) -> None:
+    footage = Footage(args)
+    if footage.is_folder:
+        raise ValueError("A chat is about one video. `hierarq ask` takes a folder of them.")
+    model = load_model(args.model, args.device, args.dtype, args.quantize, **dict(args.set))
+    cache = FeatureCache(model, footage.processor, args.cache_gb)
+    conversation = Conversation(cache, footage.clip(footage.videos[0]))
+    _read(conversation)
+
+    is_typed, refused = sys.stdin.isatty(), 0
+    for line in _lines(is_typed):
+        if line.lower() in ENDINGS:
+            break
+        if line.lower() == "/new":
+            conversation.go_on_from([])
+            continue
+        try:
+            _answer(conversation, line, args.json, is_typed)
+        except Stopped:
+            print(flush=True)
+        except VideoError:
+            raise
+        except ValueError as error:
+            say(str(error))
+            refused += 1
+    if refused and not is_typed:
+        raise ValueError(f"{refused} of the questions could not be answered.")
+
+
+def _read(conversation: Conversation) -> None:
+    clip = conversation.clip
+    start, end = clip.sampling.span
+    seconds = check_video(clip.path, start, clip.sampling.fps)
+    total = round(min(end, seconds) - start) if seconds else None
+    with tqdm(desc="Reading", total=total, unit="s", leave=False) as bar:
+        conversation.read(Listener(lambda time: bar.update(int(time - start) - bar.n)))
+
+
+def _lines(is_typed: bool) -> Iterator[str]:
+    """Yield the lines of standard input that are not empty."""
+    if isinstance(sys.stdin, io.TextIOWrapper):  # A stray byte then costs only its own question.
+        sys.stdin.reconfigure(errors="surrogateescape")
+    if is_typed:
+        with suppress(ImportError):  # Windows lacks it.
+            import readline  # noqa: F401 - It gives `input` editing and a history.
+        print(GREETING, file=sys.stderr)
+    shows_prompt = is_typed and sys.stdout.isatty()
+    with suppress(EOFError):
+        while True:
+            line = input("> " if shows_prompt else "")
+            if line := line.removeprefix("\N{BYTE ORDER MARK}").strip():
+                yield line
+
+
+def _answer(conversation: Conversation, question: str, as_json: bool, is_typed: bool) -> None:
+    listener = Listener() if as_json else Listener(on_text=_print_piece)
+    with _stopped_by_ctrl_c(listener) if is_typed else nullcontext():
+        reply = conversation.ask(question, listener)
+    text, _, evidence = reply.answer
+    check_answers([reply.answer])
+    if as_json:
+        record = {"question": question, "answer": text, "evidence": span_records(evidence)}
+        print(json_line(record), flush=True)
+    else:
+        print(_times_of(reply), flush=True)
+
+
+def _print_piece(piece: str) -> None:
+    print(one_line(piece), end="", flush=True)
+
+
+def _times_of(reply: Reply) -> str:
+    evidence = reply.answer.evidence[:3]
+    is_still = len(reply.trace.times) == 1
+    return f"  [{', '.join(map(span_text, evidence))}]" if evidence and not is_still else ""
+
+
+@contextmanager
+def _stopped_by_ctrl_c(listener: Listener) -> Iterator[None]:
+    """Not by catching `KeyboardInterrupt`: SIGTERM raises that too, and must end the chat."""
+    before = signal.signal(signal.SIGINT, lambda *_: listener.stop.set())
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
