@@ -14,7 +14,7 @@ from .chat_chapters import capitalised, describe, titled, within_a_sentence
 from .chat_glance import logits
 from .chat_look import Looker
 from .chat_pictures import Picture
-from .chat_presence import Search, Sighting, indefinite
+from .chat_presence import Search, Sighting, indefinite, look_for
 from .chat_state import HierarQChatState
 from .chat_timeline import (
     Segment,
@@ -29,8 +29,9 @@ from .chat_timeline import (
 from .chat_wordings import Kind
 from .evidence import MOST_SPANS, Span, clock, spans_by_relevance
 
-SURELY_THERE = -4.0  # With so high a glance, what a question takes for granted needs no look.
-SURELY_NOT = -1.0  # It is denied only if it fails the test by this much.
+# What a question takes for granted is there if the VLM alone is this sure of its best picture.
+# It is denied only if it fails the whole test by SURELY_NOT.
+SURELY_THERE, SURELY_NOT = 2.0, -0.5
 MOST_LISTED, MOST_SUMMARISED = 5, 16
 SAME_TOPIC = 0.4  # The squared distance between chapters that show the same kind of thing.
 
@@ -106,6 +107,8 @@ class Answerer:
         """Return the search for one of the question's subjects, in the part that it is about."""
         subject = self.row.subjects[index]
         timeline, end_ms = subject.timeline, self.end_ms
+        is_of_one_moment = self.question.latest or len(timeline) <= 1
+        scenes = 1 if is_of_one_moment else self.row.scenes
         if self.question.latest:
             timeline = ()
             for time, glance in self._latest():
@@ -116,7 +119,7 @@ class Answerer:
         elif self.question.window:
             end_ms = min(end_ms, round(1000 * self.question.window[1]) + self.row.gap_ms)
         name = self.question.subjects[index]
-        return Search(self.looker, name, timeline, self.row.pictures, end_ms)
+        return Search(self.looker, name, timeline, self.row.pictures, end_ms, scenes)
 
     def _latest(self) -> list[tuple[int, torch.Tensor]]:
         latest = self.state.latest(self.number)
@@ -132,21 +135,28 @@ class Answerer:
             [], [], f"{opening}I don't see {indefinite(self.question.subjects[index])} {where}."
         )
 
+    def _best_slot(self) -> int:
+        """Return the time of the frame that best fits the question as a whole."""
+        return (
+            self.for_the_vlm().times[-1]
+            if self.question.latest
+            else max(self.state.slots(self.number), key=lambda slot: slot[1])[0]
+        )
+
+    def _written(self, index: int = 0) -> list[Sighting]:
+        return self.search(index).written([self._best_slot()])
+
     def _open(self) -> Plan:
-        if self.question.subjects:
-            search = self.search()
-            is_likely = (
-                not search.runs
-                or search.runs[0][0].peak >= SURELY_THERE
-                or search.first_seen(SURELY_NOT)
-            )
-            if not is_likely and not search.written():
+        for subject in self.question.subjects:
+            best = self.row.pictures[self._best_slot()]
+            is_plain = look_for(self.looker, subject, best) >= SURELY_THERE
+            if not (is_plain or self.search().first_seen(SURELY_NOT) or self._written()):
                 return self._not_seen()
         return self.for_the_vlm()
 
     def _present(self) -> Plan:
         search, is_brief = self.search(), self.question.is_brief
-        if best := search.first_seen() or next(iter(search.written()), None):
+        if best := search.first_seen() or next(iter(self._written()), None):
             says_when = not (is_brief or self.question.latest)
             return Plan(
                 _spans([best]), [], f"Yes, at {_time(best.frame_ms)}." if says_when else "Yes."
@@ -154,12 +164,12 @@ class Answerer:
         return Plan([], [], "No.") if is_brief else self._not_seen(opening="No, ")
 
     def _when_or_content(self) -> Plan:
-        return self.for_the_vlm() if self.search().written() else self._times()
+        return self.for_the_vlm() if self._written() else self._times()
 
     def _seen(self, index: int = 0) -> tuple[list[Sighting], bool]:
         search = self.search(index)
         found, is_complete = search.sightings()
-        return found or sorted(search.written()), is_complete
+        return found or self._written(index), is_complete
 
     def _times(self) -> Plan:
         found, is_complete = self._seen()

@@ -6,24 +6,32 @@ a car hardly more than the empty road, and the VLM says yes to both. A weighted 
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
+
+from torch import Tensor
 
 from .chat_look import Looker
 from .chat_pictures import Picture
 from .chat_timeline import SCORE_WEIGHT, Segment, Timeline, distance, ends, merged_while
 
-GLANCE_WEIGHT, THRESHOLD = 1 / 3, -1.6
+# A subject's score is SigLIP's logit for its caption, less that for ANYTHING. Some frames, such as
+# close-ups, score high whatever is asked, and a distant road scores low.
+CAPTION, ANYTHING = "a photo of {}.", "an object"
+GLANCE_WEIGHT, THRESHOLD = 0.5, 2.5
 # The more there is to see, the likelier something looks like the subject by chance. So the
-# threshold rises by this much each time a video's length doubles, from a minute on.
-PER_DOUBLING = 0.1
-BELOW_BEST = 2.0  # Another moment shows the same thing only if its test is this close to the best.
+# threshold rises by this much each time the number of different scenes doubles.
+PER_DOUBLING = 0.2
+BELOW_BEST = (
+    3.0  # Another sighting is of the same thing only if its test is this close to the best.
+)
+EDGE = 0.5  # A run beside a sighting is part of it even if it fails by this much.
 # Neighbours are one run, and need one look, if their glances and their scores are this close.
 LIKE_DISTANCE, LIKE_SCORE = 0.3, 1.0
 MOST_MISSES, MOST_LOOKS = 3, 24  # Looking ends after so many noes in a row, or so many looks.
 FLICKER_MS = 2000  # A shorter gap does not end a sighting.
 MIXED = 6.0  # Logits. A run whose frames differ by more may hide a gap.
-MOST_READ, READ_TOKENS = 2, 96
+READ_TOKENS = 96
 READ = "What text is written in this picture?"
 
 
@@ -39,6 +47,22 @@ class Sightings(NamedTuple):
     is_complete: bool = True  # If not, the memory or the looks ran out, and there may be more.
 
 
+def subject_text(subject: str, embed: Callable[[str], Tensor]) -> Tensor:
+    """Return what glances are scored against. `embed` gives one of `model.get_text_glances`."""
+    name = indefinite(subject).removeprefix("any ")
+    return embed(CAPTION.format(name)) - embed(CAPTION.format(ANYTHING))
+
+
+def margin_of(looker: Looker, subject: str, picture: Picture, score: float, scenes: int) -> float:
+    """The test. It is positive if a picture, whose glance has that score, shows the subject."""
+    threshold = THRESHOLD + PER_DOUBLING * math.log2(max(scenes, 1))
+    return GLANCE_WEIGHT * score + look_for(looker, subject, picture) - threshold
+
+
+def look_for(looker: Looker, subject: str, picture: Picture) -> float:
+    return looker.yes_over_no(picture, f"Is there {indefinite(subject)} in this picture?")
+
+
 class Search:
     """Looks for one subject, in the runs of its timeline that score best."""
 
@@ -49,19 +73,16 @@ class Search:
         timeline: Timeline,
         pictures: Mapping[int, Picture],
         end_ms: int,
+        scenes: int = 1,
     ) -> None:
-        self.looker, self.subject, self.pictures = looker, subject, pictures
+        self.looker, self.subject, self.pictures, self.scenes = looker, subject, pictures, scenes
         runs = merged_while(timeline, _are_alike)
         self.runs = sorted(zip(runs, ends(runs, end_ms), strict=True), key=lambda x: -x[0].peak)
         looker.expect([pictures[run.frame_ms] for run, _ in self.runs])
-        minutes = sum(run.seconds for run in runs) / 60
-        self.threshold = THRESHOLD + PER_DOUBLING * math.log2(max(minutes, 1))
 
     def margin(self, run: Segment) -> float:
-        """The test. It is positive if the run's best frame shows the subject."""
-        question = f"Is there {indefinite(self.subject)} in this picture?"
-        look = self.looker.yes_over_no(self.pictures[run.frame_ms], question)
-        return GLANCE_WEIGHT * run.peak + look - self.threshold
+        picture = self.pictures[run.frame_ms]
+        return margin_of(self.looker, self.subject, picture, run.peak, self.scenes)
 
     def first_seen(self, least: float = 0.0) -> Sighting | None:
         """Return the best run that passes by `least`. However long the video, few are looked at."""
@@ -73,28 +94,28 @@ class Search:
     def sightings(self, least: float = 0.0) -> Sightings:
         if not self.first_seen(least):
             return Sightings([])
-        looked, best, misses = [], -math.inf, 0
+        parts, best, misses, is_mixed = [], least, 0, False
         for run, end in self.runs[:MOST_LOOKS]:
-            looked.append((run, end, margin := self.margin(run)))
-            best = max(best, margin)
-            misses = 0 if margin >= max(least, best - BELOW_BEST) else misses + 1
+            best = max(best, margin := self.margin(run))
+            if margin >= least - EDGE:
+                parts.append(Sighting(run.start, end, margin, run.frame_ms))
+                is_mixed |= run.peak - run.low > MIXED
+            misses = 0 if margin >= least else misses + 1
             if misses == MOST_MISSES:
                 break
-        passed = [x for x in looked if x[2] >= max(least, best - BELOW_BEST)]
+        found = [x for x in _joined(sorted(parts)) if x.margin >= max(least, best - BELOW_BEST)]
         ran_out = misses < MOST_MISSES and len(self.runs) > MOST_LOOKS
-        is_mixed = any(run.peak - run.low > MIXED for run, _, _ in passed)
-        found = [Sighting(run.start, end, margin, run.frame_ms) for run, end, margin in passed]
-        return Sightings(_joined(sorted(found)), not (ran_out or is_mixed))
+        return Sightings(found, not (ran_out or is_mixed))
 
-    def written(self) -> list[Sighting]:
-        """Return the best runs, if there are any, in which the subject's words are on screen."""
-        return list(self._written())
-
-    def _written(self) -> Iterator[Sighting]:
-        for run, end in self.runs[:MOST_READ]:
-            text = self.looker.say(self.pictures[run.frame_ms], READ, READ_TOKENS)
-            if _stems(self.subject) & _stems(text):
-                yield Sighting(run.start, end, 0.0, run.frame_ms)
+    def written(self, likely_ms: Sequence[int] = ()) -> list[Sighting]:
+        """Return where the subject's words are on screen: in its best run, or at `likely_ms`."""
+        found = {}
+        for time in dict.fromkeys([*likely_ms, *(run.frame_ms for run, _ in self.runs[:1])]):
+            text = self.looker.say(self.pictures[time], READ, READ_TOKENS)
+            for run, end in self.runs:
+                if run.start <= time < end and _stems(self.subject) & _stems(text):
+                    found[run.start] = Sighting(run.start, end, 0.0, time)
+        return sorted(found.values())
 
 
 def indefinite(subject: str) -> str:

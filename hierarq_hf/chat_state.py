@@ -13,7 +13,7 @@ from torch import Tensor
 from .chat_glance import logits
 from .chat_pictures import Picture
 from .chat_questions import Question
-from .chat_timeline import Segment, Timeline, with_frame
+from .chat_timeline import Segment, Timeline, is_new_scene, with_frame
 from .chat_wordings import Kind
 from .configuration_hierarq_chat import HierarQChatConfig
 from .evidence import Moments, keep_best
@@ -29,7 +29,7 @@ AWAY = 5.0  # Logits that a frame loses for each second that it lies outside a q
 class Subject(NamedTuple):
     """A thing that a question names, such as "the red car"."""
 
-    text: Tensor  # (width + 1,), from `embed_texts`
+    text: Tensor  # (width + 1,), from `subject_text`
     timeline: Timeline = ()
 
 
@@ -41,6 +41,7 @@ class Row(NamedTuple):
     timeline: Timeline = ()  # No question shapes it. Prompts about one video share it.
     pictures: Mapping[int, Picture] = {}  # By time: each frame that stands for a slot or segment.
     gap_ms: int = 1000  # Between the latest two frames.
+    scenes: int = 0  # How many frames were unlike all that the timeline held before them.
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,9 @@ class HierarQChatState:
         tensors = named_tensors(replace(self, rows=()))
         del tensors["input_ids"], tensors["attention_mask"]
         for number, row in enumerate(self.rows):
-            record = json.dumps({"question": asdict(row.question), "gap_ms": row.gap_ms})
+            record = json.dumps(
+                {"question": asdict(row.question), "gap_ms": row.gap_ms, "scenes": row.scenes}
+            )
             tensors[f"rows.{number}.record"] = torch.tensor(
                 list(record.encode()), dtype=torch.uint8
             )
@@ -94,7 +97,16 @@ class HierarQChatState:
             timeline = _timeline(tensors, f"rows.{number}.timeline")
             if rows:
                 timeline = rows[0].timeline  # A stream is one video.
-            rows.append(Row(question, tuple(subjects), timeline, pictures, record["gap_ms"]))
+            rows.append(
+                Row(
+                    question,
+                    tuple(subjects),
+                    timeline,
+                    pictures,
+                    record["gap_ms"],
+                    record["scenes"],
+                )
+            )
         return replace(
             self,
             focus=tensors["focus"],
@@ -152,58 +164,73 @@ def after_chunk(
         moments=keep_best(state.moments, frames, EVIDENCE_SCALE * scores),
         time_ms=state.time_ms.maximum(latest_ms),
     )
-    rows, timelines = [], {}
+    rows, shared = [], {}
     for number, row in enumerate(state.rows):
         video = min(number, len(pictures) - 1)
-        real = frames.mask[video, :, 0].nonzero().flatten().tolist()
-        glances, times = frames.tokens[video, real, 0], frames.times[video, real].tolist()
-        gaps = _gaps(int(state.time_ms[number]), times)
-        seen = Seen(times, gaps, glances, config.segments)
-        if (shared := (video, id(row.timeline))) not in timelines:
-            timelines[shared] = seen.added_to(row.timeline, torch.zeros(len(times)))
-        subjects = [
-            x._replace(
-                timeline=seen.added_to(x.timeline, logits(glances, x.text), row.question.window)
-            )
-            for x in row.subjects
-        ]
-        known = {
-            **row.pictures,
-            **{time: pictures[video][i] for time, i in zip(times, real, strict=True)},
-        }
-        row = Row(
-            row.question, tuple(subjects), timelines[shared], known, (gaps or [row.gap_ms])[-1]
+        seen = _real_frames(frames, pictures, video, int(state.time_ms[number]))
+        if (key := (video, id(row.timeline))) not in shared:  # Once for all prompts about a video.
+            shared[key] = _timeline_after(row, seen, config.segments)
+        timeline, scenes = shared[key]
+        row = row._replace(
+            subjects=tuple(
+                _subject_after(x, row.question, seen, config.segments) for x in row.subjects
+            ),
+            timeline=timeline,
+            scenes=scenes,
+            pictures={**row.pictures, **{frame.time_ms: frame.picture for frame in seen}},
+            gap_ms=seen[-1].gap_ms if seen else row.gap_ms,
         )
         rows.append(row if config.plain else _with_needed_pictures(row, after, number, config))
     return replace(after, rows=tuple(rows))
 
 
 class Seen(NamedTuple):
-    """The real frames of one video's chunk."""
+    """A frame that is no padding."""
 
-    times: list[int]
-    gaps: list[int]  # From the frame before.
-    glances: Tensor
-    most_segments: int
+    time_ms: int
+    gap_ms: int  # From the frame before.
+    glance: Tensor
+    picture: Picture
 
-    def added_to(
-        self, timeline: Timeline, scores: Tensor, window: tuple[float, float] | None = None
-    ) -> Timeline:
-        """Add the frames, or those that are on screen during `window`."""
-        first, last = window or (0, math.inf)
-        frames = zip(self.times, self.gaps, self.glances.numpy(), scores.tolist(), strict=True)
-        for time, gap, glance, score in frames:
-            if time + gap <= 1000 * first or (time > 1000 * last and timeline):
-                continue
-            # After a long gap a frame is no surer a witness than any other.
-            seconds = min(max(gap, 1), 2000) / 1000
-            timeline = with_frame(timeline, time, seconds, glance, score, self.most_segments)
-        return timeline
+    def added_to(self, timeline: Timeline, score: float, most: int) -> Timeline:
+        # After a long gap a frame is no surer a witness than any other.
+        seconds = min(max(self.gap_ms, 1), 2000) / 1000
+        return with_frame(timeline, self.time_ms, seconds, self.glance.numpy(), score, most)
 
 
-def _gaps(last_ms: int, times: list[int]) -> list[int]:
-    gaps = np.diff([last_ms, *times]).tolist()
-    return [1000, *gaps[1:]] if gaps and last_ms < 0 else gaps
+def _real_frames(
+    frames: Chunk, pictures: Sequence[Sequence[Picture]], video: int, last_ms: int
+) -> list[Seen]:
+    seen = []
+    for index in frames.mask[video, :, 0].nonzero().flatten().tolist():
+        time = int(frames.times[video, index])
+        gap = time - last_ms if last_ms >= 0 else 1000
+        seen.append(Seen(time, gap, frames.tokens[video, index, 0], pictures[video][index]))
+        last_ms = time
+    return seen
+
+
+def _timeline_after(row: Row, seen: list[Seen], most: int) -> tuple[Timeline, int]:
+    timeline, scenes = row.timeline, row.scenes
+    for frame in seen:
+        scenes += is_new_scene(timeline, frame.glance.numpy())
+        timeline = frame.added_to(timeline, 0.0, most)
+    return timeline, scenes
+
+
+def _subject_after(subject: Subject, question: Question, seen: list[Seen], most: int) -> Subject:
+    """A subject is looked for only in the frames on screen during the question's window."""
+    timeline, (first, last) = subject.timeline, question.window or (0, math.inf)
+    for frame in seen:
+        is_early, is_late = (
+            frame.time_ms + frame.gap_ms <= 1000 * first,
+            frame.time_ms > 1000 * last,
+        )
+        if not is_early and not (is_late and timeline):
+            timeline = frame.added_to(
+                timeline, float(logits(frame.glance[None], subject.text)), most
+            )
+    return subject._replace(timeline=timeline)
 
 
 def _seconds_outside(rows: Sequence[Row], times_ms: Tensor) -> Tensor:

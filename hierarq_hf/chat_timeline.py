@@ -17,6 +17,7 @@ CARE = 2.0  # A boundary this many logits below the best is worth 1 / e as much.
 # an hour of slowly changing light in one chapter.
 CHAPTER_COST, CHAPTER_DISTANCE = 0.7, 0.15
 MOST_CHAPTERS = 24
+NEW_SCENE = 0.4  # A squared distance.
 
 
 class Segment(NamedTuple):
@@ -49,6 +50,14 @@ def with_frame(
     costs = np.array([segment.cost for segment in timeline[1:]])
     costs *= np.exp((nearby - peaks.max()) / CARE)
     return _merged(timeline, int(costs[:-1].argmin()))  # The frame that has just come stays.
+
+
+def is_new_scene(timeline: Timeline, glance: np.ndarray) -> bool:
+    """Whether a frame is unlike every segment so far."""
+    if not timeline:
+        return True
+    means = np.array([segment.mean[:-1] for segment in timeline])
+    return bool(np.square(means - glance).sum(1).min() > NEW_SCENE)
 
 
 def chapters(timeline: Timeline, most: int = MOST_CHAPTERS) -> Timeline:

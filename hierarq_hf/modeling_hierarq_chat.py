@@ -9,6 +9,7 @@ import os
 import string
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -37,6 +38,7 @@ from .chat_glance import (
 )
 from .chat_look import Looker
 from .chat_loss import aligned_logits, next_token_loss
+from .chat_presence import subject_text
 from .chat_prompts import defused
 from .chat_questions import Question
 from .chat_state import HierarQChatState, Row, Subject, after_chunk
@@ -140,15 +142,15 @@ class HierarQChatModel(PushesSubfolders, PreTrainedModel, GenerationMixin):
         if missing := [name for name in PROMPT_INPUTS if inputs.get(name) is None]:
             raise ValueError(f"The prompt lacks {', '.join(missing)}. Use processor(text=...).")
         questions: list[Question] = unwrapped(inputs["questions"])
-        texts = list(
-            dict.fromkeys(text for x in questions for text in (x.focus, x.statement, *x.subjects))
-        )
-        embedded = dict(zip(texts, self.get_text_glances(texts), strict=True))
-        rows = [Row(x, tuple(Subject(embedded[name]) for name in x.subjects)) for x in questions]
+        embed = cache(lambda text: self.get_text_glances([text])[0])  # Questions share words.
+        rows = [
+            Row(x, tuple(Subject(subject_text(name, embed)) for name in x.subjects))
+            for x in questions
+        ]
         return HierarQChatState(
             input_ids=inputs["input_ids"],
             attention_mask=inputs["attention_mask"],
-            focus=torch.stack([(embedded[x.focus] + embedded[x.statement]) / 2 for x in questions]),
+            focus=torch.stack([(embed(x.focus) + embed(x.statement)) / 2 for x in questions]),
             rows=tuple(rows),
             time_ms=torch.full((len(rows),), -1),
         )

@@ -18,9 +18,7 @@ from .table_files import dataset_records
 from .tables import Row, TableError, read_table, to_rows
 
 PROMPTS = {"label": "what is the video about?", "captions": "what does the video describe?"}
-BE_BRIEF = (
-    "Answer the question using a single word."  # For a chat model, whose sentences match no answer.
-)
+BE_BRIEF = "Answer in one word."  # For a chat model, whose sentences match no answer.
 logger = logging.getLogger(__name__)
 
 
@@ -124,7 +122,7 @@ def fill_in(rows: Sequence[Row], processor: Any, recipe: Recipe) -> list[Row]:
         elif not recipe.annotations:  # A benchmark's reader has done it.
             row = replace(row, question=with_template(row.question, prompt))
         if processor.answers_in_sentences and row.kind == "answer" and not (row.options or prompt):
-            row = replace(row, question=f"{tidy(row.question)}\n{BE_BRIEF}")
+            row = replace(row, question=f"{tidy(row.question)} {BE_BRIEF}")
         if row.kind == "label" and not row.options:
             if recipe.rank and len(labels) < 2:
                 raise TableError(
