@@ -35,8 +35,7 @@ __all__ = [
 ]
 
 MAX_FPS = 1000
-# Seconds by which a header may be off and still be quoted. Older fine-tunes are identified by it.
-ROUGHLY = 0.5
+ROUGHLY = 0.5  # Seconds by which a header may be off and still be quoted.
 
 
 def check_fps(fps: float | None) -> None:

@@ -1,16 +1,21 @@
 """What makes two commands the same run, so that the second may go on from the first."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from accelerate import PartialState
 from accelerate.utils import gather_object
 from tqdm.auto import tqdm
 
+from ..commands.runtime import load_processor
+from ..data.clips import folder_rate
 from ..data.recipes import Recipe
 from ..data.tables import Row
 from ..storage.fingerprints import fingerprint, of_video
+from .former_lengths import with_former_lengths
 
 # These may change when a run is resumed.
 INCIDENTAL = "micro_batch_size", "checkpointing", "save_steps", "workers"
@@ -21,18 +26,16 @@ FIRST_BY_CONTENT = 3  # A version of the state.
 @dataclass(frozen=True)
 class Identity:
     by_content: str
-    by_name: str  # The rule of 0.1.0 and 0.2.0, whose runs hold this name: it must never change.
+    by_name: Callable[[], str]  # It opens every video again, so it is found only when needed.
 
     def in_version(self, state_version: int) -> str:
-        return self.by_content if state_version >= FIRST_BY_CONTENT else self.by_name
+        return self.by_content if state_version >= FIRST_BY_CONTENT else self.by_name()
 
 
 def identify(
     model: str, quantize: str | None, recipe: Recipe, train: list[Row], evaluation: list[Row]
 ) -> Identity:
-    settings = {name: value for name, value in asdict(recipe).items() if name not in INCIDENTAL}
     rows = train + evaluation
-    named = [(x.video.name, x.seconds, x.start, x.question, x.answers) for x in rows]
 
     # A model on the Hub has no such files, and is known by its name alone.
     weights = [file for pattern in WEIGHT_FILES for file in sorted(Path(model).glob(pattern))]
@@ -40,9 +43,21 @@ def identify(
     base = model, [content[file] for file in weights]
     examples = [(content[x.video], x.start, x.end, x.question, x.answers, x.options) for x in rows]
     return Identity(
-        by_content=fingerprint(base, quantize, settings, examples, len(train)),
-        by_name=fingerprint(model, quantize, settings, named),
+        by_content=fingerprint(base, quantize, _settings(recipe), examples, len(train)),
+        by_name=partial(_by_name, model, quantize, recipe, rows),
     )
+
+
+def _by_name(model: str, quantize: str | None, recipe: Recipe, rows: list[Row]) -> str:
+    """The rule of 0.1.0 and 0.2.0, whose runs hold this name: it must never change."""
+    # A fresh processor: folders were measured before the run chose its frame rate.
+    rows = with_former_lengths(rows, folder_rate(recipe, load_processor(model, recipe.fps)))
+    named = [(x.video.name, x.seconds, x.start, x.question, x.answers) for x in rows]
+    return fingerprint(model, quantize, _settings(recipe), named)
+
+
+def _settings(recipe: Recipe) -> dict[str, Any]:
+    return {name: value for name, value in asdict(recipe).items() if name not in INCIDENTAL}
 
 
 def _contents(paths: Sequence[Path]) -> dict[Path, str]:

@@ -149,7 +149,7 @@ def test_a_run_begun_in_format_1_ends_with_the_banks_that_it_began_with(
     (tmp_path / "google-bert/bert-base-uncased").symlink_to(root / "bert")
     monkeypatch.chdir(tmp_path)
     options, real = ("--model", root / "blip", "--set", "save_steps=2"), state_files.save_file
-    by_name = training.load_task(training.parse_arguments(arguments(*options))).identity.by_name
+    by_name = training.load_task(training.parse_arguments(arguments(*options))).identity.by_name()
 
     def stop_in_format_1(tensors, path, metadata):
         record = json.loads(metadata["record"]) | {"version": 1, "identity": by_name}
@@ -205,7 +205,9 @@ def test_a_run_stopped_in_every_evaluation_repeats_no_step(arguments, tmp_path, 
 def test_a_tensor_without_a_gradient_so_far_resumes_without_moments(tmp_path):
     def start():
         model = torch.nn.Linear(2, 2)
-        state = training.Run(tmp_path, identity.Identity("a", "b"), accelerate.Accelerator())
+        state = training.Run(
+            tmp_path, identity.Identity("a", lambda: "b"), accelerate.Accelerator()
+        )
         return model, torch.optim.AdamW(model.parameters()), state
 
     model, optimizer, state = start()
