@@ -48,6 +48,8 @@ def frame_to_rgb(
         pixels = _from_ycgco(converted("yuv444p"), frame.color_range == ColorRange.JPEG)
     elif frame.format.has_palette or any(part.is_alpha for part in frame.format.components):
         pixels = converted("rgba")
+    elif frame.format.name.startswith("grayf32"):  # On the way to RGB, 0.06 would become black.
+        pixels = np.dstack([converted("gray")] * 3)
     else:
         pixels = converted("rgb24")
 

@@ -10,7 +10,7 @@ from .video_errors import VideoError
 from .video_pixels import check_size, picture_to_rgb
 
 # FFmpeg misreads some modes of these, such as Lab and float TIFFs and transparent AVIFs.
-FORMATS = "AVIF", "BMP", "JPEG", "TIFF", "WEBP"
+FORMATS = "AVIF", "BMP", "JPEG", "PPM", "TIFF", "WEBP"
 
 
 def plain_still(name: str | os.PathLike, file: BinaryIO) -> io.BytesIO | None:
@@ -38,4 +38,6 @@ def _is_still(image: Image.Image) -> bool:
         # A bare JPEG may be the first frame of an MJPEG video. A photo has tags, and what follows
         # it (a gain map, or a motion photo's clip) is no further frame.
         return bool({"exif", "mp", "xmp"} & set(image.info))
+    if image.format == "PPM":  # Those of whole numbers may follow one another, as a video.
+        return image.mode == "F"
     return image.format == "TIFF" or not getattr(image, "is_animated", False)

@@ -53,7 +53,8 @@ MODES = {
     "1 bit": (Image.fromarray(bars(0, 1, 0, 1, dtype=bool)), [0, 255, 0, 255], "png tiff bmp"),
     "16 bits": (Image.fromarray(bars(*DEEP, dtype=np.uint16)), GREYS, "png tiff ppm"),
     "32 bits": (Image.fromarray(bars(*DEEP, dtype=np.int32)), GREYS, "tiff"),
-    "float": (Image.fromarray(bars(0, 0.25, 0.5, 1, dtype=np.float32)), GREYS, "tiff"),
+    "float": (Image.fromarray(bars(0, 0.25, 0.5, 1, dtype=np.float32)), GREYS, "tiff pfm"),
+    "float to 255": (Image.fromarray(bars(*GREYS, dtype=np.float32)), GREYS, "tiff pfm"),
 }
 
 
@@ -69,6 +70,14 @@ def test_every_mode_looks_the_same_from_a_path_and_from_pil(tmp_path, mode):
     for source in sources:
         (frame,) = frames_of(source, 1, None, None, None)
         assert_shows(frame.image, colours)
+
+
+def test_a_grey_exr_has_its_levels(tmp_path):
+    codec = av.CodecContext.create("exr", "w")
+    codec.width, codec.height, codec.pix_fmt = 128, 64, "grayf32le"
+    frame = av.VideoFrame.from_ndarray(bars(0, 0.125, 0.25, 1, dtype=np.float32), "grayf32le")
+    (path := tmp_path / "a.exr").write_bytes(bytes(codec.encode(frame)[0]))
+    assert_shows(next(read_frames(path)).image, [0, 32, 64, 255])
 
 
 def write_transparent(path, codec, pix_fmt, pixels):
