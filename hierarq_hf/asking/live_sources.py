@@ -14,6 +14,8 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 
+import av
+
 from ..video_decoding import Decoder, Live
 from ..video_errors import VideoError
 from ..video_opening import open_container
@@ -26,7 +28,12 @@ REPORT_SECONDS = 60.0  # Between two reports of damage.
 FRUITLESS_VISITS = 3  # A recording that breaks off so often without a new frame is given up.
 ENCRYPTED = "https:", "rtsps:", "rtmps:", "tls:"
 NETWORK = "http,https,tcp,tls,udp,rtp,rtsp,rtsps,rtmp,rtmps,srt,crypto,httpproxy"  # Never "file".
+UNENCRYPTED_HTTP = "http,tcp,crypto,httpproxy"
+# FFmpeg opens what these list without our TLS options, and so would accept any certificate.
+PLAYLISTS = {"hls", "dash", "concat", "imf"}
 CAMERAS = {"linux": ("v4l2", "/dev/video{}"), "darwin": ("avfoundation", "{}:none")}
+TINY = "JPEGs of under 2 kB must be sent as multipart MJPEG."
+OTHER_CAUSES = f"its host is unknown, or its reply ended before it showed a video's format. {TINY}"
 logger = logging.getLogger(__name__)
 
 
@@ -62,8 +69,37 @@ def _open_camera(source: str) -> AbstractContextManager[Decoder]:
 @contextmanager
 def _open_stream(url: str) -> Iterator[Decoder]:
     """Open a URL. No message names it: a password may be in any part of it."""
+    with ExitStack() as stack:
+        try:
+            video = stack.enter_context(_connect(url, NETWORK, av.formats_available - PLAYLISTS))
+        except VideoError as error:
+            # That is FFmpeg's word for a format that is not allowed.
+            if not (url.startswith("http") and os.strerror(errno.EINVAL) in str(error)):
+                raise _with_remedy(error, url) from None
+            video = stack.enter_context(_open_playlist(url))
+        yield video
+
+
+@contextmanager
+def _open_playlist(url: str) -> Iterator[Decoder]:
+    """Open HLS, but nothing encrypted in it, since no certificate there would be checked."""
+    with ExitStack() as stack:
+        try:
+            video = stack.enter_context(_connect(url, UNENCRYPTED_HTTP, av.formats_available))
+        except VideoError:
+            raise VideoError(
+                "The stream is a playlist that uses HTTPS or whose parts won't open, or its URL is "
+                "malformed. HLS over HTTPS is refused, because FFmpeg would not check its "
+                "segments' certificates. If you trust the network, pipe it in: "
+                "ffmpeg -i URL -c copy -f mpegts - | hierarq watch - QUESTION"
+            ) from None
+        yield video
+
+
+def _connect(url: str, protocols: str, formats: set[str]) -> AbstractContextManager[Decoder]:
     options = {
-        "protocol_whitelist": NETWORK,
+        "protocol_whitelist": protocols,
+        "format_whitelist": ",".join(formats),
         "rtsp_transport": "tcp",
         "analyzeduration": "1000000",  # Microseconds before the first frame; by default 5 s.
         # Or a slow camera stalls while FFmpeg counts its frames, and waits for stamps on them.
@@ -71,13 +107,7 @@ def _open_stream(url: str) -> Iterator[Decoder]:
         "max_ts_probe": "2",
         **_tls_options(),
     }
-    live = Live(time.monotonic(), STALL)
-    with ExitStack() as stack:
-        try:
-            video = stack.enter_context(open_container("The stream", url, options, live=live))
-        except VideoError as error:
-            raise _with_remedy(error, url) from None
-        yield video
+    return open_container("The stream", url, options, live=Live(time.monotonic(), STALL))
 
 
 def _tls_options() -> dict[str, str]:
@@ -91,13 +121,20 @@ def _tls_options() -> dict[str, str]:
 
 
 def _with_remedy(error: VideoError, url: str) -> VideoError:
-    # FFmpeg has no other word for a certificate that it refuses.
-    if url.startswith(ENCRYPTED) and os.strerror(errno.EIO) in str(error):
+    """Explain why a URL did not open."""
+    # FFmpeg has this one word for a refused certificate, an unknown host and an early end.
+    is_vague = os.strerror(errno.EIO) in str(error)
+    if is_vague and url.startswith(ENCRYPTED):
         return VideoError(
             "The stream can't be read: its certificate is not trusted, or TLS failed. For a "
             "camera's own certificate, set SSL_CERT_FILE to a copy of it, and "
-            "HIERARQ_CERTIFICATE_NAME to the name in it if that is not the URL's host."
+            "HIERARQ_CERTIFICATE_NAME to the name in it if that is not the URL's host. "
+            f"Otherwise, {OTHER_CAUSES}"
         )
+    if is_vague and url.startswith("http"):
+        return VideoError(f"The stream can't be read: {OTHER_CAUSES}")
+    if "has stalled" in str(error) and url.startswith("http"):
+        return VideoError(f"The stream has stalled, or sent too little to show its format. {TINY}")
     if "Protocol not found" in str(error):
         return VideoError(
             "The stream's protocol is unknown to PyAV. Use RTSP, RTMP, HTTP, TCP or UDP, or pipe "

@@ -161,6 +161,48 @@ def test_https_trusts_the_systems_certificates_or_the_users(tmp_path, broadcast,
     assert read(certificate) == 10
 
 
+def playlist(segment):
+    name = segment.partition("?")[0] + ".ts"
+    return f"#EXTM3U\n#EXT-X-TARGETDURATION:10\n#EXTINF:10,\n{name}\n#EXT-X-ENDLIST\n".encode()
+
+
+def frames_of_hls(segment, certificate=None):
+    text = playlist(segment)
+    with served((text, False), (text, False), size=len(text), certificate=certificate) as url:
+        return all_frames(url.partition("?")[0] + ".m3u8", patience=0)
+
+
+def test_hls_is_read_over_http(broadcast):
+    with served((broadcast, False), size=len(broadcast)) as segment:
+        assert ticks_of(frames_of_hls(segment)) == list(range(0, 100, 10))
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="It makes its certificates with openssl.")
+@pytest.mark.parametrize("is_list_encrypted", [True, False])
+def test_hls_asks_no_untrusted_server(tmp_path, broadcast, monkeypatch, is_list_encrypted):
+    (tmp_path / "other").mkdir()
+    trusted, untrusted = (self_signed(x, "IP:127.0.0.1") for x in (tmp_path, tmp_path / "other"))
+    monkeypatch.setenv("SSL_CERT_FILE", str(trusted[0]))
+    unsent = iter([broadcast])
+    with (
+        served((unsent, False), size=len(broadcast), certificate=untrusted) as segment,
+        pytest.raises(VideoError, match="HLS over HTTPS is refused"),
+    ):
+        frames_of_hls(segment, trusted if is_list_encrypted else None)
+    assert list(unsent) == [broadcast]
+
+
+@pytest.mark.parametrize("stalls", [False, True])
+def test_tiny_bare_jpegs_are_refused_with_the_cause(monkeypatch, stalls):
+    monkeypatch.setattr(live_sources, "STALL", 0.5 if stalls else 10)
+    Image.new("RGB", (16, 16)).save(jpeg := io.BytesIO(), "JPEG")
+    with (
+        served((jpeg.getvalue() * 12, stalls)) as url,
+        pytest.raises(VideoError, match="format. JPEGs of under 2 kB must be sent as multipart"),
+    ):
+        all_frames(url)
+
+
 class ImpatientCamera:
     """A container that says "try again" before each packet, as a camera does on macOS."""
 
