@@ -102,7 +102,9 @@ def _opaque(pixels: np.ndarray, container: str) -> np.ndarray:
     colours, alpha = pixels[..., :3], pixels[..., 3]
     if alpha.min() == 255:
         return colours
-    if container in ("gif", "apng") or container.endswith("_pipe"):  # The formats of pictures.
+    if container in ("gif", "apng", "ico") or container.endswith(
+        "_pipe"
+    ):  # The formats of pictures.
         return _laid_on("white", Image.fromarray(pixels))
     if not alpha.any():  # Screen recorders leave the fourth byte of their pixels at zero.
         return colours

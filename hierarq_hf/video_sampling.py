@@ -88,4 +88,5 @@ def _on_screen(pictures: Iterator[Picture]) -> Iterator[Picture]:
         if following.start > current.start:
             yield Picture(current.start, following.start, current.frame)
         current = following
-    yield current
+    # An icon lasts for one tick of a fine clock, which no sample would meet.
+    yield current._replace(end=max(current.end, EARLY))

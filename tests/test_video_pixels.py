@@ -128,6 +128,13 @@ def test_a_motion_photo_is_its_picture_and_mjpeg_is_a_video(tmp_path, clip):
     assert ticks(video, None) == [0, 1, 2, 3, 4]
 
 
+def test_an_icon_is_a_picture(tmp_path):
+    RGBA.save(path := tmp_path / "a.ico", sizes=[RGBA.size])
+    for num_frames in None, 1:
+        (frame,) = read_frames(path, num_frames=num_frames)
+        assert_shows(frame.image, ON_WHITE)
+
+
 def test_a_cut_picture_is_refused(tmp_path):
     RGB.save(path := tmp_path / "a.bmp")
     path.write_bytes(path.read_bytes()[:9000])
