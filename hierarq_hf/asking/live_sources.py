@@ -32,8 +32,6 @@ UNENCRYPTED_HTTP = "http,tcp,crypto,httpproxy"
 # FFmpeg opens what these list without our TLS options, and so would accept any certificate.
 PLAYLISTS = {"hls", "dash", "concat", "imf"}
 CAMERAS = {"linux": ("v4l2", "/dev/video{}"), "darwin": ("avfoundation", "{}:none")}
-TINY = "JPEGs of under 2 kB must be sent as multipart MJPEG."
-OTHER_CAUSES = f"its host is unknown, or its reply ended before it showed a video's format. {TINY}"
 logger = logging.getLogger(__name__)
 
 
@@ -122,19 +120,25 @@ def _tls_options() -> dict[str, str]:
 
 def _with_remedy(error: VideoError, url: str) -> VideoError:
     """Explain why a URL did not open."""
+    untrusted = (
+        "its certificate is not trusted, or TLS failed. For a camera's own certificate, set "
+        "SSL_CERT_FILE to a copy of it, and HIERARQ_CERTIFICATE_NAME to the name in it if that is "
+        "not the URL's host."
+    )
+    formless = (
+        "sent too little to show a video's format. JPEGs that are tiny or come slowly must be "
+        "sent as multipart MJPEG."
+    )
     # FFmpeg has this one word for a refused certificate, an unknown host and an early end.
-    is_vague = os.strerror(errno.EIO) in str(error)
-    if is_vague and url.startswith(ENCRYPTED):
-        return VideoError(
-            "The stream can't be read: its certificate is not trusted, or TLS failed. For a "
-            "camera's own certificate, set SSL_CERT_FILE to a copy of it, and "
-            "HIERARQ_CERTIFICATE_NAME to the name in it if that is not the URL's host. "
-            f"Otherwise, {OTHER_CAUSES}"
-        )
-    if is_vague and url.startswith("http"):
-        return VideoError(f"The stream can't be read: {OTHER_CAUSES}")
+    if os.strerror(errno.EIO) in str(error):
+        if url.startswith(ENCRYPTED):
+            others = "Or else its host is unknown, or its reply was too short to show its format."
+            return VideoError(f"The stream can't be read: {untrusted} {others}")
+        if url.startswith("http"):
+            others = "Or else its host is unknown, or it leads to an untrusted HTTPS server."
+            return VideoError(f"The stream can't be read: it {formless} {others}")
     if "has stalled" in str(error) and url.startswith("http"):
-        return VideoError(f"The stream has stalled, or sent too little to show its format. {TINY}")
+        return VideoError(f"The stream has stalled, or has {formless}")
     if "Protocol not found" in str(error):
         return VideoError(
             "The stream's protocol is unknown to PyAV. Use RTSP, RTMP, HTTP, TCP or UDP, or pipe "

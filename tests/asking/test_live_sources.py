@@ -198,7 +198,7 @@ def test_tiny_bare_jpegs_are_refused_with_the_cause(monkeypatch, stalls):
     Image.new("RGB", (16, 16)).save(jpeg := io.BytesIO(), "JPEG")
     with (
         served((jpeg.getvalue() * 12, stalls)) as url,
-        pytest.raises(VideoError, match="format. JPEGs of under 2 kB must be sent as multipart"),
+        pytest.raises(VideoError, match="format. JPEGs that are tiny .* as multipart"),
     ):
         all_frames(url)
 
