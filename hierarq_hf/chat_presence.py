@@ -63,6 +63,18 @@ def look_for(looker: Looker, subject: str, picture: Picture) -> float:
     return looker.yes_over_no(picture, f"Is there {indefinite(subject)} in this picture?")
 
 
+def strength(looker: Looker, subject: str, picture: Picture, score: float) -> float:
+    """The test of one picture, whose glance scores `score`. It must reach the threshold."""
+    question = f"Is there {indefinite(subject)} in this picture?"
+    return GLANCE_WEIGHT * score + looker.yes_over_no(picture, question)
+
+
+def threshold_for(runs: Timeline) -> float:
+    """Return the threshold in footage with these runs. Without any, it is the least."""
+    minutes = sum(run.seconds for run in runs) / 60
+    return THRESHOLD + PER_DOUBLING * math.log2(max(minutes, 1))
+
+
 class Search:
     """Looks for one subject, in the runs of its timeline that score best."""
 
