@@ -63,18 +63,6 @@ def look_for(looker: Looker, subject: str, picture: Picture) -> float:
     return looker.yes_over_no(picture, f"Is there {indefinite(subject)} in this picture?")
 
 
-def strength(looker: Looker, subject: str, picture: Picture, score: float) -> float:
-    """The test of one picture, whose glance scores `score`. It must reach the threshold."""
-    question = f"Is there {indefinite(subject)} in this picture?"
-    return GLANCE_WEIGHT * score + looker.yes_over_no(picture, question)
-
-
-def threshold_for(runs: Timeline) -> float:
-    """Return the threshold in footage with these runs. Without any, it is the least."""
-    minutes = sum(run.seconds for run in runs) / 60
-    return THRESHOLD + PER_DOUBLING * math.log2(max(minutes, 1))
-
-
 class Search:
     """Looks for one subject, in the runs of its timeline that score best."""
 
@@ -103,11 +91,11 @@ class Search:
                 return Sighting(run.start, end, margin, run.frame_ms)
         return None
 
-    def sightings(self, least: float = 0.0) -> Sightings:
+    def sightings(self, least: float = 0.0, most_looks: int = MOST_LOOKS) -> Sightings:
         if not self.first_seen(least):
             return Sightings([])
         parts, best, misses, is_mixed = [], least, 0, False
-        for run, end in self.runs[:MOST_LOOKS]:
+        for run, end in self.runs[:most_looks]:
             best = max(best, margin := self.margin(run))
             if margin >= least - EDGE:
                 parts.append(Sighting(run.start, end, margin, run.frame_ms))
@@ -116,7 +104,7 @@ class Search:
             if misses == MOST_MISSES:
                 break
         found = [x for x in _joined(sorted(parts)) if x.margin >= max(least, best - BELOW_BEST)]
-        ran_out = misses < MOST_MISSES and len(self.runs) > MOST_LOOKS
+        ran_out = misses < MOST_MISSES and len(self.runs) > most_looks
         return Sightings(found, not (ran_out or is_mixed))
 
     def written(self, likely_ms: Sequence[int] = ()) -> list[Sighting]:
