@@ -51,6 +51,10 @@ class Shelf:
     def stored(self, key: str) -> Iterator[dict[str, Tensor]]:
         """Yield chunks until one is missing or damaged. An empty one says that they are all."""
         self.database.touch(key)
+        return self.peek(key)
+
+    def peek(self, key: str) -> Iterator[dict[str, Tensor]]:
+        """Like `stored`, but it does not count as a use."""
         for number in count():
             if (data := self.database.get(key, number)) is None:
                 return

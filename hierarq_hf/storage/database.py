@@ -1,18 +1,21 @@
 """The cache's SQLite file: numbered chunks of bytes under a key, with checksums and a size cap."""
 
+import copy
+import math
 import shutil
 import sqlite3
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 FILE_NAME = "cache.sqlite"
 SPARE_BYTES = 2 * 10**9  # Of the disk, left free for results.
 # An entry makes room only for one of its own kind or of a kind that comes later here. A glance is
-# as slow to compute as a frame's features, and 400 times as small.
-KINDS = ("features", "glances")
+# as slow to compute as a frame's features, and 400 times as small. A video's index stands for all
+# of its glances, and is smaller again.
+KINDS = ("features", "glances", "index")
 # `totals` follows `entries` through triggers, so that a store never has to add the sizes up.
 SCHEMA = """
 PRAGMA auto_vacuum = FULL;
@@ -44,15 +47,37 @@ FAULTS = OSError, sqlite3.Error
 class Database:
     """Each call opens its own connection, so threads and processes can share one of these."""
 
-    def __init__(self, folder: Path, most_bytes: float = float("inf")) -> None:
+    def __init__(self, folder: Path, most_bytes: float = math.inf) -> None:
         self.path, self.most_bytes = folder / FILE_NAME, most_bytes
+        self._spared_since = math.inf
+        self._held: sqlite3.Connection | None = None
+
+    def spare_what_is_used_from_now(self) -> None:
+        """From now on, an entry that has been used makes no room for another of its kind.
+
+        Without this, each pass over more than fits would push out just what it needs next.
+        """
+        self._spared_since = time.time()
+
+    @contextmanager
+    def held_open(self) -> Iterator["Database"]:
+        """Yield a copy for this thread alone. It keeps one connection, which suits many calls."""
+        held = copy.copy(self)
+        with ExitStack() as stack:
+            with suppress(*FAULTS):
+                held._held = stack.enter_context(closing(self._connect()))
+            yield held
+
+    def _connect(self) -> sqlite3.Connection:
+        self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        return sqlite3.connect(self.path, timeout=60)
 
     @contextmanager
     def _connected(self) -> Iterator[sqlite3.Connection]:
         """Yield a connection, whose changes are committed if the block finishes."""
-        self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
         try:
-            with closing(sqlite3.connect(self.path, timeout=60)) as connection, connection:
+            opened = nullcontext(self._held) if self._held else closing(self._connect())
+            with opened as connection, connection:
                 # Nothing waits for the disk: what a power cut spoils is found, and computed again.
                 connection.execute("PRAGMA synchronous = OFF")
                 if connection.execute("PRAGMA user_version").fetchone() == (0,):
@@ -60,6 +85,7 @@ class Database:
                 yield connection
         except sqlite3.DatabaseError as error:
             if error.sqlite_errorname.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+                self._held = None
                 self.clear()
             raise
 
@@ -72,9 +98,17 @@ class Database:
                 return data
         return None
 
-    def touch(self, key: str) -> None:
+    def is_whole(self, key: str) -> bool:
+        """Whether an entry was stored up to the empty chunk that ends it."""
         with suppress(*FAULTS), self._connected() as connection:
-            connection.execute("UPDATE entries SET used = ? WHERE key = ?", (time.time(), key))
+            query = "SELECT length(data) FROM chunks WHERE key = ? ORDER BY number DESC LIMIT 1"
+            return connection.execute(query, (key,)).fetchall() == [(0,)]
+        return False
+
+    def touch(self, *keys: str) -> None:
+        with suppress(*FAULTS), self._connected() as connection:
+            rows = [(time.time(), key) for key in keys]
+            connection.executemany("UPDATE entries SET used = ? WHERE key = ?", rows)
 
     def put(self, kind: str, key: str, number: int, data: bytes) -> bool:
         """Store a chunk, in place of the entries used longest ago. Return whether it had room."""
@@ -100,9 +134,13 @@ class Database:
         (held,) = connection.execute("SELECT total(bytes) FROM totals").fetchone()
         free_on_disk = shutil.disk_usage(self.path.parent).free - SPARE_BYTES
         lacking = size - min(self.most_bytes - held, free_on_disk)
-        oldest = "SELECT key, bytes FROM entries WHERE kind = ? AND key != ? ORDER BY used LIMIT 1"
+        oldest = (
+            "SELECT key, bytes FROM entries WHERE kind = ? AND used < ? AND key != ? "
+            "ORDER BY used LIMIT 1"
+        )
         for other_kind in KINDS[: KINDS.index(kind) + 1]:
-            while lacking > 0 and (row := connection.execute(oldest, (other_kind, key)).fetchone()):
+            may_go = other_kind, self._spared_since if other_kind == kind else math.inf, key
+            while lacking > 0 and (row := connection.execute(oldest, may_go).fetchone()):
                 connection.execute("DELETE FROM entries WHERE key = ?", (row[0],))
                 lacking -= row[1]
         return lacking <= 0

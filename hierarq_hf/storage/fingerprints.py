@@ -42,7 +42,8 @@ def of_vision(model: Any, processor: Any) -> str:
     else:
         encoder = model.vision_model
         pixels = processor.image_processor.to_dict(), config.image_mean, config.image_std
-    settings = encoder.config.to_dict() | {"_name_or_path": None, "transformers_version": None}
+    of_no_effect = dict.fromkeys(["_name_or_path", "transformers_version", "dtype"])
+    settings = encoder.config.to_dict() | of_no_effect  # The weights name their own precision.
     # Offloaded weights can't be seen, so then the model's name stands for them.
     name = model.name_or_path if any(x.is_meta for x in encoder.parameters()) else None
     return fingerprint(FEATURES_VERSION, of_weights(encoder), name, settings, pixels)
