@@ -4,10 +4,13 @@ from typing import Any
 
 from transformers import AutoConfig, AutoModel, AutoModelForImageTextToText, AutoProcessor
 
+from .asking.alerts import Alert, Watcher, watch_for
 from .asking.answering import Answer, answer_questions
+from .asking.archive import Archive, Match
 from .asking.chapters import find_chapters
 from .asking.demo import write_demo_clip
 from .asking.finding import find_moments
+from .asking.glancer import Glancer
 from .asking.live import LiveStream
 from .asking.live_sources import LiveSource
 from .chat_chapters import Chapter
@@ -25,9 +28,12 @@ from .video_errors import VideoError
 
 __version__ = "0.3.0"
 __all__ = [
+    "Alert",
     "Answer",
+    "Archive",
     "Chapter",
     "Frame",
+    "Glancer",
     "HierarQChatConfig",
     "HierarQChatModel",
     "HierarQChatProcessor",
@@ -38,12 +44,15 @@ __all__ = [
     "HierarQState",
     "LiveSource",
     "LiveStream",
+    "Match",
     "Span",
     "VideoError",
+    "Watcher",
     "answer_questions",
     "find_chapters",
     "find_moments",
     "read_frames",
+    "watch_for",
     "write_demo_clip",
 ]
 

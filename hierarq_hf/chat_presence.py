@@ -103,7 +103,9 @@ class Search:
             misses = 0 if margin >= least else misses + 1
             if misses == MOST_MISSES:
                 break
-        found = [x for x in _joined(sorted(parts)) if x.margin >= max(least, best - BELOW_BEST)]
+        found = [
+            x for x in without_flicker(sorted(parts)) if x.margin >= max(least, best - BELOW_BEST)
+        ]
         ran_out = misses < MOST_MISSES and len(self.runs) > most_looks
         return Sightings(found, not (ran_out or is_mixed))
 
@@ -135,7 +137,7 @@ def _are_alike(one: Segment, other: Segment) -> bool:
     return distance(one, other) < LIKE_DISTANCE and scores_apart < LIKE_SCORE
 
 
-def _joined(sightings: list[Sighting]) -> list[Sighting]:
+def without_flicker(sightings: list[Sighting]) -> list[Sighting]:
     joined = sightings[:1]
     for sighting in sightings[1:]:
         if sighting.start - joined[-1].end < FLICKER_MS:

@@ -15,6 +15,8 @@ import hierarq_cli
 from . import tiny, tiny_chat
 from .clips import write_clip
 
+pytest_plugins = ["tests.archives"]
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 

@@ -3,7 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
+from torch import Tensor
+
+from ..chat_presence import subject_text
+from ..chat_questions import looking_for
 from ..evidence import Span
+from ..typed_text import check_characters, tidy
 from ..video import Frame
 from .families import Chunks, family_of
 
@@ -32,3 +37,34 @@ def find_in_chunks(
     return family.find(
         chunks, description, family.find_threshold if threshold is None else threshold
     )
+
+
+def checked_text(text: str) -> str:
+    check_characters(text)
+    if not (text := tidy(text)).strip(" ?.!"):
+        raise ValueError("The description is empty.")
+    return text
+
+
+def subject_of(model: Any, description: str) -> tuple[str, Tensor]:
+    """Return the thing that a description names, and what glances are scored against for it."""
+    subject = looking_for(checked_text(description)).subjects[0]
+    return subject, subject_text(subject, lambda text: model.get_text_glances([text])[0])
+
+
+def check_numbers(scores: Tensor) -> None:
+    if not scores.isfinite().all():
+        raise ValueError(
+            "The model's scores are not numbers. Its weights are damaged, or overflow in this "
+            "precision: try --dtype float32."
+        )
+
+
+def check_threshold(threshold: float | None) -> None:
+    if threshold is not None and not 0 < threshold < 1:
+        raise ValueError(f"--threshold is {threshold:g}; it must be between 0 and 1.")
+
+
+def check_top(top: int | None) -> None:
+    if top is not None and top < 1:
+        raise ValueError(f"--top is {top}; it must be at least 1.")

@@ -27,7 +27,7 @@ IN_TEXT = re.compile(rf"(?!{HUB_PAGE})\b(\w\w+://|({SCHEMES}):/)\S+", re.IGNOREC
 HIDDEN = "ADDRESS"
 # Arguments that name something to read on this machine, and those that name something to write.
 INPUTS = "video", "folder", "table", "videos", "recipe", "train", "eval"
-OUTPUTS = "predictions", "plot", "state", "out_dir", "output"
+OUTPUTS = "predictions", "plot", "state", "out_dir", "output", "clips", "pictures"
 
 
 def is_address(text: str) -> bool:

@@ -86,11 +86,11 @@ def build_parser() -> argparse.ArgumentParser:
 def parse_command(argv: Sequence[str] | None = None) -> argparse.Namespace:
     parser, words = build_parser(), list(sys.argv[1:] if argv is None else argv)
     args, unknown = parser.parse_known_args(words)
-    if "questions" in args:
+    if (questions := getattr(args, "questions", getattr(args, "queries", None))) is not None:
         # argparse takes the questions right after the video, and leaves any that follow an option.
-        args.questions += [word for word in unknown if word != "--"]
+        questions += [word for word in unknown if word != "--"]
         literal = words[words.index("--") :] if "--" in words else []
-        texts = *args.questions, *getattr(args, "options", ())
+        texts = *questions, *getattr(args, "options", ())
         unknown = [text for text in texts if OPTION.fullmatch(text) and text not in literal]
     if unknown:
         parser.error(f"unrecognized arguments: {' '.join(unknown)}")

@@ -3,28 +3,70 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ..asking.archive import Archive, Match
 from ..asking.display import belief_text, one_line, span_records
-from ..asking.finding import find_in_chunks
+from ..asking.finding import check_threshold, check_top, checked_text, find_in_chunks
+from ..evidence import Span
+from ..video import VideoError
+from .archives import check_saving, refuse_broken, save_results
 from .common import Footage
 from .results import json_line
+from .runtime import load_model
 
 
 def run(args: argparse.Namespace) -> None:
-    threshold = args.threshold
-    if threshold is not None and not 0 < threshold < 1:
-        raise ValueError(f"--threshold is {threshold:g}; it must be between 0 and 1.")
-    if not args.description.strip():
-        raise ValueError("The description is empty.")
+    check_threshold(args.threshold)
+    check_top(args.top)
+    checked_text(args.description)
     footage = Footage(args)
     footage.processor.check_prompt(args.description)
+    check_saving(args, Path(args.video), footage.videos)
+    find = _by_the_index if footage.processor.answers_in_sentences else _frame_by_frame
+    matches, readable = find(footage, args)
+    if args.json:
+        _print_json(matches, readable, args.description)
+    else:
+        for video, *span in matches:
+            line = belief_text(Span(*span))
+            print(one_line(f"{video}: {line}" if footage.is_folder else line))
+        if readable and not matches:
+            print("No moment matches.")
+    save_results(args, {args.description: matches}, footage.processor.fps)
+    refuse_broken(len(footage.videos) - len(readable), len(footage.videos))
+
+
+def _by_the_index(footage: Footage, args: argparse.Namespace) -> tuple[list[Match], list[Path]]:
+    """Return the matches, best first, and the videos that could be read."""
+    model = load_model(args.model, args.device, args.dtype, args.quantize, **dict(args.set))
+    sampling = footage.processor.fps, footage.start, footage.end
+    archive = Archive(model, footage.videos, *sampling, cache_gb=args.cache_gb)
+    matches = archive.find(args.description, args.threshold, args.top)
+    return matches, [video for video in footage.videos if video not in archive.broken]
+
+
+def _frame_by_frame(footage: Footage, args: argparse.Namespace) -> tuple[list[Match], list[Path]]:
+    """Like `_by_the_index`, for the paper's family, which puts a probe to every frame."""
+    matches: list[Match] = []
+    readable: list[Path] = []
 
     def find(model: Any, video: Path, chunks: Iterator[dict[str, Any]]) -> None:
-        spans = find_in_chunks(model, footage.processor, chunks, args.description, threshold)
-        if args.json:
-            row = {"video": str(video), "description": args.description}
-            print(json_line({**row, "moments": span_records(spans)}))
-            return
-        for line in list(map(belief_text, spans)) or ["No moment matches."]:
-            print(one_line(f"{video}: {line}" if footage.is_folder else line))
+        spans = find_in_chunks(model, footage.processor, chunks, args.description, args.threshold)
+        matches.extend(Match(video, *span) for span in spans)
+        readable.append(video)
 
-    footage.each(find)
+    try:
+        footage.each(find)
+    except VideoError:  # A folder's broken videos have been named, and the others are still listed.
+        if not footage.is_folder:
+            raise
+    return sorted(matches, key=lambda match: -match.score)[: args.top], readable
+
+
+def _print_json(matches: list[Match], videos: list[Path], description: str) -> None:
+    """Print a line for each video: those with the best moments first, and those with none last."""
+    spans: dict[Path, list[Span]] = {x: [] for x in (*(match.video for match in matches), *videos)}
+    for video, start, end, score in matches:
+        spans[video].append(Span(start, end, score))
+    for video, moments in spans.items():
+        row = {"video": str(video), "description": description}
+        print(json_line(row | {"moments": span_records(moments)}))

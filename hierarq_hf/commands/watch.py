@@ -3,8 +3,10 @@ import math
 import time
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from ..asking.display import clock, one_line, span_records
+from ..asking.finding import checked_text
 from ..asking.live import LiveStream
 from ..asking.live_sources import LiveSource, kind_of
 from ..storage.files import cache_folder
@@ -12,6 +14,8 @@ from ..storage.outputs import check_outputs
 from ..storage.stream_files import read_stream
 from ..video import Frame, check_video
 from .addresses import check_exists, is_address, short_form
+from .alerting import Alerting
+from .archives import check_folder
 from .common import prompts_for, say
 from .results import check_answers, json_line
 from .runtime import load_model, load_processor, model_folders
@@ -37,7 +41,9 @@ def run(args: argparse.Namespace) -> None:
         args.model = read_stream(args.state)[0]["family"] if resumes else "hierarq-chat"
     processor = load_processor(args.model, args.fps)
     check_outputs([args.state], [args.source, *model_folders(args.model)])
-    prompts = prompts_for(processor, args.questions) if args.questions or not resumes else {}
+    _check_alerts(args, processor)
+    has_a_task = resumes or args.descriptions
+    prompts = prompts_for(processor, args.questions) if args.questions or not has_a_task else {}
     model = load_model(args.model, args.device, args.dtype, args.quantize, **dict(args.set))
     stream = (
         LiveStream.load(args.state, model, processor) if resumes else LiveStream(model, processor)
@@ -45,6 +51,10 @@ def run(args: argparse.Namespace) -> None:
     for prompt in prompts.values():
         stream.add_question(prompt)
     stream.notes["names"] = stream.notes.get("names", {}) | {v: k for k, v in prompts.items()}
+    alerts = args.descriptions or stream.notes.get("for")
+    alerting = Alerting(model, processor, args, stream.notes) if alerts else None
+    if args.pictures and not alerting:
+        raise ValueError("--pictures saves arrivals. Say what to watch for, with --for.")
     if args.state:
         stream.save(args.state)  # A path that can't be written fails now.
 
@@ -58,9 +68,10 @@ def run(args: argparse.Namespace) -> None:
         source = LiveSource(args.source, fps, start, args.patience)
     path = args.state
     try:
-        _follow(source, stream, args)
+        _follow(source, stream, alerting, args)
     except KeyboardInterrupt:
-        path = path or cache_folder("streams") / time.strftime("%Y%m%d-%H%M%S.safetensors")
+        if stream.questions:  # Alerts alone have no memory that is worth keeping.
+            path = path or cache_folder("streams") / time.strftime("%Y%m%d-%H%M%S.safetensors")
         raise
     finally:
         if path:
@@ -68,7 +79,19 @@ def run(args: argparse.Namespace) -> None:
             say(f"Saved. To go on from here, pass --state {path}")
 
 
-def _follow(source: Iterable[list[Frame]], stream: LiveStream, args: argparse.Namespace) -> None:
+def _check_alerts(args: argparse.Namespace, processor: Any) -> None:
+    for description in args.descriptions:
+        processor.check_prompt(checked_text(description))
+    if args.pictures:
+        check_folder(args.pictures, [args.source, *model_folders(args.model)])
+
+
+def _follow(
+    source: Iterable[list[Frame]],
+    stream: LiveStream,
+    alerting: Alerting | None,
+    args: argparse.Namespace,
+) -> None:
     options = [stream.processor.labels_for(prompt) for prompt in stream.questions]
     printed: dict[str, str] = {}
     dropped, reported, saved = 0, -math.inf, time.monotonic()
@@ -84,17 +107,23 @@ def _follow(source: Iterable[list[Frame]], stream: LiveStream, args: argparse.Na
                 line = one_line(f"{clock(at)} {question} -> {text}")
                 print(record if args.json else line, flush=True)
 
+    def count_dropped() -> int:
+        return getattr(source, "dropped", 0) + (alerting.dropped if alerting else 0)
+
     if stream.time is not None:
         print_changes(stream.time)
     for frames in source:
-        stream.add_frames(frames)
-        print_changes(round(frames[-1].time, 3))
+        if alerting:
+            alerting.add_frames(frames)
+        if stream.questions or args.state:  # If not, nothing would ever read the stream.
+            stream.add_frames(frames)
+            print_changes(round(frames[-1].time, 3))
         now = time.monotonic()
-        if getattr(source, "dropped", 0) > dropped and now - reported > REPORT_SECONDS:
-            dropped, reported = getattr(source, "dropped", 0), now
+        if count_dropped() > dropped and now - reported > REPORT_SECONDS:
+            dropped, reported = count_dropped(), now
             say(f"The source is faster than the model. Frames dropped so far: {dropped}.")
         if args.state and now - saved > SAVE_SECONDS:
             stream.save(args.state)
             saved = now
-    dropped = getattr(source, "dropped", 0)
+    dropped = count_dropped()
     say("The source has ended." + (f" Frames dropped: {dropped}." if dropped else ""))

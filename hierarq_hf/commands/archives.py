@@ -1,0 +1,97 @@
+"""What `index`, `search` and `find` share: the model without its VLM, and saving moments."""
+
+import argparse
+import csv
+import io
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+
+from ..asking.archive import Match
+from ..asking.cutting import save_part
+from ..asking.display import spreadsheet_text
+from ..asking.glancer import Glancer
+from ..evidence import clock
+from ..storage.files import staged
+from ..storage.new_files import new_file
+from ..storage.outputs import check_outputs
+from ..video import Clip, Sampling, VideoError
+from .common import say
+from .errors import reading_weights
+from .runtime import load_config, model_folders, pick_device, pick_dtype
+
+COLUMNS = "query", "video", "start", "end", "score"
+
+
+def load_glancer(args: argparse.Namespace, device: str | None) -> Glancer:
+    """Load it in the precision that the whole model would have, so that they share glances."""
+    place, config, settings = pick_device(device), load_config(args.model), dict(args.set)
+    if unknown := sorted(settings.keys() - config.to_dict().keys()):
+        raise ValueError(f"{args.model} has no setting called {', '.join(unknown)}.")
+    dtype = getattr(torch, args.dtype) if args.dtype else pick_dtype(config, place)
+    with reading_weights(args.model):
+        glancer = Glancer.from_pretrained(args.model, dtype, place)
+    glancer.config.update(settings)
+    glancer.config.validate()
+    return glancer
+
+
+def refuse_broken(broken: int, videos: int) -> None:
+    if broken:
+        raise VideoError(f"{broken} of {videos} videos could not be read.")
+
+
+def check_saving(args: argparse.Namespace, footage: Path, inputs: Sequence[Path]) -> None:
+    """Refuse, before any work, an `--output` or `--clips` that would do harm or fail."""
+    if args.output and args.output.suffix.lower() != ".csv":
+        raise ValueError(f"Can't write {args.output}. End its name in .csv.")
+    check_outputs([args.output], [*inputs, *model_folders(args.model)])
+    if args.clips:
+        if footage.resolve() in (args.clips.resolve(), *args.clips.resolve().parents):
+            raise ValueError(
+                f"Clips in {args.clips} would join {footage}, and be found by the next search. "
+                "Choose a folder outside it."
+            )
+        check_folder(args.clips, model_folders(args.model))
+    if args.output:
+        check_folder(args.output.parent, [])
+
+
+def check_folder(folder: Path, inputs: Sequence[str]) -> None:
+    """Refuse a folder that new files can't be written to, or in which they would join an input."""
+    nearest = next(x for x in (folder, *folder.resolve().parents) if x.exists())
+    if not nearest.is_dir():
+        raise ValueError(f"{nearest} is a file, not a folder. Choose another name.")
+    if not os.access(nearest, os.W_OK):
+        raise ValueError(f"{nearest} can't be written to. Choose another place.")
+    check_outputs([folder / "..."], inputs)
+
+
+def save_results(
+    args: argparse.Namespace, results: dict[str, list[Match]], fps: float | None
+) -> None:
+    """Write `--output` and `--clips`, from the moments of each query."""
+    if args.output:
+        with staged(args.output) as draft:
+            draft.write_bytes(_as_csv(results).encode("utf-8-sig", "backslashreplace"))
+    if args.clips:
+        moments = dict.fromkeys(match[:3] for matches in results.values() for match in matches)
+        for number, (video, start, end) in enumerate(moments, 1):
+            name = f"{number:02} {video.stem[:50]} {clock(start)}"
+            with new_file(args.clips, name, ".mp4") as target:
+                save_part(Clip(video, Sampling(fps)), start, end, target)
+        if moments:
+            say(f"Clips saved in {args.clips}: {len(moments)}.")
+
+
+def _as_csv(results: dict[str, list[Match]]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(COLUMNS)
+    for query, matches in results.items():
+        for video, start, end, score in matches:
+            names = spreadsheet_text(query), spreadsheet_text(str(video))
+            writer.writerow([*names, start, end, round(score, 4)])
+    return text.getvalue()

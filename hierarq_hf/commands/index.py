@@ -1,0 +1,66 @@
+import argparse
+import os
+from collections import Counter
+from typing import Any
+
+from accelerate.utils import gather_object
+
+from ..asking.glancer import saved_fps
+from ..asking.indexing import Indexer
+from ..sources import is_paper_model
+from ..storage.cache import FeatureCache
+from ..video import Clip, Sampling, check_fps, list_videos
+from .addresses import check_exists
+from .archives import load_glancer, refuse_broken
+from .common import say
+from .runtime import join_processes, load_model, load_processor
+
+MORE_ROOM = "Raise --cache-gb, or HIERARQ_CACHE_GB for every command."
+
+
+def run(args: argparse.Namespace) -> None:
+    check_exists(args.folder)
+    check_fps(args.fps)
+    if not args.cache_gb > 0:
+        raise ValueError(f"The index is kept in the cache, which is switched off. {MORE_ROOM}")
+    world, videos = join_processes(args.device), list_videos(args.folder)
+    cache, fps = _load(args, str(world.device) if world.num_processes > 1 else args.device)
+    if cache.shelf is None:
+        raise OSError("The cache can't be written. Set HF_HOME to a folder that can.")
+    share = videos[world.process_index :: world.num_processes]
+    indexer = Indexer(cache, [Clip(video, Sampling(fps)) for video in share], len(videos) > 1)
+    world.wait_for_everyone()  # From here on, each spares what any of them uses.
+    for _ in indexer.each():
+        if indexer.tally.not_kept:  # Reading more would be in vain.
+            break
+    counts = vars(indexer.tally) | {
+        "broken": len(indexer.broken),
+        "thin": indexer.without_features(),
+    }
+    total: Counter[str] = sum(map(Counter, gather_object([counts])), Counter())
+    if world.is_main_process:
+        _report(total, len(videos), args)
+
+
+def _load(args: argparse.Namespace, device: str | None) -> tuple[FeatureCache, float | None]:
+    if not is_paper_model(args.model):
+        glancer: Any = load_glancer(args, device)
+        return FeatureCache(glancer, glancer, args.cache_gb), args.fps or saved_fps(args.model)
+    processor = load_processor(args.model, args.fps)
+    model = load_model(args.model, device, args.dtype, args.quantize, **dict(args.set))
+    return FeatureCache(model, processor, args.cache_gb), processor.fps
+
+
+def _report(counts: Counter[str], videos: int, args: argparse.Namespace) -> None:
+    new = counts["read"] - counts["not_kept"]
+    indexed = new + counts["known"]
+    print(f"Indexed {indexed} of {videos} videos in {os.fspath(args.folder)}: {new} newly read.")
+    outgrown = f"The archive has outgrown the cache ({args.cache_gb:g} GB) or its disk"
+    if counts["not_kept"]:
+        raise OSError(f"{outgrown}: only {indexed} of {videos} videos fit. {MORE_ROOM}")
+    if counts["thin"]:
+        say(
+            f"{outgrown}. `search` and `find` have all that they need, but `ask` will read "
+            f"{counts['thin']} of the videos again. {MORE_ROOM}"
+        )
+    refuse_broken(counts["broken"], videos)

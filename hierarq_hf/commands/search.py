@@ -1,0 +1,53 @@
+import argparse
+from pathlib import Path
+
+from ..asking.archive import Archive, Match
+from ..asking.display import one_line, span_text
+from ..asking.finding import check_top, checked_text
+from ..asking.glancer import saved_fps
+from ..evidence import Span
+from ..sources import is_paper_model
+from ..video import check_fps, check_video, list_videos
+from .addresses import check_exists
+from .archives import check_saving, load_glancer, refuse_broken, save_results
+from .results import json_line
+
+
+def run(args: argparse.Namespace) -> None:
+    check_exists(args.folder)
+    _check_queries(args)
+    if is_paper_model(args.model):
+        raise ValueError(f"{args.model} has no glances to search by. Use a chat model, or `find`.")
+    videos = list_videos(args.folder)
+    check_saving(args, Path(args.folder), [*videos, *args.like])
+    fps = args.fps or saved_fps(args.model)
+    archive = Archive(load_glancer(args, args.device), videos, fps, cache_gb=args.cache_gb)
+    queries, results = [*args.queries, *args.like], {}
+    for query in queries:
+        matches = results[str(query)] = archive.search(query, args.top)
+        if args.json:
+            records = [x._replace(score=round(x.score, 4))._asdict() for x in matches]
+            print(json_line({"query": str(query), "results": records}), flush=True)
+        else:
+            _print_list(str(query) if len(queries) > 1 else None, matches)
+    save_results(args, results, fps)
+    refuse_broken(len(archive.broken), len(videos))
+
+
+def _check_queries(args: argparse.Namespace) -> None:
+    if not args.queries and not args.like:
+        raise ValueError("Say what to search for, in quotes, or give a picture with --like.")
+    for query in args.queries:
+        checked_text(query)
+    for example in args.like:
+        check_video(example)
+    check_top(args.top)
+    check_fps(args.fps)
+
+
+def _print_list(heading: str | None, matches: list[Match]) -> None:
+    if heading:
+        print(one_line(heading))
+    for video, start, end, score in matches:
+        line = f"{video}: {span_text(Span(start, end, score))} ({score:.3f})"
+        print(f"{'  ' if heading else ''}{one_line(line)}")

@@ -1,0 +1,74 @@
+"""Folders of videos from the scripted world, with a cache of their own."""
+
+import json
+import shutil
+
+import pytest
+from huggingface_hub import constants
+
+import hierarq_cli
+from hierarq_hf import Glancer, HierarQChatModel, chat_glance
+from hierarq_hf.storage import cache
+
+from . import scripted
+from .clips import write_clip
+
+VIDEOS = {
+    "a.mp4": [("road", 4), ("dog", 5), ("road", 12), ("dog", 2), ("cat", 3)],
+    "b.mp4": [("field", 6), ("tree", 6)],
+    "day 2/c.mkv": [("river", 3), ("boat", 4), ("cat", 13)],
+}
+
+
+def write_scenes(path, *scenes):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    shown = scripted.footage(*scenes)
+    frames = iter([shown[0], *shown])  # The first only gives the size.
+    ticks = range(0, 10 * len(shown), 10)
+    return write_clip(path, ticks, store=lambda _: next(frames).image)
+
+
+def lines(out):
+    return [json.loads(line) for line in out.splitlines()]
+
+
+@pytest.fixture
+def run(chat_checkpoint, tmp_path, monkeypatch, capsys):
+    """Runs commands in an empty folder, with an empty cache and a tiny default model."""
+    shutil.copytree(chat_checkpoint, tmp_path / "hierarq-chat")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(constants, "HF_HOME", str(tmp_path / "home"))
+    monkeypatch.setattr(cache, "SETTLED", 0)
+
+    def run(*arguments):
+        capsys.readouterr()
+        return hierarq_cli.main(list(map(str, arguments))), *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def looks(run, monkeypatch):
+    """Scripts the senses of every model that is loaded, and gets an entry for each look."""
+    scripted.install(monkeypatch, Glancer)
+    return scripted.install(monkeypatch, HierarQChatModel)
+
+
+@pytest.fixture
+def glanced(looks, monkeypatch):
+    """Gets an entry for each frame that is glanced at."""
+    frames, real = [], chat_glance.glance_at
+
+    def glance_at(glancer, chunk, device):
+        frames.extend(chunk)
+        return real(glancer, chunk, device)
+
+    monkeypatch.setattr(chat_glance, "glance_at", glance_at)
+    return frames
+
+
+@pytest.fixture
+def folder(looks, tmp_path):
+    for name, scenes in VIDEOS.items():
+        write_scenes(tmp_path / "videos" / name, *scenes)
+    return (tmp_path / "videos").relative_to(tmp_path)
