@@ -18,7 +18,7 @@ from torch.distributed.tensor import DTensor, distribute_tensor
 
 from ..configuration_hierarq import FORMAT_VERSION
 from .folders import OutputFolder
-from .identity import Identity
+from .identity import Identity, first_version
 from .lora import trained_tensors
 from .state_files import STATE_VERSION, read_record, write_state
 
@@ -30,6 +30,7 @@ class Run:
         self.folder, self.accelerator = OutputFolder(output), accelerator
         self.record: dict[str, Any] = {
             "version": STATE_VERSION,
+            "first_version": STATE_VERSION,
             "format_version": FORMAT_VERSION,
             "identity": identity.by_content,
             "step": 0,
@@ -62,6 +63,7 @@ class Run:
         # An older run is saved as one of today's from here on, but keeps its model's format.
         self.record = record | {
             "version": STATE_VERSION,
+            "first_version": first_version(record),
             "format_version": record.get("format_version", 1),
             "identity": identity.by_content,
         }

@@ -15,7 +15,9 @@ from ..data.clips import folder_rate
 from ..data.recipes import Recipe
 from ..data.tables import Row
 from ..storage.fingerprints import fingerprint, of_video
+from .folders import OutputFolder
 from .former_lengths import with_former_lengths
+from .state_files import read_record
 
 # These may change when a run is resumed.
 INCIDENTAL = "micro_batch_size", "checkpointing", "save_steps", "workers"
@@ -30,6 +32,18 @@ class Identity:
 
     def in_version(self, state_version: int) -> str:
         return self.by_content if state_version >= FIRST_BY_CONTENT else self.by_name()
+
+
+def first_version(record: dict[str, Any]) -> int:
+    return record.get("first_version", record["version"])
+
+
+def began_with_former_lengths(output: Path) -> bool:
+    """Whether `output` holds an unfinished run that 0.1.0 or 0.2.0 began."""
+    folder = OutputFolder(output)
+    if folder.has_results or not folder.last.exists():
+        return False
+    return first_version(read_record(folder.last)) < FIRST_BY_CONTENT
 
 
 def identify(

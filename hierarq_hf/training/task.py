@@ -12,11 +12,13 @@ from statistics import median
 from typing import Any
 
 from ..commands.runtime import load_processor
+from ..data.clips import folder_rate
 from ..data.metrics import check_scorer
 from ..data.recipes import Recipe, recipe_from
 from ..data.rows import fill_in, label_names, load_rows
 from ..data.tables import Row, TableError
-from .identity import Identity, identify
+from .former_lengths import with_former_lengths
+from .identity import Identity, began_with_former_lengths, identify
 from .synthetic import write_order_clips
 
 EXAMPLES_TO_SEE = 480  # By default; at most 10 epochs, and at least one.
@@ -52,6 +54,8 @@ def load_task(args: argparse.Namespace) -> Task:
     elif train[0].kind != "answer" and len({row.question for row in train}) == 1:
         processor.task_prompt = train[0].question
     evaluation = fill_in(evaluation, processor, recipe)
+    if began_with_former_lengths(args.output):  # It keeps the frame rate that they gave it.
+        train = with_former_lengths(train, folder_rate(recipe, processor))
     # A glance is cheap, and the memory picks a few pictures however many frames there are.
     if not recipe.fps and (recipe.num_frames or not processor.answers_in_sentences):
         train = _choose_rate(train, processor, recipe)

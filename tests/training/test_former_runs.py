@@ -6,7 +6,7 @@ from dataclasses import asdict
 import pytest
 from PIL import Image
 
-from hierarq_hf import training
+from hierarq_hf import HierarQProcessor, training
 from hierarq_hf.storage.fingerprints import fingerprint
 from hierarq_hf.training import identity, state_files
 
@@ -67,7 +67,11 @@ def stop_after_a_step(command, monkeypatch, **changes):
 
 
 def test_it_resumes_though_the_headers_are_wrong(command, tmp_path, monkeypatch):
-    stop_after_a_step(command, monkeypatch, version=2, identity=former_identity(command))
+    stop_after_a_step(
+        command, monkeypatch, version=2, first_version=2, identity=former_identity(command)
+    )
     stop_after_a_step(command, monkeypatch)
     assert run(command) == 0
     assert report(tmp_path / "out")["step"] == 3
+    # Three frames of the median file, by the headers.
+    assert HierarQProcessor.from_pretrained(tmp_path / "out").fps == pytest.approx(3 / 2.55)
