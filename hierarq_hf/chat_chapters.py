@@ -8,11 +8,12 @@ from .chat_look import Looker
 from .chat_pictures import Picture
 from .chat_timeline import Timeline, ends
 
-DESCRIBE, SENTENCE_TOKENS = "Describe this picture in one short sentence.", 40
+CAPTION, SENTENCE_TOKENS = "Write a very brief caption.", 40
+DESCRIBE_SCENE = "Describe this video in one short sentence."
 # How VLMs begin, before they come to the point.
 PREAMBLE = re.compile(
     r"^(?:in (?:the|this) (?:image|picture|photo|scene),? (?:(?:we|i) can see |there (?:is|are) )?|"
-    r"(?:the|this) (?:image|picture|photo) "
+    r"(?:the|this) (?:image|picture|photo|video) "
     r"(?:shows|depicts|features|displays|contains|captures|is of) )",
     re.IGNORECASE,
 )
@@ -26,7 +27,16 @@ class Chapter(NamedTuple):
 
 def describe(looker: Looker, picture: Picture) -> str:
     """Return one sentence about a picture."""
-    text = PREAMBLE.sub("", " ".join(looker.say(picture, DESCRIBE, SENTENCE_TOKENS).split()))
+    return _first_sentence(looker.say([picture], CAPTION, SENTENCE_TOKENS))
+
+
+def describe_scene(looker: Looker, pictures: list[Picture]) -> str:
+    """Return one sentence about several pictures of a scene, which misses less than one would."""
+    return _first_sentence(looker.say(pictures, DESCRIBE_SCENE, SENTENCE_TOKENS))
+
+
+def _first_sentence(said: str) -> str:
+    text = PREAMBLE.sub("", " ".join(said.split()))
     first = re.split(r"(?<=[.!?])\s+(?=[A-Z])", text)[0].rstrip(" ,;:")
     return capitalised(first if re.search(r"[.!?]['\"]?$", first) else f"{first}.")
 

@@ -8,8 +8,9 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import GenerationConfig
 from transformers.generation import GenerateDecoderOnlyOutput
 
-from .chat_answers import Answerer
+from .chat_answers import plan_for
 from .chat_look import Looker
+from .chat_plans import Asked
 from .chat_prompts import defused
 from .chat_state import HierarQChatState
 
@@ -30,12 +31,12 @@ def generate_rows(
         raise ValueError("A streamer takes one prompt at a time.")
     answers, outputs = [], []
     for number in range(len(state.rows)):
-        answerer = Answerer(looker, state, number)
-        plan, output = answerer.plan(), None
+        asked = Asked(looker, state, number)
+        plan, output = plan_for(asked), None
         if plan.text is None:
-            pictures = answerer.pictures(plan)
+            pictures = asked.pictures(plan.times)
             output, length = looker.generate(
-                answerer.prompt, pictures, generation_config=settings, **options
+                asked.prompt, pictures, generation_config=settings, **options
             )
             answers += list(getattr(output, "sequences", output)[:, length:].cpu())
         else:

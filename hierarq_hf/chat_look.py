@@ -2,7 +2,7 @@
 
 import inspect
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import dropwhile
 from typing import Any
 
@@ -127,9 +127,19 @@ class Looker:
         """Return the output of the VLM's `generate`, and how many of its tokens are the prompt."""
         settings = options["generation_config"]
         is_one_sequence = max(settings.num_beams or 1, settings.num_return_sequences or 1) == 1
-        with ONE_AT_A_TIME:
-            inputs = self.inputs(prompt, pictures, reuse=is_one_sequence)
-            return self.vlm.generate(**inputs, **options), inputs["input_ids"].shape[1]
+
+        def run() -> tuple[Any, int]:
+            with ONE_AT_A_TIME:
+                inputs = self.inputs(prompt, pictures, reuse=is_one_sequence)
+                return self.vlm.generate(**inputs, **options), inputs["input_ids"].shape[1]
+
+        # A live stream asks again at every frame, mostly about the same pictures.
+        is_repeatable = len(options) == 1 and not (
+            settings.do_sample or settings.return_dict_in_generate
+        )
+        if pictures and is_repeatable and not self.vlm.training:
+            return _noted(pictures, (prompt, settings.to_json_string()), run)
+        return run()
 
     def forward(
         self, prompt: str, pictures: Sequence[Picture], **options: Any
@@ -163,23 +173,33 @@ class Looker:
 
     def yes_over_no(self, picture: Picture, question: str) -> float:
         """Return logit(yes) - logit(no) for a question about one picture."""
-        if (note := ("yes", question)) not in picture.notes:
+
+        def run() -> float:
             prompt = self.prompt_about_a_picture(f"{question} Answer yes or no.")
             yes, no = self.first_word_scores(prompt, [picture], ["Yes", "No"]).tolist()
-            picture.notes[note] = yes - no
-        return picture.notes[note]
+            return yes - no
 
-    def say(self, picture: Picture, request: str, most_tokens: int) -> str:
-        """Return the VLM's answer to one of our own requests about one picture."""
-        if (note := ("say", request)) not in picture.notes:
+        return _noted([picture], question, run)
+
+    def say(self, pictures: Sequence[Picture], request: str, most_tokens: int) -> str:
+        """Return the VLM's answer to one of our own requests."""
+
+        def run() -> str:
+            greedy = {"max_new_tokens": most_tokens, "do_sample": False, "num_beams": 1}
             with ONE_AT_A_TIME:
-                inputs = self.inputs(self.prompt_about_a_picture(request), [picture])
-                ids = self.vlm.generate(
-                    **inputs, max_new_tokens=most_tokens, do_sample=False, num_beams=1
-                )
-            answer = ids[0, inputs["input_ids"].shape[1] :]
-            picture.notes[note] = self.tokenizer.decode(answer, skip_special_tokens=True).strip()
-        return picture.notes[note]
+                inputs = self.inputs(self.prompt_about_a_picture(request), pictures)
+                answer = self.vlm.generate(**inputs, **greedy)[0, inputs["input_ids"].shape[1] :]
+            return self.tokenizer.decode(answer, skip_special_tokens=True).strip()
+
+        return _noted(pictures, request, run)
+
+
+def _noted(pictures: Sequence[Picture], request: Any, run: Callable[[], Any]) -> Any:
+    """Return what `run` does, or did when this was last asked of these pictures."""
+    notes, company = pictures[0].notes, [picture.number for picture in pictures[1:]]
+    if request not in notes or notes[request][0] != company:
+        notes[request] = company, run()
+    return notes[request][1]
 
 
 def _joined(encodings: list[Any]) -> Any:

@@ -5,8 +5,8 @@ from os.path import commonprefix
 import torch
 from torch import Tensor
 
-from .chat_answers import Answerer
 from .chat_look import Looker
+from .chat_plans import Asked
 from .chat_state import HierarQChatState
 from .typed_text import IGNORED
 
@@ -17,9 +17,9 @@ def aligned_logits(looker: Looker, state: HierarQChatState) -> tuple[Tensor, Ten
     controls = [x for x in picture_ids if x in looker.tokenizer.added_tokens_decoder]
     rows, is_word = [], torch.zeros(state.input_ids.shape, dtype=torch.bool)
     for number, real in enumerate(state.attention_mask.bool().cpu()):
-        answerer, ids = Answerer(looker, state, number), state.input_ids[number].cpu()[real]
-        pictures = answerer.pictures(answerer.for_the_vlm())
-        output, long_ids = looker.forward(answerer.prompt, pictures)
+        asked, ids = Asked(looker, state, number), state.input_ids[number].cpu()[real]
+        pictures = asked.pictures(asked.for_the_vlm().times)
+        output, long_ids = looker.forward(asked.prompt, pictures)
         places = _places(ids, long_ids.cpu())
         row = output.logits.new_zeros(len(real), output.logits.shape[2])  # Zeros on padding.
         row[real] = output.logits[0, places]

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,7 @@ class Picture:
     seconds: float = 0.0  # Its time in `clip`.
     notes: dict[Any, Any] = field(default_factory=dict)
     is_kept: bool = False
+    number: int = field(default_factory=count().__next__)  # No other picture has it.
 
     def keep(self, size: int) -> None:
         """Take a copy, as a camera reuses its buffer, without the detail that is never shown."""

@@ -22,9 +22,8 @@ GLANCE_WEIGHT, THRESHOLD = 0.5, 2.5
 # The more there is to see, the likelier something looks like the subject by chance. So the
 # threshold rises by this much each time the number of different scenes doubles.
 PER_DOUBLING = 0.2
-BELOW_BEST = (
-    3.0  # Another sighting is of the same thing only if its test is this close to the best.
-)
+# Another sighting is of the same thing only if it passes nearly as well as the best, or plainly.
+BELOW_BEST, PLAINLY = 1.5, 2.0
 EDGE = 0.5  # A run beside a sighting is part of it even if it fails by this much.
 # Neighbours are one run, and need one look, if their glances and their scores are this close.
 LIKE_DISTANCE, LIKE_SCORE = 0.3, 1.0
@@ -32,7 +31,9 @@ MOST_MISSES, MOST_LOOKS = 3, 24  # Looking ends after so many noes in a row, or 
 FLICKER_MS = 2000  # A shorter gap does not end a sighting.
 MIXED = 6.0  # Logits. A run whose frames differ by more may hide a gap.
 READ_TOKENS = 96
-READ = "What text is written in this picture?"
+# Asked to read a picture without text, a VLM describes it. So it is first asked if there is any.
+HAS_TEXT, SURELY_TEXT = "Is there any written text in this picture?", 1.5
+READ = "OCR: write only the exact words that appear in the image."
 
 
 class Sighting(NamedTuple):
@@ -103,9 +104,8 @@ class Search:
             misses = 0 if margin >= least else misses + 1
             if misses == MOST_MISSES:
                 break
-        found = [
-            x for x in without_flicker(sorted(parts)) if x.margin >= max(least, best - BELOW_BEST)
-        ]
+        enough = max(least, min(best - BELOW_BEST, PLAINLY))
+        found = [x for x in without_flicker(sorted(parts)) if x.margin >= enough]
         ran_out = misses < MOST_MISSES and len(self.runs) > most_looks
         return Sightings(found, not (ran_out or is_mixed))
 
@@ -113,7 +113,9 @@ class Search:
         """Return where the subject's words are on screen: in its best run, or at `likely_ms`."""
         found = {}
         for time in dict.fromkeys([*likely_ms, *(run.frame_ms for run, _ in self.runs[:1])]):
-            text = self.looker.say(self.pictures[time], READ, READ_TOKENS)
+            if self.looker.yes_over_no(self.pictures[time], HAS_TEXT) < SURELY_TEXT:
+                continue
+            text = self.looker.say([self.pictures[time]], READ, READ_TOKENS)
             for run, end in self.runs:
                 if run.start <= time < end and _stems(self.subject) & _stems(text):
                     found[run.start] = Sighting(run.start, end, 0.0, time)

@@ -24,7 +24,7 @@ from transformers import (
 )
 from transformers.utils import ModelOutput, can_return_tuple
 
-from .chat_answers import Answerer
+from .chat_answers import plan_for
 from .chat_chapters import Chapter, titled
 from .chat_generation import generate_rows
 from .chat_glance import (
@@ -38,6 +38,7 @@ from .chat_glance import (
 )
 from .chat_look import Looker
 from .chat_loss import aligned_logits, next_token_loss
+from .chat_plans import Asked
 from .chat_presence import subject_text
 from .chat_prompts import defused
 from .chat_questions import Question
@@ -316,19 +317,19 @@ class HierarQChatModel(PushesSubfolders, PreTrainedModel, GenerationMixin):
         pictures that `forward`, `score_answers` and `score_options` show.
         """
         looker = self.looker()
-        answerers = [Answerer(looker, state, number) for number in range(len(state.rows))]
-        return [(x.plan() if computed else x.for_the_vlm()).evidence for x in answerers]
+        prompts = [Asked(looker, state, number) for number in range(len(state.rows))]
+        return [(plan_for(x) if computed else x.for_the_vlm()).evidence for x in prompts]
 
     @torch.no_grad()
     def score_answers(self, state: HierarQChatState, labels: Tensor, row: int = 0) -> Tensor:
         """Return each answer's log-likelihood. `labels` is from `processor.tokenize_answers`."""
         looker = self.looker()
-        answerer = Answerer(looker, state, row)
-        pictures, scores = answerer.pictures(answerer.for_the_vlm()), []
+        asked = Asked(looker, state, row)
+        pictures, scores = asked.pictures(asked.for_the_vlm().times), []
         for answer in labels:
             answer = answer[answer != IGNORED]
             text = looker.tokenizer.decode(answer, clean_up_tokenization_spaces=False)
-            output, ids = looker.forward(answerer.prompt + text, pictures)
+            output, ids = looker.forward(asked.prompt + text, pictures)
             chances = output.logits[0, -len(answer) - 1 : -1].float().log_softmax(1)
             scores.append(chances.gather(1, ids[-len(answer) :, None].to(chances.device)).sum())
         return torch.stack(scores)
@@ -339,14 +340,14 @@ class HierarQChatModel(PushesSubfolders, PreTrainedModel, GenerationMixin):
     ) -> Tensor:
         """Offer up to 26 options as a lettered choice, and return each letter's log-likelihood."""
         looker, letters = self.looker(), string.ascii_uppercase[: len(options)]
-        answerer = Answerer(looker, state, row)
+        asked = Asked(looker, state, row)
         listed = [
             f"{x}. {defused(text, looker.tokenizer)}"
             for x, text in zip(letters, options, strict=True)
         ]
         choice = "\n".join(["", "Choices:", *listed, "Answer with the letter."])
-        prompt = looker.markup.with_words_added(answerer.prompt, choice)
-        return looker.first_word_scores(prompt, answerer.pictures(answerer.for_the_vlm()), letters)
+        prompt = looker.markup.with_words_added(asked.prompt, choice)
+        return looker.first_word_scores(prompt, asked.pictures(asked.for_the_vlm().times), letters)
 
     @torch.no_grad()
     def chapters(self, state: HierarQChatState, row: int = 0) -> list[Chapter]:
@@ -360,7 +361,7 @@ class HierarQChatModel(PushesSubfolders, PreTrainedModel, GenerationMixin):
 
         A span's score is the sigmoid of its margin in the test, so 0.5 is a bare pass.
         """
-        search = Answerer(self.looker(), state, row).search()
+        search = Asked(self.looker(), state, row).search()
         found = search.sightings(torch.tensor(threshold).logit().item()).found
         spans = [
             Span(x.start / 1000, x.end / 1000, torch.tensor(x.margin).sigmoid().item())

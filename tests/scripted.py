@@ -10,7 +10,7 @@ import torch
 
 from hierarq_hf import Frame, chat_glance
 from hierarq_hf.chat_look import Looker
-from hierarq_hf.chat_presence import READ
+from hierarq_hf.chat_presence import HAS_TEXT, READ
 
 from .clips import write_clip
 
@@ -48,13 +48,15 @@ def install(monkeypatch, model):
         return torch.tensor([[*row, -12.0] for row in named])
 
     def yes_over_no(looker, picture, question):
+        if question == HAS_TEXT:
+            return 3.0 if thing_in(looker.fetch([picture])[0]) == "slide" else -3.0
         looks.add((picture, question))
         return 2.0 if thing_in(looker.fetch([picture])[0]) in re.findall(r"\w+", question) else -2.0
 
-    def say(looker, picture, request, most_tokens):
-        thing = thing_in(looker.fetch([picture])[0])
+    def say(looker, pictures, request, most_tokens):
+        thing = thing_in(looker.fetch(pictures)[0])
         if request == READ:
-            return SLIDE if thing == "slide" else "There is none."
+            return SLIDE if thing == "slide" else f"A {thing}, a dog, a man, a boat."
         return f"The image shows a {thing}. It is"
 
     monkeypatch.setattr(chat_glance, "glance_at", glance_at)

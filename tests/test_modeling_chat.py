@@ -308,3 +308,14 @@ def test_what_cannot_work_is_refused_with_the_reason(vlms, root, checkpoints, tm
     for folder, reason in reasons.items():
         with pytest.raises(ValueError, match=reason):
             HierarQChatModel.from_pretrained(folder, glancer=vlms / "siglip")
+
+
+def test_the_vlm_is_not_run_again_until_its_pictures_change(chat, monkeypatch):
+    model, processor = chat
+    calls, real = [], model.vlm.generate
+    monkeypatch.setattr(model.vlm, "generate", lambda **x: calls.append(1) or real(**x))
+    state = model.step(processor(videos=video(1)), model.start(processor(text="What is red now?")))
+    assert answers(chat, state=state) == answers(chat, state=state) and len(calls) == 1
+    answers(chat, state=state, do_sample=True)
+    answers(chat, state=model.step(processor(videos=video(1, 1)), state))
+    assert len(calls) == 3

@@ -1,0 +1,118 @@
+"""One prompt of a state, ready to be answered: its pictures, and the search for what it names."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from .chat_glance import logits
+from .chat_look import Looker
+from .chat_pictures import Picture
+from .chat_presence import Search, Sighting, Sightings, indefinite
+from .chat_state import HierarQChatState
+from .chat_timeline import Timeline, chapters, ends, merged_down_to, with_frame
+from .chat_wordings import Kind
+from .evidence import MOST_SPANS, Span, clock, spans_by_relevance
+
+
+class Plan(NamedTuple):
+    """How a prompt is answered: by the VLM from some pictures, or with a text that was computed."""
+
+    evidence: list[Span]
+    times: Sequence[int] = ()  # Of the pictures, in order.
+    text: str | None = None
+
+
+class Asked:
+    def __init__(self, looker: Looker, state: HierarQChatState, number: int) -> None:
+        self.looker, self.config, self.state, self.number = looker, looker.config, state, number
+        self.row, self.end_ms = state.rows[number], state.end_ms(number)
+        self.question = self.row.question
+        ids = state.input_ids[number, state.attention_mask[number].bool()]
+        self.prompt = looker.tokenizer.decode(ids, clean_up_tokenization_spaces=False)
+        self.has_video = looker.markup.picture in self.prompt
+        if self.has_video and state.time_ms[number] < 0:
+            raise ValueError("No frame has been read. Pass processor(videos=..., text=...).")
+
+    def pictures(self, times: Sequence[int]) -> list[Picture]:
+        return [self.row.pictures[time] for time in times]
+
+    def for_the_vlm(self) -> Plan:
+        """Choose the pictures that matter."""
+        if not self.has_video:
+            return Plan([])
+        now_ms, most = int(self.state.time_ms[self.number]), self.config.most_pictures
+        if self.config.plain or self.question.latest:
+            latest = [time for time, _ in self._latest()][-most:]
+            times = sorted(self.row.pictures) if self.config.plain else latest
+            return Plan([Span(times[0] / 1000, now_ms / 1000, 1.0)], times)
+        if self.question.kind in (Kind.SUMMARY, Kind.TOPIC):
+            times = [part.frame_ms for part in merged_down_to(self.row.timeline, most)]
+            return Plan(self.by_length(chapters(self.row.timeline)), times)
+        slots = sorted(self.state.slots(self.number), key=lambda slot: -slot[1])
+        least = slots[0][1] - self.config.picture_margin
+        times = [time for time, score in slots[:most] if score >= least]
+        assert self.state.moments is not None
+        return Plan(spans_by_relevance(self.state.moments, self.number, now_ms), sorted(times))
+
+    def best_time(self) -> int:
+        """Return the time of the frame that best fits the question as a whole."""
+        if self.question.latest:
+            return self._latest()[-1][0]
+        return max(self.state.slots(self.number), key=lambda slot: slot[1])[0]
+
+    def search(self, index: int = 0) -> Search:
+        """Return the search for one of the question's subjects, in the part that it is about."""
+        subject = self.row.subjects[index]
+        timeline, end_ms, scenes = subject.timeline, self.end_ms, self.row.scenes
+        if self.question.latest:
+            timeline, scenes = (), 1
+            for time, glance in self._latest():
+                score, most = float(logits(glance[None], subject.text)), self.config.segments
+                timeline = with_frame(timeline, time, 1.0, glance.numpy(), score, most)
+        elif self.question.window:
+            end_ms = min(end_ms, round(1000 * self.question.window[1]) + self.row.gap_ms)
+            scenes = min(scenes, len(timeline))
+        name = self.question.subjects[index]
+        return Search(self.looker, name, timeline, self.row.pictures, end_ms, scenes)
+
+    def written(self, index: int = 0) -> list[Sighting]:
+        return self.search(index).written([self.best_time()])
+
+    def seen_or_written(self, index: int = 0) -> Sightings:
+        seen = self.search(index).sightings()
+        return seen if seen.found else Sightings(self.written(index))
+
+    def not_seen(self, index: int = 0, opening: str = "") -> Plan:
+        where = "in this video"
+        if self.question.latest == "now":
+            where = "now"
+        elif self.question.latest or self.question.window:
+            where = "in that part of the video"
+        subject = indefinite(self.question.subjects[index])
+        return Plan([], text=f"{opening}I don't see {subject} {where}.")
+
+    def by_length(self, parts: Timeline) -> list[Span]:
+        """Return evidence about the whole video: its longest parts, with their shares of it."""
+        total = self.end_ms - parts[0].start
+        pairs = zip(parts, ends(parts, self.end_ms), strict=True)
+        spans = [Span(x.start / 1000, end / 1000, (end - x.start) / total) for x, end in pairs]
+        return sorted(spans, key=lambda span: -span.score)[:MOST_SPANS]
+
+    def _latest(self) -> list[tuple[int, Tensor]]:
+        latest = self.state.latest(self.number)
+        # That something was there a second ago doesn't make it there now.
+        is_test = self.question.latest == "now" and self.question.kind == Kind.PRESENT
+        return latest[-1:] if is_test else latest
+
+
+def evidence_of(sightings: Sequence[Sighting]) -> list[Span]:
+    """Return the best few, with their shares of the evidence."""
+    best = sorted(sightings, key=lambda x: -x.margin)[:MOST_SPANS]
+    shares = torch.tensor([x.margin for x in best]).softmax(0).tolist()
+    return [Span(x.start / 1000, x.end / 1000, y) for x, y in zip(best, shares, strict=True)]
+
+
+def time_text(milliseconds: float) -> str:
+    return clock(milliseconds // 1000)
