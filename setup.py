@@ -4,8 +4,10 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 HERE = Path(__file__).parent
+WEB = ["pydantic>=2.7", "starlette>=1.0", "uvicorn>=0.30"]
 EXTRAS = {
-    "app": ["gradio>=6", "scikit-image>=0.22"],
+    "app": [*WEB, "scikit-image>=0.22"],
+    "serve": WEB,
     "demo": ["scikit-image>=0.22"],
     "quantization": ["bitsandbytes>=0.51"],
     "train": ["datasets>=5.2", "peft>=0.22"],
@@ -14,6 +16,7 @@ EXTRAS = {
     "dev": [
         "hypothesis>=6.100",
         "mypy>=2.5",
+        "openai>=3",
         "playwright>=1.50",
         "pytest>=8",
         "pytest-xdist>=3.6",
@@ -34,7 +37,7 @@ setup(
     package_data={
         "hierarq_hf": ["py.typed"],
         "hierarq_hf.data": ["*.toml"],
-        "hierarq_hf.app": ["*.css"],
+        "hierarq_hf.app": ["static/*"],
     },
     python_requires=">=3.11",
     install_requires=[
