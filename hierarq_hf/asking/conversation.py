@@ -1,13 +1,15 @@
 """A conversation about one video. `hierarq chat`, `hierarq serve` and the page all hold these."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 
 from ..chat_chapters import Chapter
 from ..storage.cache import FeatureCache
-from ..video import Clip
+from ..storage.fingerprints import of_status
+from ..video import Clip, Sampling
 from .answering import Answer, Group, Reading, Trace
 from .chapters import chapters_in_chunks
 from .families import family_of
@@ -18,6 +20,7 @@ from .listening import Listener, WordStreamer, stoppable
 # come from the cache at each question.
 MOST_HELD_BYTES = 100 * 10**6
 MOST_LOOKS_KEPT = 128  # Pictures whose encodings are kept for later questions.
+MOST_VIDEOS = 4
 
 
 class Reply(NamedTuple):
@@ -90,14 +93,14 @@ class Conversation:
     def _chunks(self, listener: Listener) -> Iterator[dict[str, Any]]:
         """Yield the same chunks each time, as their pictures remember what the VLM made of them."""
         self._limit_looks()
-        if self._held:
-            for chunk in self._held:
-                listener.check()
-                yield chunk
-            return
+        for chunk in self._held or self._read_and_hold(listener):
+            listener.check()
+            yield chunk
+        listener.on_read()
+
+    def _read_and_hold(self, listener: Listener) -> Iterator[dict[str, Any]]:
         chunks, size = [], 0
         for chunk in map(self.model.with_features, self.cache.chunks(self.clip)):
-            listener.check()
             listener.on_progress(chunk["frame_times_ms"].max().item() / 1000)
             size += chunk["frame_features"].nbytes
             if size <= MOST_HELD_BYTES:
@@ -112,3 +115,22 @@ class Conversation:
         if len(looked_at) > MOST_LOOKS_KEPT:
             for picture in looked_at:
                 picture.notes.clear()
+
+
+class RecentConversations:
+    """A server's conversations about the latest few videos. For one thread at a time."""
+
+    def __init__(self, cache: FeatureCache) -> None:
+        self.cache = cache
+        self._by_file: dict[str, Conversation] = {}  # The one used longest ago is first.
+
+    def about(self, video: Path) -> Conversation:
+        """Return a conversation in which nothing is said yet, but the video may be read."""
+        name = of_status(video)  # A file that has changed is read anew.
+        clip = Clip(video, Sampling(self.cache.processor.fps))
+        conversation = self._by_file.pop(name, None) or Conversation(self.cache, clip)
+        conversation.go_on_from([])
+        self._by_file[name] = conversation
+        if len(self._by_file) > MOST_VIDEOS:
+            del self._by_file[next(iter(self._by_file))]
+        return conversation

@@ -13,7 +13,7 @@ class Stopped(Exception):
     """The listener wanted no more."""
 
 
-def _ignore(_: object) -> None:
+def _ignore(*_: object) -> None:
     pass
 
 
@@ -22,6 +22,7 @@ class Listener:
     """Its functions are called by the thread that does the work. Any thread may set `stop`."""
 
     on_progress: Callable[[float], object] = _ignore  # Gets the seconds of video read so far.
+    on_read: Callable[[], object] = _ignore  # The frames are over, and the looking begins.
     on_text: Callable[[str], object] = _ignore  # Gets the answer, piece by piece.
     stop: threading.Event = field(default_factory=threading.Event)
 

@@ -1,11 +1,13 @@
 """The arguments of the commands that answer questions about a video."""
 
+import os
 from pathlib import Path
 from typing import Any
 
 from .arguments_shared import (
     QUESTIONS_HELP,
     add_asking_arguments,
+    add_cache_argument,
     add_footage_arguments,
     new_command,
 )
@@ -36,4 +38,14 @@ def add_asking_commands(commands: Any) -> None:
     command = new_command(commands, "app", "serve the web page on 127.0.0.1")
     add = command.add_argument
     add("--port", type=int, metavar="N", help="default: the first free one from 7860")
+    add_asking_arguments(command)
+
+    command = new_command(commands, "serve", "answer chat completions, for any OpenAI client")
+    add = command.add_argument
+    add("--port", type=int, default=8000, metavar="N", help="default: %(default)s")
+    add("--host", default="127.0.0.1", help="another than %(default)s needs an API key")
+    key = os.environ.get("HIERARQ_API_KEY")
+    add("--api-key", default=key, metavar="KEY", help="better given as HIERARQ_API_KEY")
+    add("--videos", metavar="DIR", type=Path, help="the folder whose files a request may name")
+    add_cache_argument(command)
     add_asking_arguments(command)

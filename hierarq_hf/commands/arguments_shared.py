@@ -13,7 +13,7 @@ def new_command(
     commands: Any, name: str, text: str, module: str | None = None
 ) -> argparse.ArgumentParser:
     """Add a command, which is run by the module of this package that has its name."""
-    command = commands.add_parser(name, help=text, description=f"{text.capitalize()}.")
+    command = commands.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.")
     command.set_defaults(module=module or name)
     return command
 

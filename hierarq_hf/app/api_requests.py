@@ -1,0 +1,129 @@
+"""What a request for a chat completion may hold, and the conversation that it stands for."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from ..asking.follow_ups import Turn
+from .refusals import Refusal
+
+MOST_TOKENS = 4096
+# Other parameters would change the answer, so they are refused unless they are off.
+HARMLESS = {
+    "metadata",
+    "parallel_tool_calls",
+    "prompt_cache_key",
+    "safety_identifier",
+    "service_tier",
+    "store",
+    "tool_choice",
+    "user",
+}
+OFF: list[Any] = [None, False, 0, [], {}, "none", ["text"], {"type": "text"}]
+
+
+def _written_out(value: Any, key: str) -> Any:
+    return {key: value} if isinstance(value, str) else value
+
+
+def _as_parts(content: Any) -> Any:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
+
+
+class Link(BaseModel):
+    model_config = ConfigDict(extra="forbid")  # An "fps" or a "start" must not be dropped.
+    url: str
+    detail: str | None = None
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    type: Literal["text", "video_url", "image_url"]
+    text: str = ""
+    video_url: Annotated[Link | None, BeforeValidator(lambda x: _written_out(x, "url"))] = None
+    image_url: Annotated[Link | None, BeforeValidator(lambda x: _written_out(x, "url"))] = None
+
+    @property
+    def url(self) -> str:
+        if (link := getattr(self, self.type)) is None:
+            raise Refusal(400, f'A part of type {self.type} needs "{self.type}".', param="messages")
+        return link.url
+
+
+class Message(BaseModel):
+    role: Literal["system", "developer", "user", "assistant"]
+    content: Annotated[list[Part], BeforeValidator(_as_parts)] = []
+
+    @property
+    def text(self) -> str:
+        return " ".join(part.text for part in self.content if part.type == "text").strip()
+
+
+class StreamOptions(BaseModel):
+    include_usage: bool = False
+
+
+@dataclass(frozen=True)
+class Talk:
+    url: str  # Of the video.
+    instructions: str
+    turns: list[Turn]
+    question: str
+
+
+class CompletionRequest(BaseModel):
+    model_config = ConfigDict(extra="allow")
+    messages: list[Message] = Field(min_length=1)
+    model: str | None = None
+    stream: bool | None = None
+    stream_options: StreamOptions | None = None
+    max_tokens: int | None = Field(None, ge=1)
+    max_completion_tokens: int | None = Field(None, ge=1)
+    temperature: float | None = Field(None, ge=0, le=2)
+    top_p: float | None = Field(None, ge=0, le=1)
+    seed: int | None = Field(None, ge=-(2**63), lt=2**63)
+    stop: Annotated[
+        list[str] | None, BeforeValidator(lambda x: [x] if isinstance(x, str) else x)
+    ] = None
+    n: Literal[1] | None = None
+
+    def generation(self) -> dict[str, Any]:
+        """Return the arguments of `generate`."""
+        for name, value in (self.model_extra or {}).items():
+            if name not in HARMLESS and value not in OFF:
+                raise Refusal(400, f"{name} is not supported.", "unsupported_parameter", name)
+        options: dict[str, Any] = {}
+        if tokens := self.max_completion_tokens or self.max_tokens:
+            options["max_new_tokens"] = min(tokens, MOST_TOKENS)
+        options["do_sample"] = bool(self.temperature) and self.top_p != 0
+        if options["do_sample"]:
+            options |= {"temperature": self.temperature, "top_p": self.top_p or 1.0}
+        return options
+
+    def talk(self) -> Talk:
+        """Return the latest video, and what has been said since it was sent."""
+        url, instructions, asked = None, [], []
+        turns: list[Turn] = []
+        for message in self.messages:
+            if links := [part.url for part in message.content if part.type != "text"]:
+                if len(links) > 1:
+                    text = f"A message has {len(links)} videos or pictures. Send one at a time."
+                    raise Refusal(400, text, param="messages")
+                if url not in (None, links[0]):
+                    turns = []
+                url = links[0]
+            if message.role == "user":
+                asked.append(message.text)  # The video and its question may come apart.
+            elif message.role == "assistant":
+                if question := " ".join(asked).strip():
+                    turns.append(Turn(question, message.text))
+                asked = []
+            else:
+                instructions.append(message.text)
+        if not asked:
+            raise Refusal(400, "The last message must be the user's.", param="messages")
+        if url is None:
+            text = "There is no video. Add a video_url part to a message."
+            raise Refusal(400, text, param="messages")
+        return Talk(url, "\n".join(instructions), turns, " ".join(asked).strip())
