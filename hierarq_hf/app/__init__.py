@@ -1,4 +1,4 @@
-"""The web page of `hierarq app`. It needs the `app` extra."""
+"""The page of `hierarq app` and the API of `hierarq serve`. Each needs the extra of its name."""
 
 from .page import serve
 

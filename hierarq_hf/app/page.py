@@ -1,122 +1,168 @@
-"""The page's controls, and what they call. A visitor's state lasts only as long as a question."""
+"""The page's side of the server. What has been said is kept in the visitor's browser, not here."""
 
-import os
+import asyncio
+import socket
 import tempfile
-import time
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import gradio as gr
+from pydantic import BaseModel
+from starlette.requests import Request
+from starlette.responses import FileResponse, Response, StreamingResponse
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
 
-from ..asking.answering import Reading, Trace
-from ..asking.demo import QUESTIONS, write_demo_clip
-from ..asking.display import one_line, thumbnail
-from ..commands.errors import describe
-from ..commands.results import check_answers
+from ..asking.conversation import RecentConversations
+from ..asking.demo import write_demo_clip
+from ..asking.follow_ups import Turn
+from ..asking.listening import Listener
+from ..commands.results import check_answers, json_line
 from ..storage.cache import FeatureCache
 from ..storage.files import scratch_folder
-from ..video import Clip, Sampling, check_video
-from . import report
+from ..video import check_video
+from .hosting import Server, listen, listen_from, url_of
+from .preview import write_preview
+from .refusals import json_response, known_as, limited_body, parsed_body, refusal_for
+from .report import report
+from .uploads import Upload, Uploads
+from .work import Worker
 
-MOST_UPLOADED = "2gb"
+FIRST_PORT = 7860
+MOST_UPLOADED_BYTES, MOST_SAID_BYTES = 2 * 10**9, 10**6
 CACHE_GIGABYTES = 3
-HOUR = 3600
-INTRODUCTION = """# Ask a video
-HierarQ reads a video frame by frame into two small memories, so any length fits."""
+STATIC = Path(__file__).with_name("static")
+# The page loads nothing from another site, and runs no script but its own.
+POLICY = "default-src 'self'; img-src 'self' data:; media-src 'self' blob:"
 
 
-def ask(cache: FeatureCache, video: str | None, question: str) -> Iterator[str]:
-    """Yield the report as HTML: progress, then the answer, or else what is wrong."""
-    model, processor = cache.model, cache.processor
-    try:
-        if not video:
-            raise ValueError("Drop in a video first, or try the example.")
-        prompt, fps = processor.prompt_for(question), processor.fps
-        seconds = check_video(video, fps=fps)
-        clip, trace = Clip(video, Sampling(fps)), Trace()
-        reading = Reading.begin(model, processor, [prompt])
-        yield report.progress(0, seconds)
-        for latest in reading.follow(cache.chunks(clip), trace):
-            reading = latest
-            yield report.progress(trace.times[-1], seconds)
-        (answer,) = reading.answers([prompt], [processor.labels_for(prompt)])
-        check_answers([answer])
-        times = [trace.best_time(prompt, span) for span in answer.evidence]
-        pictures = [(at, thumbnail(clip, at)) for at in times[: report.THUMBNAILS]]
-        yield report.result(question, answer, pictures, trace, reading)
-    except Exception as error:
-        if not (message := " ".join(describe(error))):
+class Asked(BaseModel):
+    question: str
+    turns: list[Turn] = []
+
+
+class Page:
+    def __init__(self, cache: FeatureCache, folder: Path) -> None:
+        self.processor, self.conversations = cache.processor, RecentConversations(cache)
+        self.uploads = Uploads(folder)
+        self.example = write_demo_clip(folder / "example.mp4")  # No upload, so it never expires.
+        self.model_worker, self.preview_worker = Worker(), Worker()
+        self.routes = [
+            Route("/", self.index),
+            Mount("/static", StaticFiles(directory=STATIC)),
+            Route("/example.mp4", self.get_example),
+            Route("/videos", self.upload, methods=["POST"]),
+            Route("/videos/{id}", self.delete, methods=["DELETE"]),
+            Route("/videos/{id}/ask", self.ask, methods=["POST"]),
+            Route("/videos/{id}/chapters", self.chapters, methods=["POST"]),
+            Route("/videos/{id}/preview", self.make_preview, methods=["POST"]),
+            Route("/videos/{id}/preview.mp4", self.get_preview),
+        ]
+
+    async def index(self, _: Request) -> Response:
+        return FileResponse(STATIC / "page.html", headers={"Content-Security-Policy": POLICY})
+
+    async def get_example(self, _: Request) -> Response:
+        return FileResponse(self.example)
+
+    async def upload(self, request: Request) -> Response:
+        """The body is the file. Its content decides whether it is a video, and not its name."""
+        upload = self.uploads.new(request.query_params.get("name", "The file"))
+        pieces = limited_body(request, MOST_UPLOADED_BYTES, "`hierarq chat` takes any size.")
+        try:
+            with upload.in_use(), known_as(upload.name, upload.video):
+                with upload.video.open("wb") as file:
+                    async for piece in pieces:
+                        file.write(piece)
+                seconds = await asyncio.to_thread(check_video, upload.video)
+        except BaseException:
+            self.uploads.delete(upload)
             raise
-        if video:
-            message = message.replace(video, Path(video).name)
-        yield report.notice(one_line(message))
+        has_chapters = self.processor.answers_in_sentences
+        return json_response({"id": upload.id, "seconds": seconds, "has_chapters": has_chapters})
+
+    async def delete(self, request: Request) -> Response:
+        self.uploads.delete(self._upload_of(request))
+        return Response(status_code=204)
+
+    async def ask(self, request: Request) -> Response:
+        asked = await parsed_body(request, Asked, MOST_SAID_BYTES, "Shorten the question.")
+
+        def answer(upload: Upload, listener: Listener) -> dict[str, Any]:
+            conversation = self.conversations.about(upload.video)
+            conversation.go_on_from(asked.turns)
+            reply = conversation.ask(asked.question, listener)
+            check_answers([reply.answer])
+            return report(reply, conversation.clip)
+
+        return self._follow(request, self.model_worker, answer)
+
+    async def chapters(self, request: Request) -> Response:
+        def find(upload: Upload, listener: Listener) -> list[dict[str, Any]]:
+            chapters = self.conversations.about(upload.video).chapters(listener)
+            return [chapter._asdict() for chapter in chapters]
+
+        return self._follow(request, self.model_worker, find)
+
+    async def make_preview(self, request: Request) -> Response:
+        def write(upload: Upload, listener: Listener) -> str:
+            write_preview(upload.video, upload.preview, listener)
+            return f"videos/{upload.id}/preview.mp4"
+
+        return self._follow(request, self.preview_worker, write)
+
+    async def get_preview(self, request: Request) -> Response:
+        preview = self._upload_of(request).preview
+        return FileResponse(preview) if preview.exists() else Response(status_code=404)
+
+    def _upload_of(self, request: Request) -> Upload:
+        return self.uploads.get(request.path_params["id"])
+
+    def _follow(
+        self, request: Request, worker: Worker, work: Callable[[Upload, Listener], Any]
+    ) -> Response:
+        """Queue work on the request's video, and send its events as lines of JSON."""
+        upload = self._upload_of(request)
+
+        def named_work(listener: Listener) -> Any:
+            with known_as(upload.name, upload.video):
+                return work(upload, listener)
+
+        job = worker.submit(request, named_work)
+
+        async def lines() -> AsyncIterator[str]:
+            with upload.in_use():
+                try:
+                    async for event in job:
+                        yield f"{json_line(event._asdict())}\n"
+                except Exception as error:
+                    yield f"{json_line(refusal_for(error).record())}\n"
+
+        return StreamingResponse(lines(), media_type="application/x-ndjson")
 
 
-def settled(html: str) -> str:
-    time.sleep(0.5)  # A cancelled reading's last report may still be on its way to the page.
-    return html
+class PageServer(Server):
+    def __init__(self, page: Page, port: socket.socket) -> None:
+        super().__init__(page.routes, [page.model_worker, page.preview_worker], port)
+        self.uploads = page.uploads
+
+    async def on_tick(self, counter: int) -> bool:
+        self.uploads.tidy()
+        return await super().on_tick(counter)
 
 
-def build_page(cache: FeatureCache, example: Path) -> gr.Blocks:
-    def answer(video: str | None, question: str) -> Iterator[str]:
-        yield from ask(cache, video, question)
-
-    with gr.Blocks(title="HierarQ", analytics_enabled=False, delete_cache=(HOUR, HOUR)) as page:
-        gr.Markdown(INTRODUCTION)
-        with gr.Row():
-            with gr.Column(scale=4):
-                video = gr.Video(label="Video", sources=["upload"], elem_id="player", height=300)
-                question = gr.Textbox(
-                    label="Question", placeholder="What is the dog doing?", max_lines=1
-                )
-                with gr.Row():
-                    go = gr.Button("Ask", variant="primary", min_width=70)
-                    cancel = gr.Button("Cancel", min_width=70)
-                    sample = gr.Button("Example", min_width=70)
-            with gr.Column(scale=5):
-                output = gr.HTML(report.WELCOME, elem_id="report")
-        how: dict[str, Any] = {
-            "show_progress": "hidden",
-            "concurrency_id": "model",
-            "concurrency_limit": 2,
-        }
-        asked = gr.on(
-            [go.click, question.submit], answer, [video, question], output, api_name="answer", **how
-        )
-        filled = sample.click(
-            lambda: (example, QUESTIONS[1]), None, [video, question], cancels=asked
-        )
-        shown = filled.success(answer, [video, question], output, **how)
-        # An answer must not outlast its video, which is cleared before another can be uploaded.
-        for event, html in (
-            (cancel.click, report.notice("Cancelled.")),
-            (video.clear, report.WELCOME),
-        ):
-            # In two steps, because Gradio cancels only once the event's own function has returned.
-            stopped = event(lambda: None, cancels=[asked, shown], queue=False)
-            stopped.then(partial(settled, html), None, output, queue=False)
-    return page
+@contextmanager
+def page_server(model: Any, processor: Any, port: socket.socket) -> Iterator[PageServer]:
+    """Yield a server that is ready to run. Uploads and features are deleted after the block."""
+    with scratch_folder(Path(tempfile.gettempdir()), "hierarq-app") as folder:
+        cache = FeatureCache(model, processor, CACHE_GIGABYTES, folder / "features")
+        yield PageServer(Page(cache, folder), port)
 
 
 def serve(model: Any, processor: Any, port: int | None = None, host: str = "127.0.0.1") -> None:
     """Serve the page until Ctrl-C. Uploads and features are then deleted."""
-    with scratch_folder(Path(tempfile.gettempdir()), "hierarq-app") as folder:
-        # Gradio's own is open to the machine's other users.
-        os.environ["GRADIO_TEMP_DIR"] = str(folder)
-        features = Path(folder, "features")
-        cache = FeatureCache(model, processor, CACHE_GIGABYTES, features)
-        build_page(cache, write_demo_clip(Path(folder, "example.mp4"))).launch(
-            server_name=host,
-            server_port=port,
-            share=False,
-            max_file_size=MOST_UPLOADED,
-            blocked_paths=[str(features)],
-            ssr_mode=False,
-            enable_monitoring=False,
-            footer_links=[],
-            css=Path(__file__).with_name("page.css").read_text(encoding="utf-8"),
-            # The system's fonts, so that the page asks no other site for any.
-            theme=gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["monospace"]),
-        )
+    listening = listen_from(host, FIRST_PORT) if port is None else listen(host, port)
+    with listening, page_server(model, processor, listening) as server:
+        print(f"The page is at {url_of(listening)}", flush=True)
+        server.run_until_stopped()

@@ -1,100 +1,107 @@
-"""What the page shows, as HTML. Whatever a visitor or the model wrote is escaped."""
+"""What the page shows of a reply, as data. Places on a timeline are shares of its width."""
 
 import base64
 import io
+import math
 from collections.abc import Sequence
-from html import escape
+from typing import Any
 
-import numpy as np
-from PIL import Image
-
-from ..asking.answering import Answer, Reading, Trace
-from ..asking.display import clock, span_text
+from ..asking.conversation import Reply
+from ..asking.display import clock, span_text, thumbnail
 from ..evidence import Span
+from ..video import Clip
 
 THUMBNAILS = 3
-WELCOME = "<p class='hint'>The answer appears here, with its evidence and the model's memory.</p>"
-SEEK = (
-    "const v = document.querySelector('#player video'); "
-    "if (v) {{ v.currentTime = {}; v.scrollIntoView({{block: 'nearest'}}) }}"
-)
+MOST_TICKS = 6
+TICK_SECONDS = 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800
 
 
-def notice(text: str) -> str:
-    return f"<p class='notice' role='status'>{escape(text)}</p>"
+def report(reply: Reply, clip: Clip) -> dict[str, Any]:
+    prompt = reply.reading.groups[0].questions[0]
+    evidence = []
+    for span in reply.answer.evidence[:THUMBNAILS]:
+        time = reply.trace.best_time(prompt, span)
+        evidence.append({"time": time, "label": span_text(span), "picture": _picture(clip, time)})
+    timeline = Timeline(reply.trace.times)
+    return {
+        "answer": reply.answer.text,
+        "evidence": evidence,
+        "lanes": [_relevance(reply, timeline), *_memories(reply, timeline)],
+        "ticks": timeline.ticks(),
+        "seconds": timeline.end,
+    }
 
 
-def progress(done: float, seconds: float | None) -> str:
-    amount, of = (
-        (f"value='{done}' max='{seconds}'", f" of {clock(seconds)}") if seconds else ("", "")
-    )
-    return f"<p role='status'>Reading: {clock(done)}{of}</p><progress {amount}></progress>"
+def _picture(clip: Clip, time: float) -> str:
+    file = io.BytesIO()
+    thumbnail(clip, time).save(file, "JPEG")
+    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
-def result(
-    question: str,
-    answer: Answer,
-    pictures: Sequence[tuple[float, Image.Image]],
-    trace: Trace,
-    reading: Reading,
-) -> str:
-    pairs = zip(answer.evidence, pictures, strict=False)
-    hint = "Best first. Click a picture to go there." if pictures else "None for this answer."
-    return (
-        f"<p class='hint'>{escape(question)}</p><p class='answer'>{escape(answer.text)}</p>"
-        f"<h3>Evidence</h3><p class='hint'>{hint}</p>"
-        f"<div class='evidence'>{''.join(_thumbnail(span, *at) for span, at in pairs)}</div>"
-        f"{_timeline(answer, trace, reading)}"
-    )
+class Timeline:
+    def __init__(self, times: list[float]) -> None:
+        self.times = times
+        # The last frame gets the width of a usual one.
+        self.end = times[-1] + (times[-1] / (len(times) - 1) if len(times) > 1 else 1)
 
-
-def _thumbnail(span: Span, time: float, picture: Image.Image) -> str:
-    picture.save(file := io.BytesIO(), "JPEG")
-    source = f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
-    image = f"<img src='{source}' alt='The frame at {clock(time)}'>"
-    return f'<button onclick="{SEEK.format(time)}">{image}{span_text(span)}</button>'
-
-
-def _timeline(answer: Answer, trace: Trace, reading: Reading) -> str:
-    ((prompt,), state), family, times = reading.groups[0], reading.family, trace.times
-    # The last frame gets the width of a usual one.
-    first, end = times[0], times[-1] + ((times[-1] - times[0]) / max(len(times) - 1, 1) or 1)
-
-    def lane(title: str, hint: str, spans: Sequence[Span], kind: str, more: str = "") -> str:
-        best = max((span.score for span in spans), default=1)
+    def boxes(self, spans: Sequence[Span]) -> list[dict[str, Any]]:
+        best = max((span.score for span in spans), default=0) or 1
         latest = max((span.start for span in spans), default=0)
-        spans = [x._replace(end=end) if x[:2] == (latest, times[-1]) else x for x in spans]
-        boxes = "".join(
-            f"<i class='{kind}' title='{clock(start)}' onclick=\"{SEEK.format(start)}\" style='"
-            f"left:{(start - first) / (end - first):.3%};opacity:{0.2 + 0.8 * score / best:.2f};"
-            f"right:{(end - stop) / (end - first):.3%}'></i>"
-            for start, stop, score in spans
-        )
-        heading = f"<h3>{title}</h3><p class='hint'>{hint}</p>"
-        return f"{heading}<div class='lane {kind}s'>{boxes}{more}</div>"
+        boxes = []
+        for start, end, score in spans:
+            if start == latest and end >= self.times[-1]:
+                end = self.end
+            place = {"left": start / self.end, "width": (end - start) / self.end}
+            boxes.append(place | {"strength": score / best})
+        return boxes
 
-    curve, hint = "", "All frames count alike for this question. Orange is where attention went."
-    if getattr(state, "probes", None):
-        hint = "The question is about one time. Orange is the evidence."
-    if beliefs := trace.beliefs(prompt):
-        steps = zip(times, [*times[1:], end], beliefs, strict=True)
-        points = " ".join(
-            f"{a - first:g},{1 - y:.2f} {b - first:g},{1 - y:.2f}" for a, b, y in steps
-        )
-        frame = f"viewBox='0 -0.05 {end - first} 1.1' preserveAspectRatio='none'"
-        curve = f"<svg {frame}><polyline points='{points}'/></svg>"
+    def curve(self, heights: Sequence[float]) -> list[tuple[float, float]]:
+        """Return the corners of a line that holds each frame's height until the next frame."""
+        corners = []
+        for start, end, height in zip(
+            self.times, [*self.times[1:], self.end], heights, strict=True
+        ):
+            corners += [(round(x / self.end, 5), round(height, 2)) for x in (start, end)]
+        return corners
+
+    def ticks(self) -> list[dict[str, Any]]:
+        """Return round times, at least a second apart so that no two read the same."""
+        least = self.end / MOST_TICKS
+        step = next((x for x in TICK_SECONDS if x >= least), 3600 * math.ceil(least / 3600))
+        times = [x for x in range(0, math.ceil(self.end), step) if x < 0.93 * self.end]
+        return [{"left": time / self.end, "label": clock(time)} for time in times]
+
+
+def _relevance(reply: Reply, timeline: Timeline) -> dict[str, Any]:
+    (prompt,), state = reply.reading.groups[0]
+    beliefs = reply.trace.beliefs(prompt)
+    if beliefs:
         hint = "How well each frame fits the question. Orange is the evidence."
-    html = lane("Relevance", hint, answer.evidence[:THUMBNAILS], "span", curve)
-    long, short = family.slots(state)
+    elif getattr(state, "probes", None):
+        hint = "The question is about one time. Orange is the evidence."
+    else:
+        hint = "All frames count alike for this question. Orange is where attention went."
+    lane = _lane("Relevance", hint, "span", timeline.boxes(reply.answer.evidence[:THUMBNAILS]))
+    return lane | {"curve": timeline.curve(beliefs) if beliefs else []}
+
+
+def _memories(reply: Reply, timeline: Timeline) -> list[dict[str, Any]]:
+    family, lanes = reply.reading.family, []
+    long, short = family.slots(reply.reading.groups[0].state)
     if long:
-        hint = "Each box is a slot, the mean of its frames. Stronger ones count for more."
-        html += lane("Long-term memory", hint, long, "slot")
+        hint = "Each box is a slot of merged frames. Taller ones count for more."
+        lanes.append(_lane("Long-term memory", hint, "slot", timeline.boxes(long)))
+    config = family.model.config
     if short:
-        html += lane("Short-term memory", "The latest frames, one a slot.", short, "slot")
-    elif (config := family.model.config).use_entity_stream:
-        latest = times[-config.entity_visual_slots - 1 :]
+        hint = "The latest frames, one a slot."
+        lanes.append(_lane("Short-term memory", hint, "slot", timeline.boxes(short)))
+    elif getattr(config, "use_entity_stream", False):
+        latest = timeline.times[-config.entity_visual_slots - 1 :]
         slots = [Span(a, b, 1) for a, b in zip(latest, [*latest[1:], latest[-1]], strict=True)]
         hint = "The latest frames, one a slot. Only a fine-tuned model reads them."
-        html += lane("Short-term memory", hint, slots, "idle")
-    ticks = "".join(f"<span>{clock(round(x))}</span>" for x in np.linspace(first, end, 5))
-    return f"{html}<div class='ticks'>{ticks}</div>"
+        lanes.append(_lane("Short-term memory", hint, "idle", timeline.boxes(slots)))
+    return lanes
+
+
+def _lane(title: str, hint: str, kind: str, boxes: list[dict[str, Any]]) -> dict[str, Any]:
+    return {"title": title, "hint": hint, "kind": kind, "boxes": boxes, "curve": []}

@@ -1,0 +1,75 @@
+"""A small copy that any browser plays, of a video that the visitor's does not."""
+
+import heapq
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from fractions import Fraction
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import av
+from PIL import Image
+
+from ..asking.listening import Listener
+from ..storage.files import staged
+from ..video import Frame, check_video, read_frames
+from ..video_opening import open_video
+
+LONGEST_SIDE = 640
+# A longer video gets fewer frames a second, down to one, so that its copy does not take an age.
+MOST_FRAMES, MOST_FPS = 3000, 15
+SOUND_RATE = 44_100
+
+
+def write_preview(video: Path, target: Path, listener: Listener) -> None:
+    """Write H.264 and AAC. The pictures and their times are those that the model reads."""
+    seconds = check_video(video) or 1
+    fps = max(min(int(MOST_FRAMES / seconds), MOST_FPS), 1)
+    with (
+        staged(target) as draft,
+        closing(read_frames(video, fps)) as frames,
+        open_video(video) as source,
+        av.open(str(draft), "w", "mp4") as output,
+    ):
+        first = next(frames)
+        width, height = _size_for(first)
+        options = {"preset": "veryfast", "g": str(2 * fps)}
+        pictures = output.add_stream("libx264", fps, options, width=width, height=height)
+        tracks = [_picture_packets(chain([first], frames), pictures, listener)]
+        sound = source.container.streams.best("audio")
+        if sound is not None and sound.codec_context is not None:
+            stream = output.add_stream("aac", SOUND_RATE, layout="stereo")
+            tracks.append(_sound_packets(source.container, sound, stream))
+        for packet in heapq.merge(*tracks, key=lambda packet: packet.dts * packet.time_base):
+            listener.check()
+            output.mux(packet)
+
+
+def _size_for(frame: Frame) -> tuple[int, int]:
+    height, width, _ = frame.image.shape
+    scale = min(LONGEST_SIDE / max(width, height), 1)
+    # The codec takes only even sides.
+    return 2 * max(round(width * scale / 2), 1), 2 * max(round(height * scale / 2), 1)
+
+
+def _picture_packets(frames: Iterator[Frame], stream: Any, listener: Listener) -> Iterator[Any]:
+    for time, image in frames:
+        listener.check()
+        if float(time).is_integer():
+            listener.on_progress(time)
+        small = Image.fromarray(image).resize(
+            (stream.width, stream.height), Image.Resampling.BILINEAR, reducing_gap=2
+        )
+        yield from stream.encode(av.VideoFrame.from_image(small))
+    yield from stream.encode()
+
+
+def _sound_packets(container: Any, sound: Any, stream: Any) -> Iterator[Any]:
+    samples = 0  # The file's own clock may begin anywhere.
+    with suppress(av.FFmpegError, ValueError):  # Damaged sound ends there, and the pictures go on.
+        for frame in container.decode(sound):
+            frame.pts, frame.time_base = samples, Fraction(1, frame.sample_rate)
+            samples += frame.samples
+            yield from stream.encode(frame)
+    yield from stream.encode()

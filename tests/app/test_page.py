@@ -1,0 +1,239 @@
+"""The page in a real browser. These need Chromium on the PATH."""
+
+import os
+import re
+import shutil
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from hierarq_hf import HierarQChatModel, answer_questions, read_frames
+from hierarq_hf.app import page as page_module
+from hierarq_hf.app import uploads
+from hierarq_hf.app.hosting import listen
+
+from .. import scripted, tiny
+from ..clips import write_clip
+from .conftest import running
+from .test_preview import write_with_sound
+
+MARKUP = "<img src=x onerror='window.ran=1'>"
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+PATIENCE = 30  # Seconds, for what takes a moment.
+expect.set_options(timeout=1000 * PATIENCE)
+
+
+@contextmanager
+def served(loaded):
+    with (
+        listen("127.0.0.1", 0) as port,
+        page_module.page_server(*loaded, port) as server,
+        running(server) as url,
+    ):
+        server.url = url
+        yield server
+
+
+@pytest.fixture(scope="module")
+def server(chat):
+    with pytest.MonkeyPatch.context() as patch:
+        scripted.install(patch, HierarQChatModel)
+        with served(chat) as server:
+            yield server
+
+
+@pytest.fixture(scope="module")
+def story(tmp_path_factory):
+    return scripted.write_story(tmp_path_factory.mktemp("page") / "story.mp4")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("Chromium is not installed.")
+    is_root = hasattr(os, "getuid") and os.getuid() == 0
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=chromium, args=QUIET, chromium_sandbox=not is_root
+        )
+
+
+@pytest.fixture
+def visit(browser, server):
+    """Opens the page. No script may fail, and nothing may be asked of another site."""
+    faults, context = [], browser.new_context()
+
+    def open_page(video=None, url=server.url):
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda x: "Security Policy" in x.text and faults.append(x.text))
+        page.goto(url)
+        if video:
+            choose(page, video)
+        return page
+
+    yield open_page
+    context.close()
+    assert not faults
+
+
+def choose(page, video):
+    page.locator("#file").set_input_files(video)
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def ask(page, question):
+    page.get_by_label("Question").fill(question)
+    page.keyboard.press("Enter")
+
+
+def answers(page):
+    return page.locator(".turn.done .answer")
+
+
+def seconds(page):
+    return page.locator("#player").evaluate("player => player.currentTime")
+
+
+def test_a_conversation_with_times_chapters_and_memory(visit, story):
+    page = visit(story)
+    ask(page, "Is there a dog?")
+    expect(answers(page)).to_contain_text(["Yes"])
+    ask(page, "When does it appear?")
+    expect(answers(page).nth(1)).to_have_text("From 0:04 to 0:09.")
+    press(page, "0:09")
+    assert seconds(page) == 9
+    page.locator(".evidence button").last.click()
+    assert 4 <= seconds(page) < 9
+    expect(page.locator(".chapter")).to_have_text(["0:00A road.", "0:04A dog.", "0:09A cat."])
+    page.locator(".chapter").nth(2).click()
+    assert seconds(page) == 9
+    expect(page.locator("#memory h2")).to_contain_text(["Relevance", "Long-term", "Short-term"])
+    page.locator(".lane").first.click()
+    assert seconds(page) == pytest.approx(6, abs=0.1)
+    expect(page.get_by_role("button", name="Cancel")).to_be_disabled()
+
+
+def test_the_newest_question_always_runs(visit, story, gate, tmp_path):
+    page = visit(story)
+    for count, interrupt in enumerate([lambda: press(page, "Cancel"), lambda: None], 1):
+        gate.stopped.clear()
+        ask(page, "What is slow?")
+        expect(page.locator(".turn").last).to_contain_text("Reading: 0:01 of 0:11")
+        interrupt()
+        ask(page, "When does a cat appear?")
+        expect(answers(page)).to_have_text(["From 0:09 to 0:12."] * count)
+        assert gate.stopped.is_set()
+    expect(page.get_by_text("Cancelled.")).to_have_count(2)
+
+    ask(page, "What is slow?")
+    choose(page, write_clip(tmp_path / "road.mp4", range(20), store=lambda rgb: 0 * rgb))
+    ask(page, "When does a road appear?")
+    expect(answers(page)).to_have_text(["From 0:00 to 0:02."])
+    expect(page.locator(".turn")).to_have_count(1)
+
+
+def test_a_visitor_waits_in_line_and_sees_only_their_own(visit, story, gate):
+    first = visit(story)
+    ask(first, f"What is slow {MARKUP}?")
+    expect(first.locator(".turn")).to_contain_text("Reading: 0:01")
+    second = visit(story)
+    ask(second, "When does a cat appear?")
+    expect(second.locator(".turn")).to_contain_text("1 ahead")
+    gate.open.set()
+    expect(answers(second)).to_have_text(["From 0:09 to 0:12."])
+    expect(answers(first)).to_have_count(1)
+    expect(first.locator(".question")).to_have_text([f"What is slow {MARKUP}?"])
+    assert first.locator(".question img").count() == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.avi", "mpeg4"), ("IMG_0001.MOV", "libx265"), ("00001.MTS", "libx264")]
+)
+def test_any_video_gets_a_preview_that_plays(visit, tmp_path, name, codec):
+    page = visit(write_with_sound(tmp_path / name, codec))
+    player = page.locator("#player")
+    expect(player).to_have_js_property("videoWidth", 128)
+    player.evaluate("player => { player.muted = true; player.currentTime = 2.8; player.play() }")
+    expect(player).to_have_js_property("ended", True)
+    expect(page.locator(".notice")).to_have_count(0)
+
+
+def test_mistakes_are_named_and_the_page_carries_on(visit, story, tmp_path, monkeypatch):
+    page = visit()
+    ask(page, "Who?")
+    expect(page.locator(".notice")).to_contain_text("Choose a video first")
+    (bad := tmp_path / "<b>a & b.mp4").write_text("No video.")
+    choose(page, bad)
+    expect(page.locator(".notice")).to_have_text(re.compile("^<b>a & b.mp4 is not a video[^/]*$"))
+    with monkeypatch.context() as patch:
+        patch.setattr(page_module, "MOST_UPLOADED_BYTES", 100)
+        choose(page, story)
+        expect(page.locator(".notice")).to_contain_text("over the limit")
+    choose(page, story)
+    ask(page, "dog " * 13_000)
+    expect(page.locator(".notice")).to_contain_text("too long")
+    ask(page, "Is there a cat?")
+    expect(answers(page)).to_contain_text(["Yes"])
+
+
+def test_the_clean_up_costs_no_visitor_their_video_or_the_example(
+    visit, server, story, monkeypatch
+):
+    page = visit(story)
+    expect(page.locator(".chapter")).to_have_count(3)
+    with monkeypatch.context() as patch:
+        patch.setattr(uploads, "SECONDS_KEPT", 0)
+        for _ in range(20 * PATIENCE):
+            if not (left := list(server.uploads.folder.glob("*/video"))):
+                break
+            page.wait_for_timeout(50)
+    assert not left
+    ask(page, "When does a cat appear?")
+    expect(answers(page)).to_have_text(["From 0:09 to 0:12."])
+    press(page, "Example")
+    expect(page.locator(".turn.done .question")).to_have_text(["What is in the cup?"])
+
+
+def test_the_papers_family_answers_as_ask_does_without_chapters(visit, root, clip):
+    loaded = tiny.load(root, "blip", **tiny.BASE)
+    (expected,) = answer_questions(*loaded, read_frames(clip), ["who is red?"])
+    with served(loaded) as server:
+        page = visit(clip, server.url)
+        ask(page, "who is red?")
+        expect(answers(page)).to_have_text([expected.text])
+        expect(page.locator("#memory")).to_contain_text("Short-term memory")
+        expect(page.locator("#chapters")).to_be_hidden()
+
+
+def luminance(colour):
+    channels = [int(x) / 255 for x in re.findall(r"\d+", colour)[:3]]
+    linear = [x / 12.92 if x < 0.04045 else ((x + 0.055) / 1.055) ** 2.4 for x in channels]
+    return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2]
+
+
+COLOURS = """elements => elements.filter(x => x.checkVisibility() && x.innerText).map(x => {
+    let behind = x;
+    while (getComputedStyle(behind).backgroundColor.endsWith(", 0)")) behind = behind.parentElement;
+    return [getComputedStyle(x).color, getComputedStyle(behind).backgroundColor];
+})"""
+
+
+def test_contrast_and_touch_targets_on_a_phone(visit, story):
+    page = visit(story)
+    page.set_viewport_size({"width": 360, "height": 740})
+    ask(page, "When does a dog appear?")
+    expect(answers(page)).to_have_count(1)
+    expect(page.locator(".chapter")).to_have_count(3)
+    for target in page.locator("button:visible, input:visible, .lane").all():
+        box = target.bounding_box()
+        assert min(box["width"], box["height"]) >= 44 and box["x"] + box["width"] <= 360
+    for scheme in "light", "dark":
+        page.emulate_media(color_scheme=scheme)
+        for pair in page.locator("h1, h2, p, span, button").evaluate_all(COLOURS):
+            dark, light = sorted(map(luminance, pair))
+            assert (light + 0.05) / (dark + 0.05) >= 4.5, (scheme, pair)
