@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -45,6 +45,7 @@ class Archive:
         videos: A folder, which is searched with its subfolders; a video; or a list of videos.
         fps, start, end: Which frames of each video are read, as in `read_frames`.
         cache_gb: The size of the cache, which keeps the index. With 0, all is read each time.
+        report: Is told of each broken video, and of a cache that is too small.
 
     Attributes:
         clips: The videos that could be read.
@@ -59,6 +60,7 @@ class Archive:
         start: float | None = None,
         end: float | None = None,
         cache_gb: float = GIGABYTES,
+        report: Callable[[str], None] = logger.warning,
     ) -> None:
         if model.feature_kind != Glancer.feature_kind:
             raise ValueError("An archive is searched by glances, which only a chat model has.")
@@ -67,11 +69,11 @@ class Archive:
         clips = [Clip(path, sampling) for path in dict.fromkeys(map(Path, paths))]
         self.model, self._glancer = model, Glancer.of(model)
         cache = FeatureCache(self._glancer, self._glancer, cache_gb)
-        indexer = Indexer(cache, clips, goes_on=len(clips) > 1)
+        indexer = Indexer(cache, clips, report if len(clips) > 1 else None)
         self._table = RunTable(indexer.each(), model.config.glance_config.vision_config.hidden_size)
         self.clips, self.broken = self._table.clips, indexer.broken
         if indexer.tally.not_kept:
-            logger.warning(
+            report(
                 f"The archive has outgrown the cache ({cache_gb:g} GB) or its disk: "
                 f"{indexer.tally.not_kept} of {len(clips)} videos don't fit, and every search "
                 "reads those again. Raise --cache-gb or HIERARQ_CACHE_GB."

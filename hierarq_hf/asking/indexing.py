@@ -1,7 +1,7 @@
 """Reading many videos into the cache: only what is new, and never at the cost of each other."""
 
-import logging
-from collections.abc import Iterable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,6 @@ from .display import one_line
 from .runs import INDEX_VERSION, Runs, runs_in
 
 QUIET_SECONDS = 2  # A shorter job shows no progress.
-logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -34,11 +33,13 @@ class Indexer:
 
     Args:
         cache: Of a `Glancer`, or of a model of the paper's family, which has features but no runs.
-        goes_on: Whether a video that can't be read is logged and noted in `broken`, or raises.
+        report: Is told of each video that can't be read. Without it, the first one raises.
     """
 
-    def __init__(self, cache: FeatureCache, clips: Sequence[Clip], goes_on: bool) -> None:
-        self.cache, self.clips, self.goes_on, self.tally = cache, clips, goes_on, Tally()
+    def __init__(
+        self, cache: FeatureCache, clips: Sequence[Clip], report: Callable[[str], None] | None
+    ) -> None:
+        self.cache, self.clips, self.report, self.tally = cache, clips, report, Tally()
         self.broken: dict[Path, VideoError] = {}
         self.has_runs = cache.model.feature_kind == "glances"
         if cache.shelf:
@@ -61,10 +62,11 @@ class Indexer:
                 try:
                     runs = self._read(clip, bar)
                 except VideoError as error:
-                    if not self.goes_on:
+                    if self.report is None:
                         raise
                     self.broken[Path(clip.path)] = error
-                    logger.warning(one_line(str(error)))
+                    with tqdm.external_write_mode(sys.stderr):
+                        self.report(one_line(str(error)))
                 else:
                     self.tally.read += 1
                     yield clip, runs
@@ -101,7 +103,9 @@ class Indexer:
             pass
         # A file that has changed meanwhile is no longer what the key names.
         if shelf and key and path.exists() and of_status(path) == status:
-            is_kept = _store(shelf, key, runs) if self.has_runs else shelf.database.is_whole(key)
+            is_kept = (
+                store_runs(shelf, key, runs) if self.has_runs else shelf.database.is_whole(key)
+            )
             self.tally.not_kept += not is_kept
         return runs
 
@@ -126,7 +130,7 @@ def _index_key(key: str) -> str:
     return fingerprint(key, INDEX_VERSION)
 
 
-def _store(shelf: Shelf, key: str, runs: list[Runs]) -> bool:
+def store_runs(shelf: Shelf, key: str, runs: list[Runs]) -> bool:
     """Return whether the cache had room."""
     pieces = [*(save(piece._asdict()) for piece in runs), END]
     index_key = _index_key(key)

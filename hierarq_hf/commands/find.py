@@ -9,7 +9,7 @@ from ..asking.finding import check_threshold, check_top, checked_text, find_in_c
 from ..evidence import Span
 from ..video import VideoError
 from .archives import check_saving, refuse_broken, save_results
-from .common import Footage
+from .common import Footage, say
 from .results import json_line
 from .runtime import load_model
 
@@ -39,7 +39,7 @@ def _by_the_index(footage: Footage, args: argparse.Namespace) -> tuple[list[Matc
     """Return the matches, best first, and the videos that could be read."""
     model = load_model(args.model, args.device, args.dtype, args.quantize, **dict(args.set))
     sampling = footage.processor.fps, footage.start, footage.end
-    archive = Archive(model, footage.videos, *sampling, cache_gb=args.cache_gb)
+    archive = Archive(model, footage.videos, *sampling, args.cache_gb, say)
     matches = archive.find(args.description, args.threshold, args.top)
     return matches, [video for video in footage.videos if video not in archive.broken]
 

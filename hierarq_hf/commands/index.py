@@ -28,7 +28,8 @@ def run(args: argparse.Namespace) -> None:
     if cache.shelf is None:
         raise OSError("The cache can't be written. Set HF_HOME to a folder that can.")
     share = videos[world.process_index :: world.num_processes]
-    indexer = Indexer(cache, [Clip(video, Sampling(fps)) for video in share], len(videos) > 1)
+    clips = [Clip(video, Sampling(fps)) for video in share]
+    indexer = Indexer(cache, clips, say if len(videos) > 1 else None)
     world.wait_for_everyone()  # From here on, each spares what any of them uses.
     for _ in indexer.each():
         if indexer.tally.not_kept:  # Reading more would be in vain.

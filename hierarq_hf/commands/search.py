@@ -10,6 +10,7 @@ from ..sources import is_paper_model
 from ..video import check_fps, check_video, list_videos
 from .addresses import check_exists
 from .archives import check_saving, load_glancer, refuse_broken, save_results
+from .common import say
 from .results import json_line
 
 
@@ -21,7 +22,8 @@ def run(args: argparse.Namespace) -> None:
     videos = list_videos(args.folder)
     check_saving(args, Path(args.folder), [*videos, *args.like])
     fps = args.fps or saved_fps(args.model)
-    archive = Archive(load_glancer(args, args.device), videos, fps, cache_gb=args.cache_gb)
+    glancer = load_glancer(args, args.device)
+    archive = Archive(glancer, videos, fps, cache_gb=args.cache_gb, report=say)
     queries, results = [*args.queries, *args.like], {}
     for query in queries:
         matches = results[str(query)] = archive.search(query, args.top)

@@ -50,14 +50,14 @@ def test_it_goes_on_inside_a_video_after_an_interruption(run, folder, glanced, m
 
 
 @pytest.mark.parametrize("words", [["index"], ["search", "a dog"], ["find", "a dog"]])
-def test_a_broken_file_is_named_and_the_others_are_read(run, folder, words, caplog):
+def test_a_broken_file_is_named_and_the_others_are_read(run, folder, words):
     (folder / "0.mp4").write_text("Not a video.")
     status, out, err = run(words[0], folder, *words[1:])
-    assert status == 1 and "0.mp4 is not a video" in caplog.text and "1 of 4 videos" in err
+    assert status == 1 and "0.mp4 is not a video" in err and "1 of 4 videos" in err
     assert "3 of 4" in out or "a.mp4: 0:04-0:09" in out
 
 
-def test_an_archive_that_outgrows_the_cache_keeps_what_fits(run, looks, glanced, caplog):
+def test_an_archive_that_outgrows_the_cache_keeps_what_fits(run, looks, glanced):
     for number, thing in enumerate(THINGS):
         write_scenes(Path(f"many/{number}.mp4"), (thing, 2))
     small = "--cache-gb", 2.5e-6
@@ -66,9 +66,9 @@ def test_an_archive_that_outgrows_the_cache_keeps_what_fits(run, looks, glanced,
     assert status == 1 and "outgrown" in err and f"Indexed {kept} of 10" in out and 2 < kept < 9
     for _ in range(2):
         glanced.clear()
-        assert run("search", "many", "a field", *small)[1].startswith("many/9.mp4")
+        _, out, err = run("search", "many", "a field", *small)
+        assert out.startswith("many/9.mp4") and f"{10 - kept} of 10 videos don't fit" in err
         assert len(glanced) == 2 * (10 - kept)
-    assert f"{10 - kept} of 10 videos don't fit" in caplog.text
 
 
 def test_the_index_outlasts_the_glances(run, folder, glanced):
