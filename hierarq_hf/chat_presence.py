@@ -95,19 +95,17 @@ class Search:
     def sightings(self, least: float = 0.0, most_looks: int = MOST_LOOKS) -> Sightings:
         if not self.first_seen(least):
             return Sightings([])
-        parts, best, misses, is_mixed = [], least, 0, False
+        parts, misses, is_mixed = [], 0, False
         for run, end in self.runs[:most_looks]:
-            best = max(best, margin := self.margin(run))
+            margin = self.margin(run)
             if margin >= least - EDGE:
                 parts.append(Sighting(run.start, end, margin, run.frame_ms))
                 is_mixed |= run.peak - run.low > MIXED
             misses = 0 if margin >= least else misses + 1
             if misses == MOST_MISSES:
                 break
-        enough = max(least, min(best - BELOW_BEST, PLAINLY))
-        found = [x for x in without_flicker(sorted(parts)) if x.margin >= enough]
         ran_out = misses < MOST_MISSES and len(self.runs) > most_looks
-        return Sightings(found, not (ran_out or is_mixed))
+        return Sightings(believed(parts, least), not (ran_out or is_mixed))
 
     def written(self, likely_ms: Sequence[int] = ()) -> list[Sighting]:
         """Return where the subject's words are on screen: in its best run, or at `likely_ms`."""
@@ -139,7 +137,14 @@ def _are_alike(one: Segment, other: Segment) -> bool:
     return distance(one, other) < LIKE_DISTANCE and scores_apart < LIKE_SCORE
 
 
-def without_flicker(sightings: list[Sighting]) -> list[Sighting]:
+def believed(parts: Sequence[Sighting], least: float) -> list[Sighting]:
+    """Join the parts of one video into sightings, and keep those that pass well enough."""
+    best = max((part.margin for part in parts), default=least)
+    enough = max(least, min(best - BELOW_BEST, PLAINLY))
+    return [x for x in _joined(sorted(parts)) if x.margin >= enough]
+
+
+def _joined(sightings: list[Sighting]) -> list[Sighting]:
     joined = sightings[:1]
     for sighting in sightings[1:]:
         if sighting.start - joined[-1].end < FLICKER_MS:

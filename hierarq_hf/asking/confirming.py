@@ -10,7 +10,7 @@ from tqdm.auto import tqdm
 
 from ..chat_look import Looker
 from ..chat_pictures import Picture
-from ..chat_presence import BELOW_BEST, Search, Sighting, without_flicker
+from ..chat_presence import Search, Sighting, believed
 from ..chat_timeline import Timeline, is_new_scene, with_frame
 from .indexing import QUIET_SECONDS
 from .ranking import Hit
@@ -40,9 +40,9 @@ def confirmed(
         sightings = search.sightings(least, most_looks=PART).found
         found[part.video] += sightings
         empty_parts = 0 if sightings else empty_parts + 1
-        if empty_parts == MOST_EMPTY_PARTS or (top and len(_hits(found)) >= top):
+        if empty_parts == MOST_EMPTY_PARTS or (top and len(_hits(found, least)) >= top):
             break
-    return _hits(found)[:top]
+    return _hits(found, least)[:top]
 
 
 def _parts(table: RunTable) -> list[Part]:
@@ -79,12 +79,10 @@ def _search(
     return Search(looker, subject, timeline, pictures, ends[-1], scenes)
 
 
-def _hits(found: dict[int, list[Sighting]]) -> list[Hit]:
+def _hits(found: dict[int, list[Sighting]], least: float) -> list[Hit]:
     """Join each video's sightings across its parts. A score is the sigmoid of a margin."""
     hits = []
     for video, sightings in found.items():
-        best = max((x.margin for x in sightings), default=0.0)
-        for start, end, margin, _ in without_flicker(sorted(sightings)):
-            if margin >= best - BELOW_BEST:
-                hits.append(Hit(video, start, end, torch.tensor(margin).sigmoid().item()))
+        for start, end, margin, _ in believed(sightings, least):
+            hits.append(Hit(video, start, end, torch.tensor(margin).sigmoid().item()))
     return sorted(hits, key=lambda hit: -hit.score)
