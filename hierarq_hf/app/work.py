@@ -48,10 +48,14 @@ class Job:
         self.future.cancel()  # If it is still waiting.
 
     async def __aiter__(self) -> AsyncIterator[Event]:
+        has_begun = False
         while True:
             event = await self._events.get()
             if event.kind == "failed":
                 raise event.value
+            if event.kind == "waiting" and has_begun:  # The thread was quicker than the news.
+                continue
+            has_begun = event.kind != "waiting"
             yield event
             if event.kind == "done":
                 return
