@@ -6,9 +6,11 @@ from typing import Any
 
 from .arguments_shared import (
     QUESTIONS_HELP,
+    VIDEO_HELP,
     add_asking_arguments,
     add_cache_argument,
     add_footage_arguments,
+    add_reading_arguments,
     new_command,
 )
 
@@ -16,7 +18,12 @@ from .arguments_shared import (
 def add_asking_commands(commands: Any) -> None:
     command = new_command(commands, "ask", "answer questions about a video")
     add = command.add_argument
-    add_footage_arguments(command)
+    footage = command.add_mutually_exclusive_group(required=True)
+    footage.add_argument("video", metavar="VIDEO", nargs="?", help=VIDEO_HELP)
+    footage.add_argument("--table", metavar="FILE", help="with the columns video and question")
+    add("--output", metavar="FILE", type=Path, help="the table with its answers: .csv or .xlsx")
+    add("--videos", metavar="DIR", help="where the table's videos are (default: beside it)")
+    add_reading_arguments(command)
     add("questions", metavar="QUESTION", nargs="*", help=QUESTIONS_HELP)
     add("--options", metavar="ANSWER", nargs="+", default=[], help="answer with one of these")
     add("--plot", metavar="FILE", type=Path, help="draw relevance over time, and the evidence")

@@ -6,6 +6,7 @@ import os
 from typing import Any
 
 DTYPES = ("float32", "bfloat16", "float16")
+VIDEO_HELP = "a video, a picture, or a folder of videos or of frames"
 QUESTIONS_HELP = "in quotes; a fine-tuned model has its own"
 
 
@@ -65,8 +66,12 @@ def add_cache_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def add_footage_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("video", metavar="VIDEO", help=VIDEO_HELP)
+    add_reading_arguments(parser)
+
+
+def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("video", metavar="VIDEO", help="a video, a picture, or a folder of videos or of frames")
     add("--start", metavar="TIME", help="where to begin: 90 or 1:30")
     add("--end", metavar="TIME", help="where to stop")
     add_cache_argument(parser)

@@ -6,11 +6,21 @@ from typing import Any
 from ..asking.answering import Reading, Trace
 from ..asking.display import one_line, span_records, span_text
 from ..typed_text import check_characters
+from . import ask_table
 from .common import Footage, prompts_for, say
 from .results import check_answers, json_line
 
 
 def run(args: argparse.Namespace) -> None:
+    if args.table:
+        ask_table.run(args)
+    elif args.output or args.videos:
+        raise ValueError("--output and --videos go with --table.")
+    else:
+        _ask_about_footage(args)
+
+
+def _ask_about_footage(args: argparse.Namespace) -> None:
     if not all(map(str.strip, args.options)):
         raise ValueError("An option is empty.")
     for option in args.options:

@@ -11,6 +11,7 @@ from ..data.evaluation import cached_clips, predict, progress_folder
 from ..data.metrics import check_scorer, judge_input, report, score
 from ..data.recipes import Recipe, recipe_from
 from ..data.rows import fill_in, load_rows
+from ..data.table_writing import free_name
 from ..data.tables import Row
 from ..storage.cache import FeatureCache
 from ..storage.files import staged
@@ -74,15 +75,8 @@ def _check_outputs(args: argparse.Namespace, rows: Sequence[Row], recipe: Recipe
 
 def _write_predictions(path: Path, rows: Sequence[Row], answers: Sequence[Answer]) -> None:
     columns = {name for row in rows for name in row.cells}
-    prediction, evidence = _free_name("prediction", columns), _free_name("evidence", columns)
+    prediction, evidence = free_name("prediction", columns), free_name("evidence", columns)
     with path.open("w") as file:
         for row, answer in zip(rows, answers, strict=True):
             found = {prediction: answer.text, evidence: span_records(answer.evidence)}
             print(json_line(row.cells | found), file=file)
-
-
-def _free_name(name: str, columns: set[str]) -> str:
-    """A table keeps its own columns, so ours gives way."""
-    while name in columns:
-        name = f"hierarq_{name}"
-    return name

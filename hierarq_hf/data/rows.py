@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -90,16 +91,30 @@ def load_rows(
     training: bool,
 ) -> tuple[list[Row], int]:
     """Read and check rows, listing all faults at once. Also return how many were left out."""
-    try:
+    with _with_faults_of_videos(processor, recipe):
         listed = read_rows(source, videos, recipe, training)
+    rows = check_rows(listed, processor, recipe)
+    return rows, len(listed) - len(rows)
+
+
+def load_questions(table: str, videos: str | None, processor: Any) -> list[Row]:
+    """Read and check a table whose questions are yet to be answered."""
+    with _with_faults_of_videos(processor, Recipe()):
+        listed = read_table(table, videos, answered=False)
+    return check_rows(listed, processor, Recipe())
+
+
+@contextmanager
+def _with_faults_of_videos(processor: Any, recipe: Recipe) -> Iterator[None]:
+    """If a table has bad rows, also report the bad videos of its other rows."""
+    try:
+        yield
     except TableError as error:
         try:
             check_rows(error.rows, processor, recipe)
         except TableError as more:
             raise TableError(f"{error}\n{more}") from error
         raise
-    rows = check_rows(listed, processor, recipe)
-    return rows, len(listed) - len(rows)
 
 
 def label_names(rows: Sequence[Row], known: Sequence[str] | None = None) -> list[str]:
@@ -121,7 +136,7 @@ def fill_in(rows: Sequence[Row], processor: Any, recipe: Recipe) -> list[Row]:
             row = replace(row, question=whole_prompt or PROMPTS[row.kind])
         elif not recipe.annotations:  # A benchmark's reader has done it.
             row = replace(row, question=with_template(row.question, prompt))
-        if processor.answers_in_sentences and row.kind == "answer" and not (row.options or prompt):
+        if row.kind == "answer" and processor.answers_in_sentences and not (row.options or prompt):
             row = replace(row, question=f"{tidy(row.question)} {BE_BRIEF}")
         if row.kind == "label" and not row.options:
             if recipe.rank and len(labels) < 2:

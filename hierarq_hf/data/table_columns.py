@@ -9,7 +9,7 @@ from string import ascii_uppercase
 
 TARGETS = ("answer", "label", "captions")
 COLUMNS = ("video", "question", *TARGETS, "start", "end", "options", "type")
-NEEDED = "video, and either question and answer, or label, or captions"
+NEEDED = "video, and question (with answer, to score or train), label or captions"
 
 # Each pattern below is matched against a name as `_words` gives it: "End (s)" is "end s".
 TIME_WORD = r"(?:time|timestamp|stamp|ts?|s|secs?|seconds?|in|at|clip|segment|video|hh?|mm|ss)"
@@ -72,8 +72,8 @@ def _exact(column: str, names: Sequence[str]) -> list[str]:
 
 
 def is_header(names: Sequence[str]) -> bool:
-    """Return whether a row names a column of videos, and one of what is said about them."""
-    targets = [*(OTHER_NAMES[column] for column in TARGETS), SERIES["captions"]]
+    """Return whether a row names a column of videos, and one of what is asked or said of them."""
+    targets = [*(OTHER_NAMES[column] for column in ("question", *TARGETS)), SERIES["captions"]]
     has_video = _matching(OTHER_NAMES["video"], names)
     return bool(has_video) and any(_matching(pattern, names) for pattern in targets)
 

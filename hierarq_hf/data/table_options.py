@@ -25,18 +25,17 @@ class Choice:
         return meant.pop()
 
 
+def read_options(written: Sequence[str]) -> tuple[str, ...]:
+    """Read the options of a question that has no answer yet."""
+    _, texts = _split_marks(written)
+    return tuple(_spellings(texts).values())
+
+
 def read_choice(answer: str, written: Sequence[str], marks: Sequence[str] | None) -> Choice:
     """Read the options as `written`. `marks` name their places, if the table's columns do."""
     own_marks, texts = _split_marks(written)
     marks = [mark.upper() for mark in marks or own_marks]
-    spellings: dict[str, str] = {}
-    for text in filter(None, texts):
-        spellings.setdefault(text.casefold(), text)
-    if len(spellings) < 2:
-        raise ValueError(
-            "options has fewer than two different items. Write one | two, or "
-            '["one", "two"], or give each a column.'
-        )
+    spellings = _spellings(texts)
 
     meanings = {}
     said = answer.casefold()
@@ -58,6 +57,19 @@ def read_choice(answer: str, written: Sequence[str], marks: Sequence[str] | None
             f"the answer {answer!r} is not among the options. Give its text or its letter."
         )
     return Choice(tuple(spellings.values()), meanings)
+
+
+def _spellings(texts: Sequence[str]) -> dict[str, str]:
+    """Return each different option as it was first spelt, by its lower case."""
+    spellings: dict[str, str] = {}
+    for text in filter(None, texts):
+        spellings.setdefault(text.casefold(), text)
+    if len(spellings) < 2:
+        raise ValueError(
+            "options has fewer than two different items. Write one | two, or "
+            '["one", "two"], or give each a column.'
+        )
+    return spellings
 
 
 def _split_marks(written: Sequence[str]) -> tuple[list[str], list[str]]:

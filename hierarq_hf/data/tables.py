@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from .table_columns import TARGETS, Layout, find_layout, tidy_name
 from .table_conversations import split_conversation
 from .table_excel import excel_records
 from .table_files import parquet_records, text_records
-from .table_options import Choice, read_choice
+from .table_options import Choice, read_choice, read_options
 from .table_types import MAX_BYTES, MAX_ROWS, Row, TableError
 
 __all__ = ["Row", "TableError", "parse_seconds", "read_table", "to_rows"]
@@ -29,11 +29,13 @@ NO_VIDEO_SUFFIXES = {
 }
 
 
-def read_table(path: str | os.PathLike, videos: str | os.PathLike | None = None) -> list[Row]:
+def read_table(
+    path: str | os.PathLike, videos: str | os.PathLike | None = None, answered: bool = True
+) -> list[Row]:
     """Return the rows of a CSV, TSV, JSON, JSON Lines, Parquet or Excel file.
 
     Every bad row is reported at once. Video names are relative to `videos`, by default the table's
-    own folder.
+    own folder. Unless it is `answered`, a row needs a question, and any answer is not read.
     """
     path = Path(path)
     if path.stat().st_size > MAX_BYTES:
@@ -43,10 +45,12 @@ def read_table(path: str | os.PathLike, videos: str | os.PathLike | None = None)
             f'{path} is in a format that is not read. Save it as .xlsx or "CSV UTF-8".'
         )
     read_records = READERS.get(path.suffix.lower(), text_records)
-    return to_rows(path, read_records(path), Path(videos or path.parent))
+    return to_rows(path, read_records(path), Path(videos or path.parent), answered)
 
 
-def to_rows(name: object, records: Iterable[tuple[str, dict[str, Any]]], videos: Path) -> list[Row]:
+def to_rows(
+    name: object, records: Iterable[tuple[str, dict[str, Any]]], videos: Path, answered: bool = True
+) -> list[Row]:
     """Return the rows of the table `name`, from each record's place and cells."""
     folder, faults = VideoFolder(videos), []
     read: list[tuple[Row, Choice | None]] = []
@@ -56,7 +60,7 @@ def to_rows(name: object, records: Iterable[tuple[str, dict[str, Any]]], videos:
         place = f"{name}, {place}"
         try:
             for cells in split_conversation(record):
-                row, choice = _read_row(place, cells, folder)
+                row, choice = _read_row(place, cells, folder, answered)
                 if read and row.kind != read[0][0].kind:
                     raise ValueError(f"it has {row.kind}, but the first row has {read[0][0].kind}.")
                 read.append((row, choice))
@@ -108,12 +112,15 @@ class VideoFolder:
         return files[0] if files else path  # A missing one is reported when videos are checked.
 
 
-def _read_row(place: str, cells: dict[str, Any], folder: VideoFolder) -> tuple[Row, Choice | None]:
+def _read_row(
+    place: str, cells: dict[str, Any], folder: VideoFolder, answered: bool
+) -> tuple[Row, Choice | None]:
     try:
         layout = find_layout(tuple(cells))
     except ValueError as error:
         raise TableError(f"{place}: {error}") from error
-    if layout.kind is None:
+    kind = layout.kind if answered else "answer"
+    if kind is None:
         raise ValueError(f"there is no {', '.join(TARGETS[:-1])} or {TARGETS[-1]}.")
     ours = {column: cells[name] for column, name in layout.names.items()}
     for column, names in layout.series.items():
@@ -121,8 +128,12 @@ def _read_row(place: str, cells: dict[str, Any], folder: VideoFolder) -> tuple[R
 
     video = read_text(ours.get("video"), "video")
     question = read_text(ours.get("question"), "question")
-    answers = _read_answers(ours[layout.kind], layout.kind)
-    needed = {"video": video, "question": question or layout.kind != "answer", layout.kind: answers}
+    answers = _read_answers(ours[kind], kind) if answered else ()
+    needed = {
+        "video": video,
+        "question": question or kind != "answer",
+        kind: answers or not answered,
+    }
     if empty := [column for column, value in needed.items() if not value]:
         raise ValueError(f"there is no {' or '.join(empty)}.")
 
@@ -130,20 +141,23 @@ def _read_row(place: str, cells: dict[str, Any], folder: VideoFolder) -> tuple[R
     if end is not None and end <= (start or 0):
         raise ValueError(f"end ({end:g} s) is not after start ({start or 0:g} s).")
 
-    choice = _read_options(answers[0], ours.get("options"), layout)
-    # The cells keep their order and names, and gain our names where theirs are others.
-    kept = {tidy_name(name): None if is_nan(cell) else cell for name, cell in cells.items()}
+    written, marks = _written_options(ours.get("options"), layout)
+    choice = read_choice(answers[0], written, marks) if answered and any(written) else None
+    kept = {name: None if is_nan(cell) else cell for name, cell in cells.items()}
+    if answered:  # The cells keep their order, and gain our names where theirs are others.
+        kept = {tidy_name(name): cell for name, cell in kept.items()}
+        kept |= {column: cell for column, cell in ours.items() if column not in kept}
     row = Row(
         place=place,
         video=folder.find(video),
-        kind=layout.kind,
+        kind=kind,
         question=question,
         answers=answers,
         start=start,
         end=end,
-        options=choice.options if choice else (),
+        options=read_options(written) if any(written) else (),
         type=read_text(ours.get("type"), "type"),
-        cells=kept | {column: cell for column, cell in ours.items() if column not in kept},
+        cells=kept,
     )
     return row, choice
 
@@ -157,9 +171,9 @@ def _read_answers(value: Any, kind: str) -> tuple[str, ...]:
     return (text,) if text else ()
 
 
-def _read_options(answer: str, value: Any, layout: Layout) -> Choice | None:
+def _written_options(value: Any, layout: Layout) -> tuple[Sequence[str], list[str]]:
+    """Return the options as written, and the marks of their places if the table has any."""
     marks = list(layout.series.get("options", ()))
     if isinstance(value, dict):  # {"A": "a dog", "B": "a cat"}
         marks, value = list(value), list(value.values())
-    options = read_list(value, "options")
-    return read_choice(answer, options, marks) if any(options) else None
+    return read_list(value, "options"), marks
