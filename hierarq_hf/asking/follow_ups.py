@@ -10,11 +10,13 @@ from ..chat_wordings import Kind
 
 # Follow-ups that have no "it" or "she" in them.
 GOES_ON = re.compile(
-    r"(?:and |so )?(?:why|how so|where|when|who|for how long|how (?:many|often)|what colou?r"
+    r"(?:and |so )?(?:why|how so|where|when|who|for how long|how (?:many(?: are there)?|often)|what colou?r"
     r"|(?:tell me |say )?more|go on|what else|anything else|are you sure|.* (?:that|those))\W*",
     re.IGNORECASE,
 )
 STANDS_FOR_A_THING = re.compile(r"\b(?:it|he|him|she|her|they|them|that(?: one)?)\b", re.IGNORECASE)
+# What looks like a subject in "How many of them are there?" or "Is there another one?".
+ONLY_POINTS = re.compile(r"(?:(?:of|them|those|these|an?|the|any|more|(?:an)?others?|ones?) )+")
 # Of one word or two, and what they ask in full.
 IN_FULL = {
     "when": "When does it appear?",
@@ -31,6 +33,8 @@ class Turn(NamedTuple):
 def is_follow_up(text: str) -> bool:
     """Whether a question leans on an earlier one. "Is the dog on its back?" names its subject."""
     question = recognise(text)
+    if _only_points(question):
+        return True
     if question.subjects or question.kind != Kind.OPEN:
         return False
     return bool(REFERS_BACK.search(question.focus) or GOES_ON.fullmatch(question.focus))
@@ -50,7 +54,9 @@ def in_context(text: str, thread: Sequence[Turn]) -> Question:
     if not thread:
         return question
     opening = recognise(thread[0].question)
-    if opening.subjects:
+    if _only_points(question):
+        question = replace(question, kind=Kind.OPEN, subjects=())
+    elif opening.subjects:
         # "When does it appear?" is computed from the memory, which needs the thing's name.
         whole = IN_FULL.get(text.lower().strip("?!. "), text)
         named = recognise(STANDS_FOR_A_THING.sub(lambda _: opening.subjects[0], whole, count=1))
@@ -60,3 +66,7 @@ def in_context(text: str, thread: Sequence[Turn]) -> Question:
     if question.window or question.latest:
         return question
     return replace(question, window=opening.window, latest=opening.latest)
+
+
+def _only_points(question: Question) -> bool:
+    return any(ONLY_POINTS.fullmatch(f"{subject} ") for subject in question.subjects)

@@ -45,7 +45,17 @@ def test_a_new_subject_gets_the_answer_of_ask_and_the_pieces_make_it_up(either, 
     assert [turn.question for turn in conversation.turns] == questions
 
 
-@pytest.mark.parametrize("follow_up", ["What colour is it?", "Why?", "Tell me more", "Is he big?"])
+@pytest.mark.parametrize(
+    "follow_up",
+    [
+        "What colour is it?",
+        "Why?",
+        "Tell me more",
+        "Is he big?",
+        "How many of them are there?",
+        "Is there another one?",
+    ],
+)
 def test_follow_ups_keep_their_subject_until_another_is_named(story, follow_up):
     def seconds(question):
         return story.ask(question).answer.evidence[0][:2]
