@@ -9,6 +9,7 @@ from ..asking.follow_ups import Turn
 from .refusals import Refusal
 
 MOST_TOKENS = 4096
+LEAST_TEMPERATURE = 1e-4  # A lower one counts as 0, since dividing by it may overflow.
 # Other parameters would change the answer, so they are refused unless they are off.
 HARMLESS = {
     "metadata",
@@ -96,7 +97,7 @@ class CompletionRequest(BaseModel):
         options: dict[str, Any] = {}
         if tokens := self.max_completion_tokens or self.max_tokens:
             options["max_new_tokens"] = min(tokens, MOST_TOKENS)
-        options["do_sample"] = bool(self.temperature) and self.top_p != 0
+        options["do_sample"] = (self.temperature or 0) >= LEAST_TEMPERATURE and self.top_p != 0
         if options["do_sample"]:
             options |= {"temperature": self.temperature, "top_p": self.top_p or 1.0}
         return options

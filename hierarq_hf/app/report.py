@@ -7,11 +7,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..asking.conversation import Reply
-from ..asking.display import clock, span_text, thumbnail
+from ..asking.display import clock, main_spans, span_text, thumbnail
 from ..evidence import Span
 from ..video import Clip
 
-THUMBNAILS = 3
 MOST_TICKS = 6
 TICK_SECONDS = 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800
 
@@ -19,7 +18,7 @@ TICK_SECONDS = 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800
 def report(reply: Reply, clip: Clip) -> dict[str, Any]:
     prompt = reply.reading.groups[0].questions[0]
     evidence = []
-    for span in reply.answer.evidence[:THUMBNAILS]:
+    for span in main_spans(reply.answer.evidence):
         time = reply.trace.best_time(prompt, span)
         evidence.append({"time": time, "label": span_text(span), "picture": _picture(clip, time)})
     timeline = Timeline(reply.trace.times)
@@ -81,7 +80,7 @@ def _relevance(reply: Reply, timeline: Timeline) -> dict[str, Any]:
         hint = "The question is about one time. Orange is the evidence."
     else:
         hint = "All frames count alike for this question. Orange is where attention went."
-    lane = _lane("Relevance", hint, "span", timeline.boxes(reply.answer.evidence[:THUMBNAILS]))
+    lane = _lane("Relevance", hint, "span", timeline.boxes(main_spans(reply.answer.evidence)))
     return lane | {"curve": timeline.curve(beliefs) if beliefs else []}
 
 

@@ -1,6 +1,6 @@
 """How results are written for people and for programs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from PIL import Image, ImageOps
 
@@ -16,6 +16,15 @@ def one_line(text: str) -> str:
 def span_text(span: Span) -> str:
     """Write a span of evidence. Its score is only a share, which would read as a confidence."""
     return "-".join(dict.fromkeys(map(clock, span[:2])))
+
+
+def main_spans(evidence: Sequence[Span]) -> list[Span]:
+    """Return the best three, less any so weak that it would mislead beside the best."""
+    return [span for span in evidence[:3] if span.score >= evidence[0].score / 10]
+
+
+def times_text(evidence: Sequence[Span]) -> str:
+    return ", ".join(map(span_text, main_spans(evidence)))
 
 
 def belief_text(span: Span) -> str:

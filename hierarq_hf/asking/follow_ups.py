@@ -10,8 +10,9 @@ from ..chat_wordings import Kind
 
 # Follow-ups that have no "it" or "she" in them.
 GOES_ON = re.compile(
-    r"(?:and |so )?(?:why|how so|where|when|who|for how long|how (?:many(?: are there)?|often)|what colou?r"
-    r"|(?:tell me |say )?more|go on|what else|anything else|are you sure|.* (?:that|those))\W*",
+    r"(?:and |so )?(?:why|how so|where|when|who|for how long|how (?:many(?: are there)?|often)"
+    r"|what colou?r|(?:tell me |say )?more|go on|what else|anything else|are you sure"
+    r"|.* (?:that|those))\W*",
     re.IGNORECASE,
 )
 STANDS_FOR_A_THING = re.compile(r"\b(?:it|he|him|she|her|they|them|that(?: one)?)\b", re.IGNORECASE)

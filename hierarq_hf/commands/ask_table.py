@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..asking.answering import Answer
-from ..asking.display import one_line, span_records, span_text
+from ..asking.display import one_line, span_records, times_text
 from ..data.evaluation import cached_clips, predict, progress_folder
 from ..data.recipes import Recipe
 from ..data.rows import load_questions
@@ -72,16 +72,12 @@ def _answered_table(rows: Sequence[Row], answers: Sequence[Answer]) -> Iterator[
     columns = list(dict.fromkeys([*columns, answer_column, times_column]))
     yield columns
     for row, answer in zip(rows, answers, strict=True):
-        cells = row.cells | {answer_column: answer.text, times_column: _times(answer)}
+        cells = row.cells | {answer_column: answer.text, times_column: times_text(answer.evidence)}
         yield [cells.get(name) for name in columns]
 
 
-def _times(answer: Answer) -> str:
-    return ", ".join(map(span_text, answer.evidence[:3]))
-
-
 def _plain_line(row: Row, answer: Answer) -> str:
-    times = f"  [{_times(answer)}]" if answer.evidence else ""
+    times = f"  [{times_text(answer.evidence)}]" if answer.evidence else ""
     return one_line(f"{row.video}: {row.question} -> {answer.text}{times}")
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from tqdm.auto import tqdm
 
 from ..asking.conversation import Conversation, Reply
-from ..asking.display import one_line, span_records, span_text
+from ..asking.display import one_line, span_records, times_text
 from ..asking.listening import Listener, Stopped
 from ..storage.cache import FeatureCache
 from ..video import VideoError, check_video
@@ -92,9 +92,9 @@ def _print_piece(piece: str) -> None:
 
 
 def _times_of(reply: Reply) -> str:
-    evidence = reply.answer.evidence[:3]
+    evidence = reply.answer.evidence
     is_still = len(reply.trace.times) == 1
-    return f"  [{', '.join(map(span_text, evidence))}]" if evidence and not is_still else ""
+    return f"  [{times_text(evidence)}]" if evidence and not is_still else ""
 
 
 @contextmanager

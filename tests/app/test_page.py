@@ -61,7 +61,7 @@ def browser():
 
 @pytest.fixture
 def visit(browser, server):
-    """Opens the page. No script may fail, and nothing may be asked of another site."""
+    """Opens the page. No script may fail, or try to reach another site."""
     faults, context = [], browser.new_context()
 
     def open_page(video=None, url=server.url):

@@ -2,9 +2,10 @@
 
 import pytest
 
-from hierarq_hf import HierarQChatModel, answer_questions, chat_glance, read_frames
+from hierarq_hf import HierarQChatModel, Span, answer_questions, chat_glance, read_frames
 from hierarq_hf.asking import conversation as conversation_module
 from hierarq_hf.asking.conversation import Conversation
+from hierarq_hf.asking.display import times_text
 from hierarq_hf.asking.follow_ups import Turn, thread_of
 from hierarq_hf.asking.listening import Listener, Stopped
 from hierarq_hf.chat_look import Looker
@@ -92,6 +93,11 @@ def test_the_vlm_reads_the_instructions_and_the_thread(story):
     prompt = story.processor.tokenizer.decode(group.state.input_ids[0])
     places = [prompt.find(x) for x in ("Be polite.", "a dog?", "A poodle.", "colour is it?")]
     assert places == sorted(places) and -1 not in places and "box" not in prompt
+
+
+def test_the_times_shown_leave_out_weak_evidence():
+    evidence = [Span(4, 8, 0.8), Span(60, 62, 0.15), Span(0, 4, 0.05)]
+    assert times_text(evidence) == "0:04-0:08, 1:00-1:02" and times_text([]) == ""
 
 
 def test_a_follow_up_keeps_the_relevance_of_the_papers_family(base, clip):
