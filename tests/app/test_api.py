@@ -18,6 +18,7 @@ from hierarq_hf.storage.cache import FeatureCache
 
 from .. import scripted, tiny
 from ..clips import write_clip
+from ..test_docs import python_in
 from .conftest import running
 
 PATIENCE = 30  # Seconds, for what takes a moment.
@@ -104,6 +105,13 @@ def test_whole_or_streamed_the_answer_is_that_of_ask(family, chat, root, clip):
     assert last.usage == whole.usage and whole.usage.completion_tokens > 0
 
 
+def test_the_manuals_python(client, folder, monkeypatch, capsys):
+    monkeypatch.chdir(folder)
+    code = python_in("docs/serve.md").replace("http://127.0.0.1:8000/v1", str(client.base_url))
+    exec(code, {})
+    assert "'start'" in capsys.readouterr().out
+
+
 def test_a_file_in_the_folder_by_any_of_its_names(client, folder):
     file = folder / "a b/é.mp4"
     names = "clip.mp4", "a b/é.mp4", str(file), file.as_uri()
@@ -130,6 +138,7 @@ def test_length_stop_and_seed(client):
     assert streamed == whole.partition(whole[3:5])[0]
     samples = [said(client, message, temperature=2, seed=seed) for seed in (1, 1, 2)]
     assert samples[0] == samples[1] != samples[2]
+    assert said(client, message, temperature=1e-45) == whole
 
 
 def test_eight_clients_at_once_get_what_they_would_alone(client, tmp_path):
