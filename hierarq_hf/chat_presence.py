@@ -32,7 +32,7 @@ FLICKER_MS = 2000  # A shorter gap does not end a sighting.
 MIXED = 6.0  # Logits. A run whose frames differ by more may hide a gap.
 READ_TOKENS = 96
 # Asked to read a picture without text, a VLM describes it. So it is first asked if there is any.
-HAS_TEXT, SURELY_TEXT = "Is there any written text in this picture?", 1.5
+HAS_TEXT, SURELY_TEXT = "Is there any written text in this picture?", 0.3
 READ = "OCR: write only the exact words that appear in the image."
 
 
