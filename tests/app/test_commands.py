@@ -16,15 +16,17 @@ from hierarq_hf.app.hosting import Server, listen_from, url_of
 
 @pytest.mark.parametrize(("command", "stop"), [("serve", "SIGTERM"), ("app", "SIGHUP")])
 def test_a_signal_ends_it_and_deletes_what_was_sent(
-    command, stop, hierarq, clip, tmp_path, monkeypatch
+    command, stop, hierarq, clip, tmp_path, monkeypatch, request
 ):
+    number = getattr(signal, stop)
+    inherited = signal.signal(number, signal.SIG_DFL)  # Under nohup, it would be ignored.
+    request.addfinalizer(lambda: signal.signal(number, inherited))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     url = f"data:video/mp4;base64,{base64.b64encode(clip.read_bytes()).decode()}"
     content = [{"type": "video_url", "video_url": url}, {"type": "text", "text": "who?"}]
     asked = json.dumps({"messages": [{"role": "user", "content": content}]}).encode()
-    path, body = {"serve": ("v1/chat/completions", asked), "app": ("videos", clip.read_bytes())}[
-        command
-    ]
+    calls = {"serve": ("v1/chat/completions", asked), "app": ("videos", clip.read_bytes())}
+    path, body = calls[command]
 
     def copies():
         return [x for x in tmp_path.rglob("*") if x.stat().st_size == clip.stat().st_size]
@@ -34,7 +36,7 @@ def test_a_signal_ends_it_and_deletes_what_was_sent(
             urlopen(f"{url_of(server.port)}/{path}", body).close()
             return copies()
         finally:
-            signal.pthread_kill(threading.main_thread().ident, getattr(signal, stop))
+            signal.pthread_kill(threading.main_thread().ident, number)
 
     visits, run = [], Server.run
 
