@@ -6,15 +6,14 @@ those answers are worked out from the memory, and it only confirms and describes
 
 from collections.abc import Callable
 
-from .chat_plans import Asked, Plan, evidence_of, time_text
-from .chat_presence import look_for
+from .chat_plans import SURELY_NOT, Asked, Plan, evidence_of, time_text
+from .chat_presence import indefinite, look_for
 from .chat_summaries import summary, topic
 from .chat_times import neighbour, order, times, video_length
 from .chat_wordings import Kind
 
 # What a question takes for granted is there if the VLM alone is this sure of its best picture.
-# It is denied only if it fails the whole test by SURELY_NOT.
-SURELY_THERE, SURELY_NOT = 2.0, -0.5
+SURELY_THERE = 2.0
 
 
 def plan_for(asked: Asked) -> Plan:
@@ -23,7 +22,11 @@ def plan_for(asked: Asked) -> Plan:
         return asked.for_the_vlm()
     if asked.question.window and 1000 * asked.question.window[0] > asked.end_ms:
         return Plan([], text=f"The video ends at {time_text(asked.end_ms)}.")
-    return WAYS[asked.question.kind](asked)
+    plan = WAYS[asked.question.kind](asked)
+    if plan.text and plan.evidence and asked.doubted and not asked.question.is_brief:
+        doubt = f"I am unsure that I saw {indefinite(asked.doubted[0])}."
+        return plan._replace(text=f"{plan.text} {doubt}")
+    return plan
 
 
 def _unless_absent(asked: Asked) -> Plan:

@@ -8,7 +8,9 @@ from .chat_look import Looker
 from .chat_pictures import Picture
 from .chat_timeline import Timeline, ends
 
-CAPTION, SENTENCE_TOKENS = "Write a very brief caption.", 40
+SENTENCE_TOKENS = 40
+CAPTION = "Write a very brief caption."
+DESCRIBE = "Describe this picture in one short sentence."  # It names more than a caption does.
 DESCRIBE_SCENE = "Describe this video in one short sentence."
 # How VLMs begin, before they come to the point.
 PREAMBLE = re.compile(
@@ -25,9 +27,9 @@ class Chapter(NamedTuple):
     title: str  # One sentence.
 
 
-def describe(looker: Looker, picture: Picture) -> str:
+def describe(looker: Looker, picture: Picture, request: str = DESCRIBE) -> str:
     """Return one sentence about a picture."""
-    return _first_sentence(looker.say([picture], CAPTION, SENTENCE_TOKENS))
+    return _first_sentence(looker.say([picture], request, SENTENCE_TOKENS))
 
 
 def describe_scene(looker: Looker, pictures: list[Picture]) -> str:
@@ -42,7 +44,11 @@ def _first_sentence(said: str) -> str:
 
 
 def titled(
-    looker: Looker, parts: Timeline, pictures: Mapping[int, Picture], end_ms: int
+    looker: Looker,
+    parts: Timeline,
+    pictures: Mapping[int, Picture],
+    end_ms: int,
+    request: str = CAPTION,
 ) -> list[Chapter]:
     """Give each part a sentence about its most typical frame.
 
@@ -51,7 +57,7 @@ def titled(
     typical = [pictures[part.frame_ms] for part in parts]
     looker.expect(typical)
     return [
-        Chapter(part.start / 1000, end / 1000, describe(looker, picture))
+        Chapter(part.start / 1000, end / 1000, describe(looker, picture, request))
         for part, end, picture in zip(parts, ends(parts, end_ms), typical, strict=True)
     ]
 

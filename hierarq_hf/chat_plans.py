@@ -15,6 +15,8 @@ from .chat_timeline import Timeline, chapters, ends, merged_down_to, with_frame
 from .chat_wordings import Kind
 from .evidence import MOST_SPANS, Span, clock, spans_by_relevance
 
+SURELY_NOT = -0.5  # What a question takes for granted is denied only if it fails the test by this.
+
 
 class Plan(NamedTuple):
     """How a prompt is answered: by the VLM from some pictures, or with a text that was computed."""
@@ -29,6 +31,7 @@ class Asked:
         self.looker, self.config, self.state, self.number = looker, looker.config, state, number
         self.row, self.end_ms = state.rows[number], state.end_ms(number)
         self.question = self.row.question
+        self.doubted: list[str] = []
         ids = state.input_ids[number, state.attention_mask[number].bool()]
         self.prompt = looker.tokenizer.decode(ids, clean_up_tokenization_spaces=False)
         self.has_video = looker.markup.picture in self.prompt
@@ -81,8 +84,15 @@ class Asked:
         return self.search(index).written([self.best_time()])
 
     def seen_or_written(self, index: int = 0) -> Sightings:
-        seen = self.search(index).sightings()
-        return seen if seen.found else Sightings(self.written(index))
+        """Find a thing that the question takes for granted. A near miss counts, as `doubted`."""
+        search = self.search(index)
+        if (seen := search.sightings()).found:
+            return seen
+        if written := self.written(index):
+            return Sightings(written)
+        if (seen := search.sightings(SURELY_NOT)).found:
+            self.doubted.append(self.question.subjects[index])
+        return seen
 
     def not_seen(self, index: int = 0, opening: str = "") -> Plan:
         where = "in this video"

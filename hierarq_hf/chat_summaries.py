@@ -1,6 +1,6 @@
 """Answers about the whole video, built from its chapters."""
 
-from .chat_chapters import describe, titled, within_a_sentence
+from .chat_chapters import DESCRIBE, describe, titled, within_a_sentence
 from .chat_plans import Asked, Plan, time_text
 from .chat_timeline import chapters, distance, ends
 
@@ -14,7 +14,7 @@ def summary(asked: Asked) -> Plan:
         return asked.for_the_vlm()
     sentences: list[str] = []
     previous = None
-    for start, _, title in titled(asked.looker, parts, asked.row.pictures, asked.end_ms):
+    for start, _, title in titled(asked.looker, parts, asked.row.pictures, asked.end_ms, DESCRIBE):
         if title != previous:
             opening = f"At {time_text(1000 * start)}" if sentences else "First"
             sentences.append(f"{opening}, {within_a_sentence(title)}")

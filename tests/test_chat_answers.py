@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from hierarq_hf import LiveStream, answer_questions, find_chapters, find_moments
+from hierarq_hf import LiveStream, answer_questions, chat_presence, find_chapters, find_moments
 from hierarq_hf.chat_presence import indefinite
 
 from . import scripted
@@ -169,3 +169,11 @@ def test_the_number_of_chapters_follows_the_content(parts, vlms, monkeypatch):
 )
 def test_articles(subject, plain):
     assert indefinite(subject) == plain
+
+
+def test_a_near_miss_is_a_no_if_asked_and_a_doubt_if_taken_for_granted(parts, monkeypatch):
+    monkeypatch.setattr(chat_presence, "THRESHOLD", 8.25)  # The scripted test gives 8.
+    monkeypatch.setattr(chat_presence, "PER_DOUBLING", 0)
+    assert ask(parts, "Is there a cat?").text.startswith("No, ")
+    said = ask(parts, "When does the cat appear?").text
+    assert said == "From 0:15 to 1:00. I am unsure that I saw a cat."
