@@ -6,8 +6,9 @@ those answers are worked out from the memory, and it only confirms and describes
 
 from collections.abc import Callable
 
-from .chat_plans import SURELY_NOT, Asked, Plan, evidence_of, time_text
-from .chat_presence import indefinite, look_for
+from .chat_phrases import not_seen, ranges_text, time_text
+from .chat_plans import SURELY_NOT, Asked, Plan, evidence_of
+from .chat_presence import look_for
 from .chat_summaries import summary, topic
 from .chat_times import neighbour, order, times, video_length
 from .chat_wordings import Kind
@@ -20,21 +21,23 @@ def plan_for(asked: Asked) -> Plan:
     """Compute the answer if the question is of such a kind, and else leave it to the VLM."""
     if asked.config.plain or not (asked.config.computed_answers and asked.has_video):
         return asked.for_the_vlm()
-    if asked.question.window and 1000 * asked.question.window[0] > asked.end_ms:
-        return Plan([], text=f"The video ends at {time_text(asked.end_ms)}.")
-    plan = WAYS[asked.question.kind](asked)
-    if plan.text and plan.evidence and asked.doubted and not asked.question.is_brief:
-        doubt = f"I am unsure that I saw {indefinite(asked.doubted[0])}."
-        return plan._replace(text=f"{plan.text} {doubt}")
-    return plan
+    if window := asked.question.window:
+        first_ms, is_beginning = asked.row.timeline[0].start, window == (0, 0)
+        if 1000 * window[0] >= asked.end_ms or (1000 * window[1] < first_ms and not is_beginning):
+            return Plan(
+                [], text=f"I have seen the video only {ranges_text([(first_ms, asked.end_ms)])}."
+            )
+    return WAYS[asked.question.kind](asked)
 
 
 def _unless_absent(asked: Asked) -> Plan:
     for subject in asked.question.subjects:
         best = asked.row.pictures[asked.best_time()]
         is_plain = look_for(asked.looker, subject, best) >= SURELY_THERE
-        if not (is_plain or asked.search().first_seen(SURELY_NOT) or asked.written()):
-            return asked.not_seen()
+        if not (
+            is_plain or asked.search().first_seen(SURELY_NOT) or asked.written(every_word=False)
+        ):
+            return Plan([], text=not_seen(asked.question))
     return asked.for_the_vlm()
 
 
@@ -42,7 +45,7 @@ def _present(asked: Asked) -> Plan:
     question = asked.question
     best = asked.search().first_seen() or next(iter(asked.written()), None)
     if best is None:
-        return Plan([], text="No.") if question.is_brief else asked.not_seen(opening="No, ")
+        return Plan([], text="No." if question.is_brief else f"No, {not_seen(question)}")
     is_bare = question.is_brief or question.latest
     return Plan(
         evidence_of([best]), text="Yes." if is_bare else f"Yes, at {time_text(best.frame_ms)}."
@@ -50,7 +53,7 @@ def _present(asked: Asked) -> Plan:
 
 
 def _when_or_content(asked: Asked) -> Plan:
-    return asked.for_the_vlm() if asked.written() else times(asked)
+    return asked.for_the_vlm() if asked.written(every_word=False) else times(asked)
 
 
 WAYS: dict[Kind, Callable[[Asked], Plan]] = {

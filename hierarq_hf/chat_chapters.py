@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from .chat_look import Looker
+from .chat_phrases import capitalised
 from .chat_pictures import Picture
 from .chat_timeline import Timeline, ends
 
@@ -60,11 +61,3 @@ def titled(
         Chapter(part.start / 1000, end / 1000, describe(looker, picture, request))
         for part, end, picture in zip(parts, ends(parts, end_ms), typical, strict=True)
     ]
-
-
-def capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
-def within_a_sentence(text: str) -> str:
-    return text[:1].lower() + text[1:] if re.match(r"[A-Z](?:[a-z]| )", text) else text

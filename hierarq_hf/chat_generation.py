@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import GenerationConfig
-from transformers.generation import GenerateDecoderOnlyOutput
+from transformers.generation import GenerateBeamDecoderOnlyOutput, GenerateDecoderOnlyOutput
 
 from .chat_answers import plan_for
 from .chat_look import Looker
@@ -36,7 +36,11 @@ def generate_rows(
         if plan.text is None:
             pictures = asked.pictures(plan.times)
             output, length = looker.generate(
-                asked.prompt, pictures, generation_config=settings, **options
+                asked.prompt,
+                pictures,
+                state.input_ids[number],
+                generation_config=settings,
+                **options,
             )
             answers += list(getattr(output, "sequences", output)[:, length:].cpu())
         else:
@@ -57,10 +61,16 @@ def generate_rows(
         outputs[0].sequences = sequences
         return outputs[0]
     steps = {name: _by_step(outputs, name, padded.shape[1]) for name in ("scores", "logits")}
+    if all(output and "sequences_scores" in output for output in outputs):
+        scores = torch.cat([output.sequences_scores for output in outputs if output])
+        return GenerateBeamDecoderOnlyOutput(sequences=sequences, sequences_scores=scores)
     return GenerateDecoderOnlyOutput(sequences=sequences, **steps)
 
 
 def _tokens(tokenizer: Any, text: str, settings: GenerationConfig) -> Tensor:
+    stops = settings.stop_strings or []
+    for stop in [stops] if isinstance(stops, str) else stops:
+        text = "".join(text.partition(stop)[:2])
     ids = tokenizer(defused(text, tokenizer), add_special_tokens=False)["input_ids"]
     end = torch.tensor(settings.eos_token_id if settings.eos_token_id is not None else [])
     return torch.tensor([*ids, *end.flatten().tolist()[:1]], dtype=torch.long)

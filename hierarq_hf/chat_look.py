@@ -1,8 +1,8 @@
 """The look: every call of the VLM, through its own processor, chat template and `generate`."""
 
-import inspect
 import threading
 from collections.abc import Callable, Sequence
+from functools import cache, partial
 from itertools import dropwhile
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .chat_encodings import encode_picture, image_tokens, joined, takes_encodings, weights_stamp
 from .chat_pictures import Picture, pixels_of
 from .chat_prompts import PICTURE, Markup, defused, encode, message
 from .configuration_hierarq_chat import HierarQChatConfig
@@ -28,7 +29,6 @@ PICTURE_OPTIONS: dict[str, dict[str, Any]] = {
 # Some VLMs keep state on the module from one token to the next, as Qwen's do their positions.
 ONE_AT_A_TIME = threading.RLock()
 FETCHED_AHEAD, MOST_HELD = 6, 48  # Pictures.
-ENCODING, TOKENS = "encoding", "tokens"  # Keys of `Picture.notes`.
 
 
 class Looker:
@@ -39,6 +39,7 @@ class Looker:
         self.tokenizer, self.markup = processor.tokenizer, Markup.of(processor.apply_chat_template)
         self._pixels: dict[Picture, np.ndarray] = {}
         self._expected: list[Picture] = []
+        self._weights = weights_stamp(vlm)
 
     def expect(self, pictures: Sequence[Picture]) -> None:
         """Name the pictures that may be looked at next, in order.
@@ -67,31 +68,40 @@ class Looker:
         inputs = self._process(text, pictures)
         if reuse and pictures and self._takes_encodings and "pixel_values" in inputs:
             encodings = self._encodings(prompt, pictures, inputs)
-            if encodings and (joined := _joined(encodings)):
+            if encodings and (all_as_one := joined(encodings)):
                 del inputs["pixel_values"]
-                inputs["mm_encoder_outputs"] = {"image": joined}
+                inputs["mm_encoder_outputs"] = {"image": all_as_one}
         return inputs
 
     def _encodings(
-        self, prompt: str, pictures: Sequence[Picture], together: dict[str, Any]
+        self, prompt: str, pictures: Sequence[Picture], inputs: dict[str, Any]
     ) -> list[Any]:
-        """Return each picture's own encoding, or none if the VLM takes it otherwise in company."""
+        """Return each picture's own encoding, for the `inputs` that show them all.
 
-        def image_tokens(inputs: dict[str, Any]) -> int:
-            return int((inputs["input_ids"] == self.vlm.config.image_token_id).sum())
+        There are none if the VLM takes a picture otherwise when alone, as LLaVA-OneVision does.
+        """
 
-        new = {
-            picture: together if len(pictures) == 1 else self._process(prompt, [picture])
-            for picture in pictures
-            if ENCODING not in picture.notes
-        }
-        for picture, inputs in new.items():
-            picture.notes[TOKENS] = image_tokens(inputs)
-        if sum(picture.notes[TOKENS] for picture in pictures) != image_tokens(together):
+        @cache
+        def alone(picture: Picture) -> dict[str, Any]:
+            return inputs if len(pictures) == 1 else self._process(prompt, [picture])
+
+        sizes = [
+            self._noted([x], "tokens", lambda x=x: image_tokens(self.vlm, alone(x)))
+            for x in pictures
+        ]
+        if sum(sizes) != image_tokens(self.vlm, inputs):
             return []
-        for picture, inputs in new.items():
-            picture.notes[ENCODING] = self._encode(inputs)
-        return [picture.notes[ENCODING] for picture in pictures]
+        return [
+            self._noted([x], "encoding", lambda x=x: encode_picture(self.vlm, alone(x)))
+            for x in pictures
+        ]
+
+    def _noted(self, pictures: Sequence[Picture], request: Any, run: Callable[..., Any]) -> Any:
+        """Return what `run` does, or did when last asked so with these pictures and weights."""
+        notes, conditions = pictures[0].notes, (self._weights, [x.number for x in pictures[1:]])
+        if request not in notes or notes[request][0] != conditions:
+            notes[request] = conditions, run()
+        return notes[request][1]
 
     def _process(self, text: str, pictures: Sequence[Picture]) -> dict[str, Any]:
         options = self.config.picture_options
@@ -109,36 +119,37 @@ class Looker:
         """Whether a picture can be encoded once, for all the questions that are shown it."""
         if self.config.plain or self.vlm.training or torch.is_grad_enabled():
             return False
-        takes = inspect.signature(self.vlm.forward).parameters
-        encodes = hasattr(self.vlm.base_model, "get_image_features")
-        return (
-            "mm_encoder_outputs" in takes and encodes and hasattr(self.vlm.config, "image_token_id")
-        )
+        return takes_encodings(self.vlm)
 
-    def _encode(self, inputs: dict[str, Any]) -> Any:
-        encode = self.vlm.base_model.get_image_features
-        taken = {x: inputs[x] for x in inspect.signature(encode).parameters if x in inputs}
-        output = encode(**taken, return_dict=True)
-        # These are all that Transformers' VLMs read of an encoding that they are given.
-        kept = {x: output[x] for x in ("pooler_output", "deepstack_features") if x in output}
-        return type(output), kept
+    def generate(
+        self, prompt: str, pictures: Sequence[Picture], prompt_ids: Tensor, **options: Any
+    ) -> tuple[Any, int]:
+        """Return the output of the VLM's `generate`, and how many of its tokens are the prompt.
 
-    def generate(self, prompt: str, pictures: Sequence[Picture], **options: Any) -> tuple[Any, int]:
-        """Return the output of the VLM's `generate`, and how many of its tokens are the prompt."""
+        The caller's own stopping criteria and logits processors see `prompt_ids` in their place.
+        """
         settings = options["generation_config"]
         is_one_sequence = max(settings.num_beams or 1, settings.num_return_sequences or 1) == 1
 
         def run() -> tuple[Any, int]:
             with ONE_AT_A_TIME:
                 inputs = self.inputs(prompt, pictures, reuse=is_one_sequence)
-                return self.vlm.generate(**inputs, **options), inputs["input_ids"].shape[1]
+                length = inputs["input_ids"].shape[1]
+                hooks = {
+                    name: [
+                        partial(_after_prompt, hook, prompt_ids, length) for hook in options[name]
+                    ]
+                    for name in ("stopping_criteria", "logits_processor")
+                    if options.get(name)
+                }
+                return self.vlm.generate(**inputs, **options | hooks), length
 
         # A live stream asks again at every frame, mostly about the same pictures.
         is_repeatable = len(options) == 1 and not (
             settings.do_sample or settings.return_dict_in_generate
         )
         if pictures and is_repeatable and not self.vlm.training:
-            return _noted(pictures, (prompt, settings.to_json_string()), run)
+            return self._noted(pictures, (prompt, settings.to_json_string()), run)
         return run()
 
     def forward(
@@ -151,9 +162,9 @@ class Looker:
 
     def prompt_about_a_picture(self, words: str) -> str:
         turn = message("user", PICTURE, defused(words, self.tokenizer))
-        prompt = self.processor.apply_chat_template(
-            [turn], add_generation_prompt=True, enable_thinking=False
-        )
+        can_think = "enable_thinking" in str(self.processor.chat_template)
+        at_once = {"enable_thinking": False} if can_think else {}
+        prompt = self.processor.apply_chat_template([turn], add_generation_prompt=True, **at_once)
         return self.tokenizer.decode(
             encode(self.tokenizer, prompt), clean_up_tokenization_spaces=False
         )
@@ -179,7 +190,7 @@ class Looker:
             yes, no = self.first_word_scores(prompt, [picture], ["Yes", "No"]).tolist()
             return yes - no
 
-        return _noted([picture], question, run)
+        return self._noted([picture], question, run)
 
     def say(self, pictures: Sequence[Picture], request: str, most_tokens: int) -> str:
         """Return the VLM's answer to one of our own requests."""
@@ -191,32 +202,9 @@ class Looker:
                 answer = self.vlm.generate(**inputs, **greedy)[0, inputs["input_ids"].shape[1] :]
             return self.tokenizer.decode(answer, skip_special_tokens=True).strip()
 
-        return _noted(pictures, request, run)
+        return self._noted(pictures, request, run)
 
 
-def _noted(pictures: Sequence[Picture], request: Any, run: Callable[[], Any]) -> Any:
-    """Return what `run` does, or did when this was last asked of these pictures."""
-    notes, company = pictures[0].notes, [picture.number for picture in pictures[1:]]
-    if request not in notes or notes[request][0] != company:
-        notes[request] = company, run()
-    return notes[request][1]
-
-
-def _joined(encodings: list[Any]) -> Any:
-    """Return several pictures' encodings as one, or None if their layout is not the usual one."""
-
-    def join(parts: Sequence[Any]) -> Any:
-        return (
-            torch.cat(list(parts))
-            if isinstance(parts[0], Tensor)
-            else [x for part in parts for x in part]
-        )
-
-    kind, first = encodings[0]
-    fields = {"pooler_output": join([x["pooler_output"] for _, x in encodings])}
-    if layers := first.get("deepstack_features"):
-        if not isinstance(layers[0][0], Tensor):
-            return None
-        by_layer = zip(*(x["deepstack_features"] for _, x in encodings), strict=True)
-        fields["deepstack_features"] = [join(layer) for layer in by_layer]
-    return kind(**fields)
+def _after_prompt(hook: Any, prompt_ids: Tensor, length: int, ids: Tensor, scores: Any) -> Any:
+    prompts = prompt_ids.to(ids.device).expand(len(ids), -1)
+    return hook(torch.cat([prompts, ids[:, length:]], 1), scores)

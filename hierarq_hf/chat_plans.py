@@ -1,4 +1,4 @@
-"""One prompt of a state, ready to be answered: its pictures, and the search for what it names."""
+"""One prompt of a state, ready to be answered: the pictures it is shown, and what it looks for."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,11 +9,11 @@ from torch import Tensor
 from .chat_glance import logits
 from .chat_look import Looker
 from .chat_pictures import Picture
-from .chat_presence import Search, Sighting, Sightings, indefinite
+from .chat_presence import Search, Sighting, Sightings
 from .chat_state import HierarQChatState
 from .chat_timeline import Timeline, chapters, ends, merged_down_to, with_frame
 from .chat_wordings import Kind
-from .evidence import MOST_SPANS, Span, clock, spans_by_relevance
+from .evidence import MOST_SPANS, Span, spans_by_relevance
 
 SURELY_NOT = -0.5  # What a question takes for granted is denied only if it fails the test by this.
 
@@ -31,7 +31,6 @@ class Asked:
         self.looker, self.config, self.state, self.number = looker, looker.config, state, number
         self.row, self.end_ms = state.rows[number], state.end_ms(number)
         self.question = self.row.question
-        self.doubted: list[str] = []
         ids = state.input_ids[number, state.attention_mask[number].bool()]
         self.prompt = looker.tokenizer.decode(ids, clean_up_tokenization_spaces=False)
         self.has_video = looker.markup.picture in self.prompt
@@ -53,11 +52,34 @@ class Asked:
         if self.question.kind in (Kind.SUMMARY, Kind.TOPIC):
             times = [part.frame_ms for part in merged_down_to(self.row.timeline, most)]
             return Plan(self.by_length(chapters(self.row.timeline)), times)
+        if self.question.part:  # The bank did not know where that would be.
+            start, end = self.span_ms()
+            inside = [x.frame_ms for x in self._within(self.row.timeline)]
+            return Plan([Span(start / 1000, end / 1000, 1.0)], spread(inside, most))
         slots = sorted(self.state.slots(self.number), key=lambda slot: -slot[1])
         least = slots[0][1] - self.config.picture_margin
         times = [time for time, score in slots[:most] if score >= least]
         assert self.state.moments is not None
         return Plan(spans_by_relevance(self.state.moments, self.number, now_ms), sorted(times))
+
+    def span_ms(self) -> tuple[int, int]:
+        """Return the start and end of what was read, or of the part of it that is asked about."""
+        start, end = self.row.timeline[0].start, self.end_ms
+        if self.question.window:
+            first, last = (round(1000 * seconds) for seconds in self.question.window)
+            return max(first, start), min(max(last, start) + 1000, end)
+        if self.question.part:
+            first, last = (
+                round(end + 1000 * x if x < 0 else start + x * (end - start))
+                for x in self.question.part
+            )
+            return max(first, start), last
+        return start, end
+
+    def _within(self, timeline: Timeline) -> Timeline:
+        start, end = self.span_ms()
+        pairs = zip(timeline, ends(timeline, self.end_ms), strict=True)
+        return tuple(x for x, until in pairs if x.start < end and until > start) or timeline[-1:]
 
     def best_time(self) -> int:
         """Return the time of the frame that best fits the question as a whole."""
@@ -74,34 +96,23 @@ class Asked:
             for time, glance in self._latest():
                 score, most = float(logits(glance[None], subject.text)), self.config.segments
                 timeline = with_frame(timeline, time, 1.0, glance.numpy(), score, most)
-        elif self.question.window:
-            end_ms = min(end_ms, round(1000 * self.question.window[1]) + self.row.gap_ms)
+        elif self.question.window or self.question.part:
+            timeline = self._within(timeline)
+            end_ms = max(self.span_ms()[1], timeline[-1].start + 1000)
             scenes = min(scenes, len(timeline))
         name = self.question.subjects[index]
         return Search(self.looker, name, timeline, self.row.pictures, end_ms, scenes)
 
-    def written(self, index: int = 0) -> list[Sighting]:
-        return self.search(index).written([self.best_time()])
+    def written(self, index: int = 0, every_word: bool = True) -> list[Sighting]:
+        return self.search(index).written([self.best_time()], every_word)
 
     def seen_or_written(self, index: int = 0) -> Sightings:
-        """Find a thing that the question takes for granted. A near miss counts, as `doubted`."""
+        """Find a thing that the question takes for granted. A near miss counts, at its margin."""
         search = self.search(index)
         if (seen := search.sightings()).found:
             return seen
-        if written := self.written(index):
-            return Sightings(written)
-        if (seen := search.sightings(SURELY_NOT)).found:
-            self.doubted.append(self.question.subjects[index])
-        return seen
-
-    def not_seen(self, index: int = 0, opening: str = "") -> Plan:
-        where = "in this video"
-        if self.question.latest == "now":
-            where = "now"
-        elif self.question.latest or self.question.window:
-            where = "in that part of the video"
-        subject = indefinite(self.question.subjects[index])
-        return Plan([], text=f"{opening}I don't see {subject} {where}.")
+        written = self.written(index)
+        return Sightings(written) if written else search.sightings(SURELY_NOT)
 
     def by_length(self, parts: Timeline) -> list[Span]:
         """Return evidence about the whole video: its longest parts, with their shares of it."""
@@ -117,12 +128,13 @@ class Asked:
         return latest[-1:] if is_test else latest
 
 
+def spread(times: Sequence[int], most: int) -> list[int]:
+    """Return the middles of `most` equal parts of `times`."""
+    return sorted({times[(2 * part + 1) * len(times) // (2 * most)] for part in range(most)})
+
+
 def evidence_of(sightings: Sequence[Sighting]) -> list[Span]:
     """Return the best few, with their shares of the evidence."""
     best = sorted(sightings, key=lambda x: -x.margin)[:MOST_SPANS]
     shares = torch.tensor([x.margin for x in best]).softmax(0).tolist()
     return [Span(x.start / 1000, x.end / 1000, y) for x, y in zip(best, shares, strict=True)]
-
-
-def time_text(milliseconds: float) -> str:
-    return clock(milliseconds // 1000)

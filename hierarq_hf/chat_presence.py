@@ -12,6 +12,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 from .chat_look import Looker
+from .chat_phrases import indefinite
 from .chat_pictures import Picture
 from .chat_timeline import SCORE_WEIGHT, Segment, Timeline, distance, ends, merged_while
 
@@ -107,29 +108,21 @@ class Search:
         ran_out = misses < MOST_MISSES and len(self.runs) > most_looks
         return Sightings(believed(parts, least), not (ran_out or is_mixed))
 
-    def written(self, likely_ms: Sequence[int] = ()) -> list[Sighting]:
+    def written(self, likely_ms: Sequence[int] = (), every_word: bool = True) -> list[Sighting]:
         """Return where the subject's words are on screen: in its best run, or at `likely_ms`."""
         found = {}
         for time in dict.fromkeys([*likely_ms, *(run.frame_ms for run, _ in self.runs[:1])]):
             if self.looker.yes_over_no(self.pictures[time], HAS_TEXT) < SURELY_TEXT:
                 continue
             text = self.looker.say([self.pictures[time]], READ, READ_TOKENS)
+            wanted = _stems(self.subject)
+            shared = wanted & _stems(text)
+            if not shared or (every_word and shared != wanted):
+                continue
             for run, end in self.runs:
-                if run.start <= time < end and _stems(self.subject) & _stems(text):
+                if run.start <= time < end:
                     found[run.start] = Sighting(run.start, end, 0.0, time)
         return sorted(found.values())
-
-
-def indefinite(subject: str) -> str:
-    """Return "a giraffe" for "the giraffe", and "any pandas" for "the pandas"."""
-    subject = re.sub(r"^(?:any|some)(?:one|body)\b", "a person", subject)
-    article, _, rest = subject.partition(" ")
-    if article not in ("the", "this", "that", "these", "those", "any") or not rest:
-        return subject
-    noun = re.split(r" (?:in|on|at|of|with|that|who|\w+ing(?= |$))\b", rest)[0].split()[-1]
-    if re.fullmatch(r".*[^su]s|people|men|women|children|water|snow|rain|smoke|food", noun):
-        return f"any {rest}"
-    return f"{'an' if rest[0] in 'aeiou' else 'a'} {rest}"
 
 
 def _are_alike(one: Segment, other: Segment) -> bool:

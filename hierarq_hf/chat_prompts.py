@@ -26,7 +26,15 @@ class Markup:
 
     @classmethod
     def of(cls, render: Callable[..., str]) -> "Markup":
-        """Learn it from `render`, which is a processor's `apply_chat_template`."""
+        """Learn it from `render`, which is a processor's `apply_chat_template`.
+
+        SmolVLM renders a user's picture and X, the answer Y and the user's Z as
+
+            User:<image>X<end>\\nAssistant: Y<end>\\nUser: Z<end>\\nAssistant:
+
+        so `picture` is "<image>", a user's turn lies between "User:" and "<end>\\nAssistant:", and
+        an answer between " " and "<end>".
+        """
         one, two = (render([message("user", *[PICTURE] * n, "\0")]) for n in (1, 2))
         same = len(commonprefix([one, two]))
         size = len(two) - len(one)

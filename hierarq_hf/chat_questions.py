@@ -7,8 +7,11 @@ from .chat_wordings import AROUND_A_SUBJECT, NO_SUBJECT, PLAIN, WORDINGS, Kind, 
 from .typed_now import is_about_now, without_now
 
 MOST_WORDS = 40  # A longer question is none of the simple kinds.
+A_WAIT = (
+    "(after|before) [about|around] * (sec*|min*)"  # "After 20 minutes" in the oven is no place.
+)
 FOREVER = 1e12  # Seconds.
-CLOCK = r"(\d+(?::\d\d){1,2}(?! ?[ap]\.?m)|(?:second|minute) \d+|[\d.]+ ?(?:s|sec\w*|min\w*)\b)"
+CLOCK = r"(\d+(?::\d\d){1,2}(?! ?[ap]\.?m)|(?:second|minute) \d+|[\d.]+ ?(?:sec\w*|min\w*)\b)"
 ORDINALS = {"first": 0, "second": 1, "third": 2, "fourth": 3, "fifth": 4, "last": -1, "final": -1}
 INSTRUCTION = re.compile(
     r"(?:please )?(?:answer|respond|reply|give (?:a|an|only) [\w ]*answer|keep it|be brief|select|"
@@ -17,7 +20,6 @@ INSTRUCTION = re.compile(
 )
 OPTIONS = re.compile(r"(?:^|\s)\(?A[.):]\s.*\s\(?B[.):]\s.*", re.DOTALL)
 BRIEF = re.compile(r"\b(?:one word|single word|brief|short answer|yes or no)", re.IGNORECASE)
-REFERS_BACK = re.compile(r"\b(?:its?|he|him|his|she|her|they|them|their|that one)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Question:
     subjects: tuple[str, ...] = ()  # The things to look for, such as "the red car".
     ordinal: int | None = None  # Which of the subject's appearances: 0 is the first, -1 the last.
     window: tuple[float, float] | None = None  # The seconds that it is about, if it names any.
+    # A part that is known only once the video is: shares of it, or minus seconds from its end.
+    part: tuple[float, float] | None = None
     latest: str = ""  # "now" or "end", if it is about the latest frames.
     is_brief: bool = False  # Whether it asks for a word, not a sentence.
 
@@ -37,8 +41,8 @@ class Question:
         return pattern(asking).sub("", _as_words(self.focus)).strip() or self.focus
 
 
-def recognise(text: str, earlier: str = "") -> Question:
-    """Return what a message asks. `earlier` is the one before, for "What is it doing?"."""
+def recognise(text: str) -> Question:
+    """Return what a message asks."""
     without_options = OPTIONS.sub("", text)
     sentences = [x.strip() for x in re.split(r"(?<=[?!.])\s+|\n", without_options)]
     asked = [x for x in sentences if x and not INSTRUCTION.match(x)]
@@ -48,8 +52,6 @@ def recognise(text: str, earlier: str = "") -> Question:
     # Options need a choice, and several sentences may ask for more than one thing.
     if without_options == text and len(asked) == 1 and words.count(" ") <= MOST_WORDS:
         question = _with_kind(question, words)
-    if earlier and not question.subjects and REFERS_BACK.search(focus):
-        question = replace(question, focus=f"{recognise(earlier).focus} {focus}")
     return question
 
 
@@ -77,7 +79,13 @@ def _with_place(question: Question, words: str) -> tuple[Question, str]:
         question = replace(question, window=(start, stop))
     elif found := re.search(r"(?:in|during|within) the first (\d+ )?(second|minute)s? ", words):
         question = replace(question, window=(0, _seconds((found[1] or "1 ") + found[2])))
-    elif found := re.search(near, words):
+    elif found := re.search(
+        r"(?:in|during|within) the (?:last|final|past) (\d+ )?(second|minute|hour)s? ", words
+    ):
+        question = replace(question, part=(-_seconds((found[1] or "1 ") + found[2]), 1))
+    elif found := pattern("(in|during) the (first|second|last) half [of <video>]").search(words):
+        question = replace(question, part=(0, 0.5) if "first" in found[0] else (0.5, 1))
+    elif (found := re.search(near, words)) and not pattern(A_WAIT).fullmatch(found[0]):
         at = _seconds(found[2])
         windows = {"after": (at, FOREVER), "before": (0, at)}
         question = replace(question, window=windows.get(found[1], (at, at)))
@@ -93,7 +101,7 @@ def _with_place(question: Question, words: str) -> tuple[Question, str]:
 def _seconds(clock: str) -> float:
     numbers = [float(x) for x in re.findall(r"\d+(?:\.\d+)?", clock)]
     total = sum(number * 60**place for place, number in enumerate(reversed(numbers)))
-    return 60 * total if "min" in clock else total
+    return total * (3600 if "hour" in clock else 60 if "min" in clock else 1)
 
 
 def _with_kind(question: Question, words: str) -> Question:
@@ -105,16 +113,21 @@ def _with_kind(question: Question, words: str) -> Question:
         subjects = [_subject(phrase) for phrase in found.groups() if phrase]
         if any(not x or pattern(NO_SUBJECT).fullmatch(x) for x in subjects):
             return question
-        if not subjects and (question.window or question.latest):  # "What happens at 1:30?"
+        if not subjects and (
+            question.window or question.part or question.latest
+        ):  # "What happens at 1:30?"
             return question
-        ordinal = None
-        if kind in (Kind.WHEN, Kind.WHEN_OR_CONTENT, Kind.WHEN_GONE, Kind.HOW_LONG):
-            less_the_verb = pattern("^ how long ... last [for] $").search(words)
-            named = words.rpartition("last")[0] if less_the_verb else words
-            ordinal = next((ORDINALS[x] for x in named.split() if x in ORDINALS), None)
+        ordinal = _ordinal(words) if len(subjects) == 1 and kind != Kind.OPEN else None
         names = tuple(subject.strip().replace(" 's", "'s") for subject in subjects)
         return replace(question, kind=kind, subjects=names, ordinal=ordinal)
     return question
+
+
+def _ordinal(words: str) -> int | None:
+    """Return which appearance is meant by "the second dog", "first appear" or "the last time"."""
+    if words.startswith("how long "):  # There, a "last" at the end is a verb.
+        words = pattern("last [for] $").sub("", words)
+    return next((ORDINALS[x] for x in words.split() if x in ORDINALS), None)
 
 
 def _subject(phrase: str) -> str:

@@ -124,8 +124,8 @@ class HierarQChatState:
         return {time: picture for row in self.rows for time, picture in row.pictures.items()}
 
     def end_ms(self, row: int) -> int:
-        """Return when the last frame that was read leaves the screen."""
-        return int(self.time_ms[row]) + self.rows[row].gap_ms
+        """Return when the last frame that was read leaves the screen, as far as is known."""
+        return int(self.time_ms[row]) + min(self.rows[row].gap_ms, 1000)
 
     def slots(self, row: int) -> list[tuple[int, float]]:
         """Return the time and score of each long-term slot's best frame, oldest first."""
@@ -220,16 +220,14 @@ def _timeline_after(row: Row, seen: list[Seen], most: int) -> tuple[Timeline, in
 
 def _subject_after(subject: Subject, question: Question, seen: list[Seen], most: int) -> Subject:
     """A subject is looked for only in the frames on screen during the question's window."""
-    timeline, (first, last) = subject.timeline, question.window or (0, math.inf)
+    timeline, (first, last) = subject.timeline, question.window or (-math.inf, math.inf)
     for frame in seen:
-        is_early, is_late = (
-            frame.time_ms + frame.gap_ms <= 1000 * first,
-            frame.time_ms > 1000 * last,
-        )
-        if not is_early and not (is_late and timeline):
-            timeline = frame.added_to(
-                timeline, float(logits(frame.glance[None], subject.text)), most
-            )
+        if frame.time_ms <= 1000 * first:
+            timeline = ()  # Of the frames up to its start, only the latest is on screen in it.
+        # The first frame is kept whatever its time: "the beginning" is where the reading began.
+        if frame.time_ms <= 1000 * last or not timeline:
+            score = float(logits(frame.glance[None], subject.text))
+            timeline = frame.added_to(timeline, score, most)
     return subject._replace(timeline=timeline)
 
 

@@ -1,7 +1,8 @@
 """Answers about the whole video, built from its chapters."""
 
-from .chat_chapters import DESCRIBE, describe, titled, within_a_sentence
-from .chat_plans import Asked, Plan, time_text
+from .chat_chapters import DESCRIBE, describe, titled
+from .chat_phrases import time_text, within_a_sentence
+from .chat_plans import Asked, Plan
 from .chat_timeline import chapters, distance, ends
 
 MOST_SUMMARISED, MOST_TOPICS = 16, 3

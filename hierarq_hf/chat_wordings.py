@@ -32,7 +32,8 @@ PHRASES = {
     "be": "is|are|was|were",
     "do": "does|do|did",
     "the": "the|a|an|this|that|these|those",
-    "video": "(the|this|that|my) [whole|entire] (video|clip|film|movie|footage|recording)",
+    "video": "(the|this|that|my) [whole|entire] "
+    "(video|clip|film|movie|footage|recording|lecture|talk|presentation)",
     "scene": "scene|shot|part|segment|section|clip|bit|moment",
     "in_view": "on [the] (screen|camera)|onscreen|in [the] (view|frame|shot|sight|picture|scene)",
     "shown": "[be] (shown|seen|visible|present|displayed|featured|pictured|there|<in_view>)"
@@ -43,7 +44,7 @@ PHRASES = {
     "is_seen": "[<be>] [first|last] (<appear>|<shown>)",
     "we_see": "[<do>|can|could|will] (we|i|you|one) [first|last|get to|can] (see|spot|notice|find)"
     "|[<do>] (<video>|it|they|the camera) (show*|contain*|include*|feature*|have|has|cuts? to)"
-    "|<be> there",
+    "|<be> there|there <be>",
     # "do we see a dog", "does a dog appear", "is a dog shown"
     "a_is_seen": "(<we_see>|shows?|has|features?) A [<shown>]|[<do>|<be>|can|will] A <is_seen>",
     "asks": "<we_see>|<do>|<be>",
@@ -51,9 +52,13 @@ PHRASES = {
     "first": "first|earlier|earliest|sooner",
     "last": "last|later|latest|second",
     "stay": "stays?|lasts?|remains?|goes on|go on|lingers?|gets?|have",
-    "leave": "leaves?|disappears?|vanish*|go away|exits?|ends?|stops?|finish*",
+    "leave": "leaves?|disappears?|vanish*|go away|exits?|ends?|stops?|finish*|left|gone"
+    "|(walk*|driv*|drove|run*|go*|fl*) (off|away|out [of [the] (frame|view|shot|sight)])"
+    "|no longer <shown>",
+    "made": "built|made|born|written|founded|invented|filmed|recorded|taken|shot|published|created",
     "summary": "summary|overview|recap|rundown|synopsis|outline|timeline|tl;?dr",
-    "events": "<video>|it|this|everything|[the] events|what (happen*|is happening|is going on)",
+    "events": "<video>|it|this|everything|[the] events"
+    "|what (happen*|is happening|is going on|goes on) [from start to finish]",
     "beginning": "(at|in|near|towards?) the [very] (beginning|start|outset) (of <video>|<no_of>)"
     "|[in] the [very] (first|opening) (thing|scene|shot|frame)|at first $"
     "|<video> (begins?|starts?) $|^ (what|who) (<is_seen>|<we_see>) first $",
@@ -64,9 +69,12 @@ PHRASES = {
 
 # Ways of saying it that change nothing, and their plain forms. They are applied in turn.
 PLAIN = {
-    "^ (hey|hi|ok|okay|so|and)|please|for me $": "",
+    "^ (hey|hi|ok|okay|so|and)|please": "",
+    "for me $": "",
     "^ ((can|could|would|will) you|i (want|need|would like) [you] to) <no_seeing>": "",
     "^ (tell me|show me|let me know|[do you] know|find [out]|check) <question_next>": "",
+    "^ i'?m looking for": "show me",
+    "^ where <see_next>": "when",
     "^ (if|whether) there <be>": "is there",
     "^ (if|whether)": "does",
     "^ (where|whereabouts|how far) (in|into) <video> <be>": "when do we see",
@@ -76,7 +84,7 @@ PLAIN = {
     "^ [at|around|during|in] (what|which) (time*|point*|seconds?|minutes?|<scene>) <no_of>": "when",
     "^ [for] (how long|how many (seconds|minutes)|how much [screen] time)": "how long",
     "^ [count] (how many [separate|different] times|[on] how many occasions)": "how often",
-    "^ (how frequently|(count|what is) the [number of] times)": "how often",
+    "^ (how frequently|[count|what is] [the] number of times|count the times)": "how often",
     "^ count the (appearances|sightings|visits) of": "how often is there",
     "exactly|roughly|approximately|ever|actually|anywhere|at all|altogether|overall|in total": "",
     "at (any|some) (point|time|moment)": "",
@@ -86,8 +94,8 @@ PLAIN = {
 
 # The first that matches the whole question decides.
 WORDINGS = [
-    (Kind.LENGTH, "how long (<be> <video>|<do> <video> (last|run))"),
-    (Kind.LENGTH, "what is the (length|duration|running time) of <video>"),
+    (Kind.LENGTH, "how long (<be> (<video>|this)|<do> <video> (last|run))"),
+    (Kind.LENGTH, "what is the [total] (length|duration|running time) of <video>"),
     (Kind.TOPIC, "what <be> (<video>|it|this) [mostly|mainly|largely|primarily|all] about"),
     (Kind.TOPIC, "what (<be>|<do>) ... (mostly|mainly|the most|[the] longest) [shown?|about|seen]"),
     (Kind.TOPIC, "what is (the|its) [main|general] (topic|theme|focus|gist|subject) [of <video>]"),
@@ -107,17 +115,18 @@ WORDINGS = [
     (Kind.WHAT_AFTER, "<what_is_seen> (after|following|once) A|after A <what_is_seen>"),
     (Kind.WHAT_AFTER, "what ([<scene>] follow*|is the [next] (<scene>|thing) after) A"),
     (Kind.WHAT_BEFORE, "<what_is_seen> before A|before A <what_is_seen>"),
-    (Kind.WHAT_BEFORE, "what ([<scene>] preced*|leads up to|is the (<scene>|thing) before) A"),
+    (Kind.WHAT_BEFORE, "what ([<scene>] preced*|le* up to|is the (<scene>|thing) before) A"),
     (Kind.IS_BEFORE, "<asks> A before B"),
     (Kind.IS_AFTER, "<asks> A after B"),
     (Kind.HOW_OFTEN, "how often (<a_is_seen>|[<do>|<be>] A)"),
     (Kind.HOW_LONG, "how long [<do>] A <stay> [<shown>] [for]"),
-    (Kind.HOW_LONG, "how long (<a_is_seen>|<do> A|<be> <a_doing>) [for]"),
+    (Kind.HOW_LONG, "how long (<a_is_seen>|<do> A|<be> (<a_doing>|<a_somewhere>)) [for]"),
     (Kind.HOW_LONG, "(how long <be>|what is the (duration|length) of) A <scene>"),
-    (Kind.WHEN_GONE, "when [<do>] A <leave> [the *]"),
+    (Kind.WHEN_GONE, "when [<do>|<be>|has|have] A <leave> [the *] [for the * time]"),
     (Kind.WHEN, "when <a_is_seen>"),
     (Kind.WHEN, "(find|locate|show me|(jump|skip|go|take me) to) A"),
     (Kind.WHEN, "[give me|what is] [the] (timestamps?|time stamps?) (of|for) A"),
+    (Kind.OPEN, "(when|where) <be> ... <made>"),
     (Kind.WHEN_OR_CONTENT, "when [<do>|<be>|will] A"),
     (Kind.PRESENT, "<we_see> A [<shown>]|(<do>|<be>|can) A <is_seen>"),
     (Kind.PRESENT, "(<do>|<be>) <someone>|<any_thing>|<be> <any_thing>"),
@@ -133,18 +142,22 @@ WORDINGS = [
 # Words around a subject that are no part of it.
 AROUND_A_SUBJECT = [
     "^ [the] (first|second|third|last) time [that]",
-    "^ <we_see>",
+    "^ (<we_see>|where)",
+    "again",
     "^ (<the>|any) [*] (<scene>|footage|signs?) (with|of|where|when|showing|in which)",
     "(for the * time|first|last|again|<do>) $",
     "<is_seen> $",
     "(<scene>|<be>|first|last|here) $",
+    "spends?",
 ]
-# What no picture can be searched for.
+# What no picture can be searched for, and what is left of a wording that we don't know.
 NO_SUBJECT = (
     "(it|he|she|they|them) ...|this|that|there|something|anything|<video>|... doing"
     "|<the> [main] (scene|screen|picture|image|background|camera|setting|weather|mood)"
     "|... (sound|audio|music|speaker|narrator|says?|said|saying|mention*|talk* about) ..."
-    "|... (not|no|or|than) ..."
+    "|... (not|no|or|than|takes?|anything|something|wrong|mistakes?|errors?|problems?) ..."
+    "|... (seconds|minutes?|hours?|half|ago|earlier|later|today|yesterday) ..."
+    "|<the> * <the> ...|[of] (them|those|these)"
 )
 
 # The parts that need a regular expression of their own. Each word ends with a space.
@@ -158,8 +171,10 @@ EXPRESSIONS = {
     "<someone>": r"((?:any|some)(?:one|body) (?:\S+ )*)",
     "<doing>": DOING,
     "<a_doing>": rf"((?:\S+ )+{DOING}(?:\S+ )*?)",
+    "<a_somewhere>": r"((?:\S+ )+(?:in|at|on) the \S+ )",
     "<about_it>": r"(?:'s|in|on|at|of|that|with|next) (?:\S+ )+",
     "<no_of>": r"(?!of |is it )",  # Not "the end of the road", or "what time is it".
+    "<see_next>": r"(?=(?:do |can )?(?:we|i|you) see )",
     "<no_seeing>": r"(?!see |spot )",
     "<question_next>": r"(?=wh|how |if )",
     "(": "(?:",

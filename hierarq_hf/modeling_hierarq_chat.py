@@ -299,7 +299,7 @@ class HierarQChatModel(PushesSubfolders, PreTrainedModel, GenerationMixin):
         inputs = {
             name: kwargs.pop(name, None) for name in (*PROMPT_INPUTS, *FRAME_INPUTS, "labels")
         }
-        state = self._read(inputs | {"input_ids": input_ids}, state)
+        state = self._read(inputs | {"input_ids": kwargs.pop("inputs", input_ids)}, state)
         settings = copy.deepcopy(generation_config or GenerationConfig())
         kwargs = settings.update(**kwargs)
         if settings.max_length is not None and settings.max_new_tokens is None:

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from os.path import commonprefix
 from pathlib import Path
@@ -14,9 +15,11 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import BatchFeature
 from transformers.utils import PROCESSOR_NAME
 
+from .chat_follow_ups import Turn, in_context, thread_of
 from .chat_pictures import HeldFrames
 from .chat_prompts import PICTURE, Markup, defused, encode, message
 from .chat_questions import Question, recognise
+from .chat_wordings import Kind
 from .processing_shared import UNSET, VideoProcessorMixin, as_prompts, one_for_each
 from .source_chat import load_vlm_processor, vlm_config_of
 from .source_files import base_of, has_file, resolve_name
@@ -89,6 +92,14 @@ class HierarQChatProcessor(VideoProcessorMixin):
             text_target: The answer to each. It is added to `input_ids`, and `labels` marks it.
             questions: For each prompt, what the memory goes by, in place of the user's last words.
         """
+        prompts = [] if text is None else as_prompts(text)
+        if (
+            isinstance(images, list)
+            and images
+            and len(prompts) == 1
+            and self._markup.is_rendered(prompts[0])
+        ):
+            images = images if isinstance(images[0], list) else [images]  # They are its video.
         sampling = self._sampling(fps, num_frames, start, end)
         clips, prompts = self._rows(videos, images, text, sampling, kwargs)
         data: dict[str, Any] = {}
@@ -139,11 +150,16 @@ class HierarQChatProcessor(VideoProcessorMixin):
         return self._render(safe, **options)
 
     def _options_for(self, chats: list[Messages]) -> dict[str, Any]:
-        asked = [
-            [without_placeholders(words_of(turn)) for turn in chat if turn["role"] == "user"]
-            for chat in chats
-        ]
-        return {"questions": [_last_question(words) for words in asked]}
+        questions = []
+        for chat in chats:
+            said = [without_placeholders(words_of(x)) for x in chat if x["role"] == "user"]
+            question = _last_question(said)
+            if (
+                chat[-1]["role"] != "user"
+            ):  # The answer is begun, and only the VLM can go on with it.
+                question = replace(question, kind=Kind.OPEN, subjects=())
+            questions.append(question)
+        return {"questions": questions}
 
     def _text_inputs(
         self, prompts: list[str], questions: Any, answers: Any, has_video: bool
@@ -187,8 +203,8 @@ class HierarQChatProcessor(VideoProcessorMixin):
 
 
 def _last_question(user_messages: list[str]) -> Question:
-    earlier, last = ["", "", *filter(str.strip, user_messages)][-2:]
-    return recognise(last or "Describe this video.", earlier)
+    *earlier, last = list(filter(str.strip, user_messages)) or ["Describe this video."]
+    return in_context(last, thread_of(last, [Turn(text, "") for text in earlier]))
 
 
 def _padded(rows: list[list[int]], value: int) -> Tensor:

@@ -9,12 +9,19 @@ from transformers import ProcessorMixin
 from .hub_upload import PushesSubfolders
 from .typed_text import tidy, with_template, without_placeholders
 from .video import Clip, Frame, Sampling, frames_of, middles, split_videos
-from .video_messages import Messages, take_video
+from .video_messages import Messages, local_path, take_video
 
 UNSET: Any = object()
 SAMPLING_OPTIONS = "fps", "num_frames", "start", "end"
 # Scripts and pipelines for other models pass these along. Batches are always padded.
-HARMLESS_OPTIONS = {"audio", "padding", "padding_side", "do_sample_frames", "add_special_tokens"}
+HARMLESS_OPTIONS = {
+    "audio",
+    "padding",
+    "padding_side",
+    "do_sample_frames",
+    "do_resize",
+    "add_special_tokens",
+}
 
 
 class VideoProcessorMixin(PushesSubfolders, ProcessorMixin):
@@ -91,6 +98,12 @@ class VideoProcessorMixin(PushesSubfolders, ProcessorMixin):
         start: float | None = None,
         end: float | None = None,
     ) -> Sampling:
+        if isinstance(fps, list):  # Scripts for Qwen give a rate for each video.
+            if len(set(fps)) > 1:
+                raise ValueError(
+                    "The videos of one call share one fps. Give Frames with their times."
+                )
+            fps = fps[0] if fps else UNSET
         return Sampling(self.fps if fps is UNSET else fps, start, end, middles(num_frames))
 
     def _rows(
@@ -102,7 +115,7 @@ class VideoProcessorMixin(PushesSubfolders, ProcessorMixin):
             - HARMLESS_OPTIONS
         ):
             raise TypeError(f"The processor takes no {', '.join(sorted(unknown))}.")
-        if images is not None:
+        if images is not None and len(as_list(images)):
             if videos is not None:
                 raise ValueError("Pass videos or images, not both.")
             videos = [x if isinstance(x, list) else [x] for x in as_list(images)]
@@ -121,7 +134,7 @@ def _unread(video: Any, sampling: Sampling) -> Clip | Iterator[Frame]:
     if isinstance(video, Clip):
         return video
     if isinstance(video, str | os.PathLike):
-        return Clip(video, sampling)
+        return Clip(local_path(video), sampling)
     return frames_of(video, sampling.fps, None, None, None)
 
 

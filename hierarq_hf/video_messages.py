@@ -3,6 +3,7 @@
 import os
 from dataclasses import replace
 from typing import Any
+from urllib.request import url2pathname
 
 from .video import Clip, Frame, Sampling, frames_of, middles, read_frames
 
@@ -45,6 +46,12 @@ def take_video(messages: Messages, sampling: Sampling) -> tuple[Messages, Any]:
     return plain, videos[0] if videos else None
 
 
+def local_path(name: str | os.PathLike) -> str | os.PathLike:
+    """Scripts for other VLMs name a file as file:///path."""
+    is_file_url = isinstance(name, str) and name.startswith("file:///")
+    return url2pathname(os.fspath(name).removeprefix("file://")) if is_file_url else name
+
+
 def words_of(message: dict[str, Any]) -> str:
     return " ".join(part["text"] for part in message["content"] if part["type"] == "text")
 
@@ -68,7 +75,8 @@ def _sampled(part: dict[str, Any], default: Sampling) -> Clip | list[Frame] | No
             raise ValueError(f"{refused.pop()} samples a file. Frames that are given are all read.")
         if isinstance(video, list | tuple):  # It may name its frames' files.
             video = [
-                next(read_frames(x)).image if isinstance(x, str | os.PathLike) else x for x in video
+                next(read_frames(local_path(x))).image if isinstance(x, str | os.PathLike) else x
+                for x in video
             ]
         return list(frames_of(video, fps or default.fps, None, None, None))
     if fps is not None and count is not None:
@@ -82,4 +90,4 @@ def _sampled(part: dict[str, Any], default: Sampling) -> Clip | list[Frame] | No
         sampling = replace(sampling, fps=fps, shares=None)
     if count is not None:
         sampling = replace(sampling, shares=middles(count))
-    return Clip(video, sampling)
+    return Clip(local_path(video), sampling)

@@ -65,6 +65,8 @@ def picture_to_rgb(picture: Any) -> np.ndarray:
     if isinstance(picture, Image.Image):
         return _image_to_rgb(ImageOps.exif_transpose(picture))
     array = np.asarray(picture)
+    if array.ndim == 3 and array.shape[0] == 3 != array.shape[2]:  # As torchvision has it.
+        array = array.transpose(1, 2, 0)
     if array.dtype != np.uint8 or array.ndim != 3 or array.shape[2] != 3:
         raise ValueError(
             f"A frame must be uint8 RGB of shape (height, width, 3), not {array.dtype} of shape "

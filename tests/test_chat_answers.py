@@ -5,7 +5,7 @@ import re
 import pytest
 
 from hierarq_hf import LiveStream, answer_questions, chat_presence, find_chapters, find_moments
-from hierarq_hf.chat_presence import indefinite
+from hierarq_hf.chat_phrases import indefinite
 
 from . import scripted
 from .scripted import footage
@@ -36,7 +36,7 @@ ANSWERS = {
     "When does the dog appear after 0:30?": "From 1:00 to 1:13.",
     "When is the dog?": "From 0:10 to 0:15 and from 1:00 to 1:13.",
     "When does the cat leave?": "At 1:00.",
-    "When does the boat leave?": "It is still there at the end, 1:26.",
+    "When does the boat leave?": "It is still there at 1:25.",
     "How long is the cat on screen?": "45 seconds: from 0:15 to 1:00.",
     "How long is the dog visible?": "18 seconds in all: from 0:10 to 0:15 and from 1:00 to 1:13.",
     "How long does the second dog stay?": "13 seconds: from 1:00 to 1:13.",
@@ -59,7 +59,17 @@ ANSWERS = {
     "Is there a dog at 0:30?": "No, I don't see a dog in that part of the video.",
     "Is there a dog at the beginning?": "No, I don't see a dog in that part of the video.",
     "What colour is the elephant?": "I don't see an elephant in this video.",
-    "What happens at 5:00?": "The video ends at 1:26.",
+    "What happens at 5:00?": "I have seen the video only from 0:00 to 1:26.",
+    "Is there a boat at 1:26?": "I have seen the video only from 0:00 to 1:26.",
+    "Is there a dog in the last 5 seconds?": "No, I don't see a dog in that part of the video.",
+    "Is there a boat in the first half?": "No, I don't see a boat in that part of the video.",
+    "When does the dog appear in the second half of the video?": "From 1:00 to 1:13.",
+    "Is there a dog after the cat?": "Yes: first the cat, at 0:15, and then a dog, at 1:00.",
+    "Which is seen last, the cat or the dog?": "First the cat, at 0:15, and then the dog, at 1:00.",
+    "What comes after the second dog?": "At 1:13, a slide.",
+    "When does the cat leave between 0:20 and 0:30?": "It is still there at 0:30.",
+    "When did the dog leave for the last time?": "At 1:13.",
+    "Is there a rocket launch?": "No, I don't see a rocket launch in this video.",
     "How long is this video?": "86 seconds.",
     "Summarize this video.": "First, a road. At 0:10, a dog. At 0:15, a cat. "
     "At 1:00, a dog. At 1:13, a slide. At 1:20, a boat.",
@@ -177,3 +187,25 @@ def test_a_near_miss_is_a_no_if_asked_and_a_doubt_if_taken_for_granted(parts, mo
     assert ask(parts, "Is there a cat?").text.startswith("No, ")
     said = ask(parts, "When does the cat appear?").text
     assert said == "From 0:15 to 1:00. I am unsure that I saw a cat."
+
+
+def test_a_stream_can_be_asked_about_a_time_at_every_frame(parts):
+    stream, said = LiveStream(*parts, [question := "Is there a dog at 0:11?"]), []
+    for frame in DAY[:17]:
+        stream.add_frames(frame)
+        said.append(stream.answers()[question].text[:6])
+    assert said == ["I have"] * 11 + ["Yes, a"] * 6
+
+
+def test_a_time_is_answered_by_the_frame_on_screen_then(parts):
+    assert ask(parts, "Is there a road at 0:07?", DAY[::10]).text == "Yes, at 0:00."
+    later = DAY[12:]
+    assert ask(parts, "Is there a road at 0:01?", later).text.startswith(
+        "I have seen the video only from 0:12"
+    )
+    assert ask(parts, "Is there a dog at the beginning?", later).evidence[0][:2] == (12, 13)
+
+
+def test_the_last_of_too_many_appearances_is_hedged(parts):
+    said = ask(parts, "When does a man last appear?", footage(*[("road", 5), ("man", 4)] * 40)).text
+    assert said.endswith("more often than I could check.")

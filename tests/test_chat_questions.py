@@ -101,6 +101,25 @@ open|penguins|How many penguins are there?
 open|the zebra|What does the zebra eat?
 open||What is the password?
 open||Who won the race?
+open||When was this cathedral built?
+open||Where was this filmed?
+open||Is there anything wrong with my golf swing?
+open||How long does the recipe take?
+open||Which appears earliest - the train, the bus or the ferry?
+open||How many of them are there?
+when gone|the lecturer|When does the lecturer walk out of frame?
+when gone|the truck|what time did the truck drive off
+when gone|the boat|When is the boat gone?
+when gone|my bike|At what point is my bike no longer there?
+when|the eiffel tower|Show me where we see the Eiffel Tower
+when|the sunset|I'm looking for the part with the sunset
+how long|the dog in the garden|How long is the dog in the garden?
+how long|the kids swimming|How much time do the kids spend swimming?
+how often|a corner kick|number of times there's a corner kick?
+what before|the penalty|what led up to the penalty
+present|any code|Does this lecture show any code?
+summary||Could you summarise the lecture for me please?
+length||What's the total duration of the recording?
 open||How long is the bridge?
 open||Is it raining?
 open||Why is he laughing?
@@ -130,6 +149,8 @@ def test_a_wording(line):
         ("Who is at the door now?", None, "now"),
         ("Is the van still there?", None, "now"),
         ("What is at the end of the road?", None, ""),
+        ("What was popular after the 1950s?", None, ""),
+        ("Does she take it out after 20 minutes?", None, ""),
         ("Is the meeting at 10:30 am?", None, ""),
     ],
 )
@@ -142,11 +163,6 @@ def test_a_part_of_the_video(text, window, latest):
 def test_options_and_instructions_do_not_reach_the_memory():
     text = "When does the dog appear?\nA. First\nB. Last\nAnswer with the option's letter."
     assert (recognise(text).focus, recognise(text).kind) == ("When does the dog appear?", Kind.OPEN)
-
-
-def test_a_follow_up_keeps_its_subject():
-    assert "bicycle" in recognise("What colour is it?", "Is there a bicycle?").focus
-    assert "bicycle" not in recognise("Who is singing?", "Is there a bicycle?").focus
 
 
 def test_a_description_is_looked_for_as_it_stands():

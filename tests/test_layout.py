@@ -16,8 +16,9 @@ PAPER += " configuration_hierarq modeling_hierarq processing_hierarq"
 QFORMER = "inputs keys language layers modulator network parts probes prompts relevance"
 QFORMER += " scoring state streams"
 CHAT_MODEL = "source_chat configuration_hierarq_chat modeling_hierarq_chat processing_hierarq_chat"
-CHAT = "answers chapters generation glance look loss pictures plans presence prompts questions"
-CHAT += " state summaries timeline times wordings"
+CHAT = "answers chapters encodings follow_ups generation glance look loss pictures"
+CHAT += " plans presence prompts questions"
+CHAT += " phrases state summaries timeline times wordings"
 
 
 def files(names, prefix=""):

@@ -319,3 +319,53 @@ def test_the_vlm_is_not_run_again_until_its_pictures_change(chat, monkeypatch):
     answers(chat, state=state, do_sample=True)
     answers(chat, state=model.step(processor(videos=video(1, 1)), state))
     assert len(calls) == 3
+
+
+def test_what_a_state_has_noted_is_not_used_with_other_weights(vlms):
+    model, processor = load(vlms)
+    inputs = processor(videos=video(3), text="What is red?")
+    state = model.step(inputs, model.start(inputs))
+    before = model.generate(state=state)
+    with torch.no_grad():
+        model.vlm.lm_head.weight.neg_()
+    assert model.generate(state=state).equal(model.generate(**inputs))
+    assert not model.generate(state=state).equal(before)
+
+
+def test_the_habits_of_a_stock_script(chat, clip):
+    model, processor = chat
+    rendered = processor.apply_chat_template(
+        conversation({"type": "image"}, {"type": "image"}), add_generation_prompt=True
+    )
+    inputs = processor(
+        text=[rendered], images=list(map(Image.fromarray, video(2))), fps=[2.0], do_resize=False
+    )
+    assert [x.time for x in inputs["video_sources"][0].frames()] == [0, 0.5]
+    length = inputs.input_ids.shape[1]
+
+    def after_four(ids, scores):
+        return torch.tensor([ids.shape[1] >= length + 4])
+
+    assert model.generate(
+        inputs=inputs.pop("input_ids"), **inputs, stopping_criteria=[after_four]
+    ).shape == (1, length + 4)
+    asked = processor(videos=clip, images=[], text="How long is this video?", num_frames=1)
+    assert answers(chat, asked) == ["6 seconds."] and answers(
+        chat, asked, stop_strings=["sec"]
+    ) == ["6 sec"]
+    both = processor(videos=video(5), text=["What is red?", "Why?"])
+    beams = model.generate(**both, num_beams=2, return_dict_in_generate=True, output_scores=True)
+    assert beams.sequences_scores.shape == (2,)
+
+
+def test_a_follow_up_keeps_its_subject_and_a_begun_answer_is_the_vlms(chat):
+    def asked(*texts, **options):
+        turns = [{"role": ("user", "assistant")[n % 2], "content": x} for n, x in enumerate(texts)]
+        return chat[1].apply_chat_template(turns, tokenize=True, return_dict=True, **options)[
+            "questions"
+        ][0]
+
+    thread = "Is there a bicycle?", "Yes.", "What colour is it?", "Red.", "When does it leave?"
+    assert "bicycle" in asked(*thread[:3]).focus and asked(*thread).subjects == ("a bicycle",)
+    assert "bicycle" not in asked(*thread[:2], "Who is singing?").focus
+    assert asked("How long is this video?", "It is", continue_final_message=True).kind == "open"

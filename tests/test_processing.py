@@ -28,6 +28,7 @@ def test_paths_pictures_and_arrays_give_the_same_inputs(processor, clip):
     pictures = [Image.fromarray(image).convert("RGBA") for image in array]
     forms = [clip, [clip], [[clip]], read_frames(clip, 2), list(read_frames(clip, 2))]
     forms += [array, array[None], [array], list(array), torch.tensor(array), pictures, [pictures]]
+    forms += [torch.tensor(array).permute(0, 3, 1, 2), clip.as_uri()]
     for form in forms:
         assert_close(dict(processor(videos=form, fps=2)), dict(expected))
 
@@ -78,7 +79,7 @@ def test_special_tokens_that_a_user_types_stay_text(processor):
         ({"text": "dog " * 600}, "limit is 512"),
         ({"videos": []}, "no frames"),
         ({"videos": video(2) / 255}, "uint8"),
-        ({"videos": video(2).transpose(0, 3, 1, 2)}, "height, width, 3"),
+        ({"videos": video(2)[..., :2]}, "height, width, 3"),
         ({"videos": [video(1), video(1)], "text": ["a", "b", "c"]}, "2 videos, but 3 prompts"),
         ({"videos": [["a.mp4", "b.mp4"]]}, "reads one"),
         ({"text": ["a", "b"], "text_target": "c"}, "text_target has 1"),

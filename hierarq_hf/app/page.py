@@ -16,8 +16,8 @@ from starlette.staticfiles import StaticFiles
 
 from ..asking.conversation import RecentConversations
 from ..asking.demo import write_demo_clip
-from ..asking.follow_ups import Turn
 from ..asking.listening import Listener
+from ..chat_follow_ups import Turn
 from ..commands.results import check_answers, json_line
 from ..storage.cache import FeatureCache
 from ..storage.files import scratch_folder

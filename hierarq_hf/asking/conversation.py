@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import torch
 
 from ..chat_chapters import Chapter
+from ..chat_follow_ups import Turn, thread_of
 from ..storage.cache import FeatureCache
 from ..storage.fingerprints import of_status
 from ..video import Clip, Sampling
 from .answering import Answer, Group, Reading, Trace
 from .chapters import chapters_in_chunks
 from .families import family_of
-from .follow_ups import Turn, thread_of
 from .listening import Listener, WordStreamer, stoppable
 
 # Of features: nine hours of glances, or three minutes for the paper's family. A longer video's

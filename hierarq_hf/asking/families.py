@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..chat_follow_ups import Turn, in_context
 from ..chat_prompts import PICTURE, message
 from ..chat_questions import looking_for
 from ..chat_state import HierarQChatState
@@ -18,7 +19,6 @@ from ..qformer_probes import ANY_TIME, probe_from_description, probe_from_questi
 from ..qformer_prompts import encode_prompts, tokenize_options
 from ..qformer_state import HierarQState
 from ..typed_text import tidy
-from .follow_ups import Turn, in_context
 
 Chunks = Iterable[Mapping[str, Any]]  # Inputs of `step`.
 MOST_TURNS = 4  # That a VLM is shown before a follow-up.

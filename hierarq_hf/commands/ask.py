@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ..asking.answering import Reading, Trace
-from ..asking.display import one_line, span_records, span_text
+from ..asking.display import one_line, span_records, times_text
 from ..typed_text import check_characters
 from . import ask_table
 from .common import Footage, prompts_for, say
@@ -23,6 +23,8 @@ def run(args: argparse.Namespace) -> None:
 def _ask_about_footage(args: argparse.Namespace) -> None:
     if not all(map(str.strip, args.options)):
         raise ValueError("An option is empty.")
+    if len(set(args.options)) == 1:
+        raise ValueError("--options needs at least two answers to choose from.")
     for option in args.options:
         check_characters(option)
     footage = Footage(args)
@@ -54,7 +56,7 @@ def _ask_about_footage(args: argparse.Namespace) -> None:
             print(one_line(f"{video}: {line}" if footage.is_folder else line), flush=True)
             # Not on standard output, which a program may take for the answer.
             if evidence and len(trace.times) > 1:
-                say(f"Evidence, best first: {', '.join(map(span_text, evidence[:3]))}")
+                say(f"Evidence, best first: {times_text(evidence)}")
         if args.plot:
             plot_answers(args.plot, asked, answers, trace, footage.clip(video))
 

@@ -2,13 +2,12 @@
 
 import pytest
 
-from hierarq_hf import HierarQChatModel, Span, answer_questions, chat_glance, read_frames
+from hierarq_hf import HierarQChatModel, Span, answer_questions, chat_glance, chat_look, read_frames
 from hierarq_hf.asking import conversation as conversation_module
 from hierarq_hf.asking.conversation import Conversation
 from hierarq_hf.asking.display import times_text
-from hierarq_hf.asking.follow_ups import Turn, thread_of
 from hierarq_hf.asking.listening import Listener, Stopped
-from hierarq_hf.chat_look import Looker
+from hierarq_hf.chat_follow_ups import Turn, thread_of
 from hierarq_hf.storage.cache import FeatureCache
 from hierarq_hf.video import Clip
 
@@ -114,7 +113,7 @@ def count_calls(monkeypatch, owner, name):
 
 def test_no_frame_is_glanced_at_or_encoded_twice_within_the_limits(chat, clip, monkeypatch):
     glances = count_calls(monkeypatch, chat_glance, "glance_at")
-    encodings = count_calls(monkeypatch, Looker, "_encode")
+    encodings = count_calls(monkeypatch, chat_look, "encode_picture")
     conversation = talk(chat, clip)
     answer = conversation.ask("What is red?").answer
     once = len(glances), len(encodings)

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..chat_questions import REFERS_BACK, Question, recognise
-from ..chat_wordings import Kind
+from .chat_questions import Question, recognise
+from .chat_wordings import Kind
 
+REFERS_BACK = re.compile(r"\b(?:its?|he|him|his|she|her|they|them|their|that one)\b", re.IGNORECASE)
 # Follow-ups that have no "it" or "she" in them.
 GOES_ON = re.compile(
     r"(?:and |so )?(?:why|how so|where|when|who|for how long|how (?:many(?: are there)?|often)"

@@ -1,0 +1,68 @@
+"""The words that computed answers are made of: times, lengths, counts, and "I don't see"."""
+
+import re
+from collections.abc import Sequence
+
+from .chat_questions import Question
+from .evidence import clock
+
+MOST_LISTED = 5
+
+
+def indefinite(subject: str) -> str:
+    """Return "a giraffe" for "the giraffe", and "any pandas" for "the pandas"."""
+    subject = re.sub(r"^(?:any|some)(?:one|body)\b", "a person", subject)
+    article, _, rest = subject.partition(" ")
+    if article not in ("the", "this", "that", "these", "those", "any") or not rest:
+        return subject
+    noun = re.split(r" (?:in|on|at|of|with|that|who|\w+ing(?= |$))\b", rest)[0].split()[-1]
+    if re.fullmatch(r".*[^su]s|people|men|women|children|water|snow|rain|smoke|food", noun):
+        return f"any {rest}"
+    return f"{'an' if rest[0] in 'aeiou' else 'a'} {rest}"
+
+
+def not_seen(question: Question, index: int = 0) -> str:
+    where = "in this video"
+    if question.latest == "now":
+        where = "now"
+    elif question.latest or question.window or question.part:
+        where = "in that part of the video"
+    return f"I don't see {indefinite(question.subjects[index])} {where}."
+
+
+def unsure(subject: str) -> str:
+    return f"I am unsure that I saw {indefinite(subject)}."
+
+
+def time_text(milliseconds: float) -> str:
+    return clock(milliseconds // 1000)
+
+
+def length_text(milliseconds: float) -> str:
+    seconds = max(round(milliseconds / 1000), 1)
+    text = f"{seconds} second{'s' if seconds > 1 else ''}"
+    return text if seconds < 120 else f"{text} (about {round(seconds / 60)} minutes)"
+
+
+def count_text(number: int) -> str:
+    return f"{number} time{'s' if number > 1 else ''}"
+
+
+def ranges_text(spans_ms: Sequence[Sequence[float]]) -> str:
+    """Write spans, each of which begins with its start and its end."""
+    pairs = [(start, max(end, start + 1000)) for start, end, *_ in spans_ms]
+    return listed([f"from {time_text(start)} to {time_text(end)}" for start, end in pairs])
+
+
+def listed(items: list[str]) -> str:
+    if len(items) > MOST_LISTED + 1:
+        items = [*items[:MOST_LISTED], f"{len(items) - MOST_LISTED} more times"]
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def within_a_sentence(text: str) -> str:
+    return text[:1].lower() + text[1:] if re.match(r"[A-Z](?:[a-z]| )", text) else text
