@@ -42,10 +42,11 @@ class Glancer:
         name: str | os.PathLike = "hierarq-chat",
         dtype: torch.dtype = torch.float32,
         device: str | torch.device = "cpu",
+        config: HierarQChatConfig | None = None,
     ) -> "Glancer":
         """Load the SigLIP of whatever `HierarQChatModel.from_pretrained` takes."""
         base = base_of(name, {})
-        config = chat_config_of(base, {})
+        config = config or chat_config_of(base, {})
         options: dict[str, Any] = {"dtype": "auto", "output_loading_info": True}
         if vlm_config_of(base, {}) is None:  # A converted checkpoint holds its own.
             source, folder = base, GLANCE_TOKENIZER
@@ -100,7 +101,6 @@ def _load_tokenizer(source: str, folder: str) -> Any:
 
 def saved_fps(name: str) -> float | None:
     """Return the rate of a chat model's processor, which is slow to load and not needed here."""
-    for place in resolve_name(name), base_of(name, {}):
-        if file := has_file(place, PROCESSOR_NAME, {}):
-            return json.loads(Path(file).read_bytes()).get("fps", 1.0)
-    return 1.0
+    file = has_file(resolve_name(name), PROCESSOR_NAME, {})
+    file = file or has_file(base_of(name, {}), PROCESSOR_NAME, {})
+    return json.loads(Path(file).read_bytes()).get("fps", 1.0) if file else 1.0

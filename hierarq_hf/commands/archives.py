@@ -13,6 +13,7 @@ from ..asking.archive import Match
 from ..asking.cutting import save_part
 from ..asking.display import spreadsheet_text
 from ..asking.glancer import Glancer
+from ..configuration_hierarq_chat import HierarQChatConfig
 from ..evidence import clock
 from ..storage.files import staged
 from ..storage.new_files import new_file
@@ -25,14 +26,16 @@ from .runtime import load_config, model_folders, pick_device, pick_dtype
 COLUMNS = "query", "video", "start", "end", "score"
 
 
-def load_glancer(args: argparse.Namespace, device: str | None) -> Glancer:
-    """Load it in the precision that the whole model would have, so that they share glances."""
+def load_glancer(args: argparse.Namespace, device: str | None) -> Glancer | None:
+    """Load it in the whole model's precision, to share glances. The paper's family has none."""
     place, config, settings = pick_device(device), load_config(args.model), dict(args.set)
+    if not isinstance(config, HierarQChatConfig):
+        return None
     if unknown := sorted(settings.keys() - config.to_dict().keys()):
         raise ValueError(f"{args.model} has no setting called {', '.join(unknown)}.")
     dtype = getattr(torch, args.dtype) if args.dtype else pick_dtype(config, place)
     with reading_weights(args.model):
-        glancer = Glancer.from_pretrained(args.model, dtype, place)
+        glancer = Glancer.from_pretrained(args.model, dtype, place, config)
     glancer.config.update(settings)
     glancer.config.validate()
     return glancer

@@ -1,13 +1,11 @@
 import argparse
 import os
 from collections import Counter
-from typing import Any
 
 from accelerate.utils import gather_object
 
 from ..asking.glancer import saved_fps
 from ..asking.indexing import Indexer
-from ..sources import is_paper_model
 from ..storage.cache import FeatureCache
 from ..video import Clip, Sampling, check_fps, list_videos
 from .addresses import check_exists
@@ -44,8 +42,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _load(args: argparse.Namespace, device: str | None) -> tuple[FeatureCache, float | None]:
-    if not is_paper_model(args.model):
-        glancer: Any = load_glancer(args, device)
+    if glancer := load_glancer(args, device):
         return FeatureCache(glancer, glancer, args.cache_gb), args.fps or saved_fps(args.model)
     processor = load_processor(args.model, args.fps)
     model = load_model(args.model, device, args.dtype, args.quantize, **dict(args.set))

@@ -6,7 +6,6 @@ from ..asking.display import one_line, span_text
 from ..asking.finding import check_top, checked_text
 from ..asking.glancer import saved_fps
 from ..evidence import Span
-from ..sources import is_paper_model
 from ..video import check_fps, check_video, list_videos
 from .addresses import check_exists
 from .archives import check_saving, load_glancer, refuse_broken, save_results
@@ -17,12 +16,11 @@ from .results import json_line
 def run(args: argparse.Namespace) -> None:
     check_exists(args.folder)
     _check_queries(args)
-    if is_paper_model(args.model):
-        raise ValueError(f"{args.model} has no glances to search by. Use a chat model, or `find`.")
     videos = list_videos(args.folder)
     check_saving(args, Path(args.folder), [*videos, *args.like])
+    if (glancer := load_glancer(args, args.device)) is None:
+        raise ValueError(f"{args.model} has no glances to search by. Use a chat model, or `find`.")
     fps = args.fps or saved_fps(args.model)
-    glancer = load_glancer(args, args.device)
     archive = Archive(glancer, videos, fps, cache_gb=args.cache_gb, report=say)
     queries, results = [*args.queries, *args.like], {}
     for query in queries:
