@@ -12,7 +12,7 @@ from ..video import Frame
 from ..video_sampling import milliseconds
 from .judges import judge_for
 
-SURE = 1.0  # A frame that passes the test by less is believed only if the next passes too.
+SURE = 0.25  # A frame that passes the test by less is believed only if the next passes too.
 
 
 class Alert(NamedTuple):

@@ -1,13 +1,14 @@
 """For alerts: by how much each frame passes each family's test of presence, in logits."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ..chat_glance import logits
+from ..chat_look import Looker
 from ..chat_pictures import Picture
 from ..chat_presence import LIKE_DISTANCE, LIKE_SCORE, margin_of
 from ..chat_timeline import Timeline, is_new_scene, with_frame
@@ -17,8 +18,9 @@ from .families import ChatFamily, PaperFamily, family_of
 from .finding import check_numbers, checked_text, subject_of
 from .runs import ALIKE
 
-MOST_LOOKED = 32  # Pictures whose looks are kept, to stand for later ones that are like them.
-CLEAR = 1.0  # Logits. A look at a merely similar picture is trusted only by this margin.
+MOST_LOOKED = 24  # For each thing: looks that are kept, to stand for later ones.
+CLEAR = 1.0  # Logits. A look at a merely similar picture is trusted only by this margin,
+LOOK_DRIFT = 1.5  # and by this much more for each logit by which the score has moved against it.
 
 
 def _features(model: Any, processor: Any, frame: Frame) -> dict[str, Any]:
@@ -26,59 +28,66 @@ def _features(model: Any, processor: Any, frame: Frame) -> dict[str, Any]:
     return model.with_features(chunk)
 
 
+class Look(NamedTuple):
+    """A frame that the VLM was asked about, for one thing."""
+
+    picture: Picture  # It keeps the answer.
+    glance: Tensor
+    score: float
+
+
 class ChatJudge:
-    """Glances at every frame, and looks only at those for which no earlier look can stand."""
+    """Glances at every frame, and looks for a thing only where no earlier look can stand."""
 
     def __init__(self, model: Any, processor: Any, descriptions: Sequence[str]) -> None:
         self.model, self.processor = model, processor
         self.subjects = [subject_of(model, x) for x in descriptions]
+        self.looks: list[list[Look]] = [[] for _ in descriptions]  # The latest used comes last.
         self.timeline: Timeline = ()
         self.scenes = 0
-        # Each picture keeps what the VLM said of it. The one that was of use last comes last.
-        self.looked: dict[Picture, Tensor] = {}
 
     def margins(self, frame: Frame, are_present: Sequence[bool]) -> list[float]:
-        glance = _features(self.model, self.processor, frame)["frame_features"][0, 0]  # (1, width)
-        self._count_scenes(glance[0].numpy())
-        if self.looked:
-            distances = (torch.cat(list(self.looked.values())) - glance).square().sum(1)
-            nearest, distance = list(self.looked)[int(distances.argmin())], float(distances.min())
-            if distance < LIKE_DISTANCE:
-                before = self.looked[nearest] = self.looked.pop(nearest)
-                margins = self._margins(nearest, glance)
-                if distance <= ALIKE or self._is_as_it_was(margins, are_present, before, glance):
-                    return margins
-        picture = Picture(frame.image)
-        picture.keep(self.model.config.picture_size)
-        self.looked[picture] = glance
-        if len(self.looked) > MOST_LOOKED:
-            del self.looked[next(iter(self.looked))]
-        return self._margins(picture, glance)
-
-    def _is_as_it_was(
-        self, margins: list[float], are_present: Sequence[bool], before: Tensor, glance: Tensor
-    ) -> bool:
-        """Whether nothing is near to arriving or leaving, by a similar picture's look."""
-        for (_, text), margin, is_present in zip(self.subjects, margins, are_present, strict=True):
-            rise = float(logits(glance, text) - logits(before, text))
-            lead, loss = (margin, -rise) if is_present else (-margin, rise)
-            # The look may have moved as well, the more so the further the score has.
-            if lead < CLEAR + max(loss - LIKE_SCORE, 0):
-                return False
-        return True
-
-    def _margins(self, picture: Picture, glance: Tensor) -> list[float]:
-        looker = self.model.looker()
-        margins = [
-            margin_of(looker, subject, picture, float(logits(glance, text)), self.scenes)
-            for subject, text in self.subjects
-        ]
+        glance = _features(self.model, self.processor, frame)["frame_features"][0, 0, 0]
+        self._count_scenes(glance.numpy())
+        looker, picture, margins = self.model.looker(), Picture(frame.image), []
+        things = zip(self.subjects, self.looks, are_present, strict=True)
+        for (subject, text), looks, is_present in things:
+            new = Look(picture, glance, float(logits(glance[None], text)))
+            margins.append(self._margin(looker, subject, looks, new, is_present))
         check_numbers(torch.tensor(margins))
         return margins
+
+    def _margin(
+        self, looker: Looker, subject: str, looks: list[Look], new: Look, is_present: bool
+    ) -> float:
+        if looks:
+            nearest = int(np.argmin([_distance(look, new) for look in looks]))
+            margin = margin_of(looker, subject, looks[nearest].picture, new.score, self.scenes)
+            if _can_stand(looks[nearest], new, margin, is_present):
+                looks.append(looks.pop(nearest))
+                return margin
+        new.picture.keep(self.model.config.picture_size)
+        looks.append(new)
+        del looks[:-MOST_LOOKED]
+        return margin_of(looker, subject, new.picture, new.score, self.scenes)
 
     def _count_scenes(self, glance: np.ndarray) -> None:
         self.scenes += is_new_scene(self.timeline, glance)
         self.timeline = with_frame(self.timeline, 0, 1.0, glance, 0.0, self.model.config.segments)
+
+
+def _distance(one: Look, other: Look) -> float:
+    return float((one.glance - other.glance).square().sum())
+
+
+def _can_stand(old: Look, new: Look, margin: float, is_present: bool) -> bool:
+    """Whether a new look would change nothing. `margin` is the new frame's, by the old look."""
+    distance, rise = _distance(old, new), new.score - old.score
+    if distance <= ALIKE and abs(rise) < LIKE_SCORE:
+        return True
+    # How far the thing is from arriving or leaving, and how far its score has moved that way.
+    lead, drift = (margin, -rise) if is_present else (-margin, rise)
+    return distance < LIKE_DISTANCE and lead >= CLEAR + LOOK_DRIFT * max(drift, 0)
 
 
 class PaperJudge:

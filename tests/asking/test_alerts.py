@@ -4,9 +4,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 
 from hierarq_hf import Frame, read_frames, watch_for
 from hierarq_hf.asking.alerts import SURE, Presence
+from hierarq_hf.asking.judges import Look, _can_stand
 from hierarq_hf.chat_presence import EDGE
 from hierarq_hf.commands import alerting
 
@@ -41,6 +43,23 @@ def test_like_frames_need_one_look(chat, monkeypatch):
     assert [x[:3] for x in alerts] == ALERTS
     assert [scripted.thing_in(x.picture) for x in alerts] == ["dog", "road", "cat", "road"]
     assert len(looks) == 3 * 3
+
+
+@pytest.mark.parametrize(
+    ("distance", "rise", "margin", "stands"),
+    [
+        (0.01, 0.0, -0.1, True),  # The same picture needs no second look, however near the call.
+        (0.01, 3.0, -2.0, False),  # Something small has come.
+        (0.15, 2.5, -2.4, False),
+        (0.15, -2.0, -2.4, True),  # It is only less like the thing.
+        (0.15, 0.0, -0.5, False),
+        (0.90, 0.0, -9.0, False),  # Another scene.
+    ],
+)
+def test_an_old_look_stands_only_if_nothing_may_have_arrived(distance, rise, margin, stands):
+    old, new = Look(None, torch.zeros(1), 0.0), Look(None, torch.tensor([distance]).sqrt(), rise)
+    assert _can_stand(old, new, margin, is_present=False) == stands
+    assert _can_stand(old, new._replace(score=-rise), -margin, is_present=True) == stands
 
 
 def test_the_command_prints_alerts_and_saves_arrivals(run, looks):
