@@ -37,7 +37,13 @@ def python_in(page):
 
 @pytest.mark.parametrize(
     ("page", "answers"),
-    [("README.md", 2), ("docs/asking.md", 4), ("docs/live.md", 2), ("docs/chat.md", 1)],
+    [
+        ("README.md", 2),
+        ("docs/asking.md", 4),
+        ("docs/live.md", 2),
+        ("docs/chat.md", 1),
+        ("docs/search.md", 3),
+    ],
 )
 def test_a_pages_python(page, answers, capsys):
     exec(python_in(page), {})
