@@ -7,7 +7,7 @@ those answers are worked out from the memory, and it only confirms and describes
 from collections.abc import Callable
 
 from .chat_phrases import not_seen, ranges_text, time_text
-from .chat_plans import SURELY_NOT, Asked, Plan, evidence_of
+from .chat_plans import Asked, Plan, evidence_of
 from .chat_presence import look_for
 from .chat_summaries import summary, topic
 from .chat_times import neighbour, order, times, video_length
@@ -33,10 +33,10 @@ def plan_for(asked: Asked) -> Plan:
 def _unless_absent(asked: Asked) -> Plan:
     for subject in asked.question.subjects:
         best = asked.row.pictures[asked.best_time()]
-        is_plain = look_for(asked.looker, subject, best) >= SURELY_THERE
-        if not (
-            is_plain or asked.search().first_seen(SURELY_NOT) or asked.written(every_word=False)
-        ):
+        if look_for(asked.looker, subject, best) >= SURELY_THERE:
+            continue
+        search = asked.search()
+        if not (search.first_seen(-search.doubt) or asked.written(every_word=False)):
             return Plan([], text=not_seen(asked.question))
     return asked.for_the_vlm()
 

@@ -15,8 +15,6 @@ from .chat_timeline import Timeline, chapters, ends, merged_down_to, with_frame
 from .chat_wordings import Kind
 from .evidence import MOST_SPANS, Span, spans_by_relevance
 
-SURELY_NOT = -0.5  # What a question takes for granted is denied only if it fails the test by this.
-
 
 class Plan(NamedTuple):
     """How a prompt is answered: by the VLM from some pictures, or with a text that was computed."""
@@ -112,7 +110,7 @@ class Asked:
         if (seen := search.sightings()).found:
             return seen
         written = self.written(index)
-        return Sightings(written) if written else search.sightings(SURELY_NOT)
+        return Sightings(written) if written else search.sightings(-search.doubt)
 
     def by_length(self, parts: Timeline) -> list[Span]:
         """Return evidence about the whole video: its longest parts, with their shares of it."""

@@ -21,11 +21,12 @@ from .chat_timeline import SCORE_WEIGHT, Segment, Timeline, distance, ends, merg
 CAPTION, ANYTHING = "a photo of {}.", "an object"
 GLANCE_WEIGHT, THRESHOLD = 0.5, 2.5
 # The more there is to see, the likelier something looks like the subject by chance. So the
-# threshold rises by this much each time the number of different scenes doubles.
-PER_DOUBLING = 0.2
+# threshold rises by PER_DOUBLING each time the number of scenes doubles. The first few bring the
+# most look-alikes, such as one food for another, and each doubling up to VARIED adds more.
+PER_DOUBLING, MORE_AT_FIRST, VARIED = 0.2, 0.35, 32
 # Another sighting is of the same thing only if it passes nearly as well as the best, or plainly.
 BELOW_BEST, PLAINLY = 1.5, 2.0
-EDGE = 0.5  # A run beside a sighting is part of it even if it fails by this much.
+EDGE = 0.5  # Even with a single scene, a frame that fails by less than this is in doubt.
 # Neighbours are one run, and need one look, if their glances and their scores are this close.
 LIKE_DISTANCE, LIKE_SCORE = 0.3, 1.0
 MOST_MISSES, MOST_LOOKS = 3, 24  # Looking ends after so many noes in a row, or so many looks.
@@ -57,8 +58,12 @@ def subject_text(subject: str, embed: Callable[[str], Tensor]) -> Tensor:
 
 def margin_of(looker: Looker, subject: str, picture: Picture, score: float, scenes: int) -> float:
     """The test. It is positive if a picture, whose glance has that score, shows the subject."""
-    threshold = THRESHOLD + PER_DOUBLING * math.log2(max(scenes, 1))
+    threshold = THRESHOLD + PER_DOUBLING * math.log2(max(scenes, 1)) + _for_look_alikes(scenes)
     return GLANCE_WEIGHT * score + look_for(looker, subject, picture) - threshold
+
+
+def _for_look_alikes(scenes: int) -> float:
+    return MORE_AT_FIRST * math.log2(min(max(scenes, 1), VARIED))
 
 
 def look_for(looker: Looker, subject: str, picture: Picture) -> float:
@@ -78,6 +83,9 @@ class Search:
         scenes: int = 1,
     ) -> None:
         self.looker, self.subject, self.pictures, self.scenes = looker, subject, pictures, scenes
+        # A frame that fails by less is in doubt. It is no yes, but it is part of a sighting
+        # beside it, and a question that takes the subject for granted is not denied.
+        self.doubt = EDGE + _for_look_alikes(scenes)
         runs = merged_while(timeline, _are_alike)
         self.runs = sorted(zip(runs, ends(runs, end_ms), strict=True), key=lambda x: -x[0].peak)
         looker.expect([pictures[run.frame_ms] for run, _ in self.runs])
@@ -97,12 +105,13 @@ class Search:
         if not self.first_seen(least):
             return Sightings([])
         parts, misses, is_mixed = [], 0, False
+        edge = min(least, max(least, 0) - self.doubt)
         for run, end in self.runs[:most_looks]:
             margin = self.margin(run)
-            if margin >= least - EDGE:
+            if margin >= edge:
                 parts.append(Sighting(run.start, end, margin, run.frame_ms))
                 is_mixed |= run.peak - run.low > MIXED
-            misses = 0 if margin >= least else misses + 1
+            misses = 0 if margin >= edge + EDGE else misses + 1
             if misses == MOST_MISSES:
                 break
         ran_out = misses < MOST_MISSES and len(self.runs) > most_looks

@@ -184,6 +184,7 @@ def test_articles(subject, plain):
 def test_a_near_miss_is_a_no_if_asked_and_a_doubt_if_taken_for_granted(parts, monkeypatch):
     monkeypatch.setattr(chat_presence, "THRESHOLD", 8.25)  # The scripted test gives 8.
     monkeypatch.setattr(chat_presence, "PER_DOUBLING", 0)
+    monkeypatch.setattr(chat_presence, "MORE_AT_FIRST", 0)
     assert ask(parts, "Is there a cat?").text.startswith("No, ")
     said = ask(parts, "When does the cat appear?").text
     assert said == "From 0:15 to 1:00. I am unsure that I saw a cat."
