@@ -18,7 +18,8 @@ from torch import Tensor
 
 from hierarq_hf import Answer
 from hierarq_hf.asking.answering import Reading
-from hierarq_hf.asking.live import keep_still
+from hierarq_hf.asking.families import family_of
+from hierarq_hf.asking.stills import Still, keep_still
 from hierarq_hf.commands.runtime import load_model, load_processor
 from hierarq_hf.data.metrics import words
 from hierarq_hf.storage.cache import FeatureCache
@@ -70,7 +71,7 @@ class Asker:
                     chunk["frame_scores"] = torch.tensor(rows)
                 state = self.model.step(chunk, state)
             groups.append(group._replace(state=state))
-        return Reading(self.model, self.processor, tuple(groups)).answers(questions)
+        return Reading(family_of(self.model, self.processor), tuple(groups)).answers(questions)
 
     def whole(self, video: Path) -> list[tuple[Path, int]]:
         return [(video, index) for index in range(len(self.features(video)))]
@@ -81,7 +82,7 @@ class Asker:
         """Ask as `LiveStream.add_question` does after the last frame."""
         stills = ()
         for time, (video, index) in enumerate(frames):
-            stills = keep_still(stills, time, self.features(video)[index], most)
+            stills = keep_still(stills, Still(time, self.features(video)[index]), most)
         times = [still.time_ms for still in stills]
         return self.ask([frames[time] for time in times], questions, times=times)
 

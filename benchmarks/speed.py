@@ -185,15 +185,17 @@ def training(_: argparse.Namespace) -> Rows:
     yield "Its peak memory", ours.peak_gib, plain.peak_gib, "GiB"
 
 
-def peer(args: argparse.Namespace) -> Rows:
-    if args.peer:
-        row = {"video": clip(120).name, "question": QUESTIONS[0], "answer": "sitting"}
-        (table := FOLDER / "peer.jsonl").write_text(json.dumps(row))
-        dtype = "bfloat16" if has_native_bfloat16() else "float32"
-        command = args.peer, "benchmarks/peer.py", table, "--videos", FOLDER, "--dtype", dtype
-        theirs = json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))["seconds"]
-        ours = time_asking(FeatureCache(*base(), folder=FOLDER / "features"), 120)
-        yield "An answer about two minutes, against SmolVLM2", ours, theirs, "s"
+def peer(_: argparse.Namespace) -> Rows:
+    row = {"video": clip(120).name, "question": QUESTIONS[0], "answer": "sitting"}
+    (table := FOLDER / "peer.jsonl").write_text(json.dumps(row))
+    dtype = "bfloat16" if has_native_bfloat16() else "float32"
+    run = run_python("-m", "benchmarks.peer", table, "--videos", FOLDER, "--dtype", dtype)
+    for name in "hierarq-base", "hierarq-chat":
+        cache = FeatureCache(
+            load_model(name, "cpu"), load_processor(name), folder=FOLDER / "features"
+        )
+        ours, theirs = time_asking(cache, 120), json.loads(run.output)["seconds"]
+        yield f"{name} on two minutes, against SmolVLM2-500M", ours, theirs, "s"
 
 
 def decoding(_: argparse.Namespace) -> Rows:
@@ -232,7 +234,10 @@ def memory(_: argparse.Namespace) -> Rows:
 
 def starting(_: argparse.Namespace) -> Rows:
     Image.fromarray(next(read_frames(clip(2))).image).save(picture := FOLDER / "picture.png")
-    commands = ["-m", "hierarq_hf", "ask", "--cache-gb", 0], ["-c", STOCK]
+    commands = (
+        ["-m", "hierarq_hf", "ask", "--model", "hierarq-base", "--cache-gb", 0],
+        ["-c", STOCK],
+    )
     runs = [[run_python(*x, picture, QUESTIONS[0]).seconds for x in commands] for _ in range(2)]
     yield "hierarq ask on a picture, against stock BLIP", *map(min, zip(*runs, strict=True)), "s"
 
@@ -242,7 +247,6 @@ def main() -> None:
     names = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=names, default=names)
-    parser.add_argument("--peer", metavar="PYTHON", help="an interpreter that can run peer.py")
     args = parser.parse_args()
     tf.logging.disable_progress_bar()
     print(machine(), "", "| What | Ours | Baseline | Ratio |", "|---|---|---|---|", sep="\n")
