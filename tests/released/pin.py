@@ -37,14 +37,18 @@ runpy.run_path(sys.argv.pop(1), run_name="__main__")
 """
 
 
+def load(folder):
+    import hierarq_hf
+
+    family = "HierarQChat" if folder.startswith("chat") else "HierarQ"
+    return [getattr(hierarq_hf, family + x).from_pretrained(folder) for x in ("Model", "Processor")]
+
+
 def logits_of(folder):
     """Return what a checkpoint or an adapter predicts for each question about clip.mp4."""
     import torch
 
-    from hierarq_hf import HierarQModel, HierarQProcessor
-
-    model = HierarQModel.from_pretrained(folder)
-    processor = HierarQProcessor.from_pretrained(folder)
+    model, processor = load(folder)
     with torch.no_grad():
         inputs = processor(videos="clip.mp4", text=QUESTIONS[:2], fps=3)
         return model(**inputs).logits[:, -1].tolist()
@@ -52,10 +56,9 @@ def logits_of(folder):
 
 def answers_after_resuming(file, folder):
     """Return a saved stream's answers at once, and after more frames and a late question."""
-    from hierarq_hf import HierarQModel, HierarQProcessor, LiveStream, read_frames
+    from hierarq_hf import LiveStream, read_frames
 
-    parts = HierarQModel.from_pretrained(folder), HierarQProcessor.from_pretrained(folder)
-    stream = LiveStream.load(file, *parts)
+    stream = LiveStream.load(file, *load(folder))
     at_once = stream.answers(max_new_tokens=4)
     stream.add_frames(read_frames("0.mp4", 5))
     stream.add_question("who is red?")
@@ -102,23 +105,38 @@ def write_runs(checkout):
     return {x: logits_of(x) for x in ("tuned", "tuned/adapter")}
 
 
+def write_chat(checkout):
+    from tests import tiny_chat
+
+    with tempfile.TemporaryDirectory() as parts:
+        tiny_chat.write_siglip(Path(parts, "siglip"))
+        tiny_chat.write_vlm("smolvlm", Path(parts, "smolvlm"))
+        for part in tiny_chat.load(Path(parts)):
+            part.save_pretrained("chat")
+    training = TRAINING.replace("source", "chat").split()
+    subprocess.run(
+        [sys.executable, checkout / "examples/finetune.py", *training, "--output", "chat-tuned"],
+        check=True,
+    )
+    return {x: logits_of(x) for x in ("chat", "chat-tuned", "chat-tuned/adapter")}
+
+
 def write_streams():
     import hierarq_cli
-    from hierarq_hf import HierarQModel, HierarQProcessor, LiveStream, read_frames
+    from hierarq_hf import LiveStream, read_frames
 
     expected = {}
-    for folder in "checkpoint", "checkpoint-vicuna":
-        parts = HierarQModel.from_pretrained(folder), HierarQProcessor.from_pretrained(folder)
-        stream = LiveStream(*parts, QUESTIONS, stills=4)
+    for folder in filter(os.path.isdir, ["checkpoint", "checkpoint-vicuna", "chat"]):
+        stream = LiveStream(*load(folder), QUESTIONS, stills=4)
         stream.add_frames(read_frames("clip.mp4", 3))
         stream.save(f"{folder}.stream")
         expected[f"{folder}.stream"] = answers_after_resuming(f"{folder}.stream", folder)
 
-    # `hierarq watch` without --model. A folder with the default model's name stands in for it.
+    # A folder with hierarq-base's name stands in for it.
     shutil.copytree("checkpoint", "hierarq-base")
     with contextlib.redirect_stdout(io.StringIO()) as printed:
         watch = ["watch", "clip.mp4", QUESTIONS[0], "--state", "watch.stream", "--json"]
-        assert hierarq_cli.main([*watch, "--dtype", "float32"]) == 0
+        assert hierarq_cli.main([*watch, "--model", "hierarq-base", "--dtype", "float32"]) == 0
     shutil.rmtree("hierarq-base")
     return expected | {"watch.stream": json.loads(printed.getvalue().splitlines()[-1])["answer"]}
 
@@ -142,6 +160,8 @@ def main():
         os.chdir(work)  # Every stored path is then relative.
         write_inputs()
         expected = write_checkpoints() | write_runs(checkout)
+        if hasattr(hierarq_hf, "HierarQChatModel"):
+            expected |= write_chat(checkout)
         if hasattr(hierarq_hf, "LiveStream"):
             expected |= write_streams()
         Path("expected.json").write_text(json.dumps(expected))

@@ -3,6 +3,7 @@
 import json
 import shutil
 import tarfile
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -16,8 +17,8 @@ from hierarq_hf.commands.errors import run_command
 
 from . import pin
 
-RELEASES = ["0.1.0", "0.2.0"]
-WITH_STREAMS = RELEASES[1:]
+RELEASES = ["0.1.0", "0.2.0", "0.3.0"]
+WITH_STREAMS, WITH_CHAT = RELEASES[1:], RELEASES[2:]
 
 
 @pytest.fixture
@@ -43,6 +44,12 @@ def test_a_checkpoint_or_adapter_gives_its_logits(expected, folder):
     assert_logits(folder, expected[folder])
 
 
+@pytest.mark.parametrize("release", WITH_CHAT)
+@pytest.mark.parametrize("folder", ["chat", "chat-tuned", "chat-tuned/adapter"])
+def test_a_chat_checkpoint_or_adapter_gives_its_logits(expected, folder):
+    assert_logits(folder, expected[folder])
+
+
 @pytest.mark.parametrize("release", RELEASES)
 def test_an_unfinished_run_ends_as_it_would_have(expected, monkeypatch):
     steps, backward = [], finetune.backward
@@ -55,8 +62,10 @@ def test_an_unfinished_run_ends_as_it_would_have(expected, monkeypatch):
     assert_logits("unfinished/adapter", expected["tuned/adapter"])
 
 
-@pytest.mark.parametrize("release", WITH_STREAMS)
-@pytest.mark.parametrize("folder", ["checkpoint", "checkpoint-vicuna"])
+@pytest.mark.parametrize(
+    ("release", "folder"),
+    [*product(WITH_STREAMS, ["checkpoint", "checkpoint-vicuna"]), *product(WITH_CHAT, ["chat"])],
+)
 def test_a_saved_stream_goes_on_as_it_would_have(expected, folder):
     found = pin.answers_after_resuming(f"{folder}.stream", folder)
     for answers, pinned in zip(found, expected[f"{folder}.stream"], strict=True):
