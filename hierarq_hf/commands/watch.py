@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> None:
     if is_file and is_address(args.source):
         raise ValueError(
             f"{short_form(args.source)} does not exist on this machine. If it is a stream, begin "
-            "it with its scheme, such as rtsp:// or http://"
+            "it with its scheme, such as rtsp or http, and ://"
         )
     if is_file:
         check_exists(args.source)
