@@ -8,6 +8,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
+from itertools import cycle, islice
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -23,14 +24,16 @@ from hierarq_hf.data.tables import Row
 from hierarq_hf.storage.cache import FeatureCache
 from hierarq_hf.video import Clip
 
-BURIED_AFTER = 75  # Chunks of 16 frames: 20 minutes.
+HOUR, BURIED_AFTER = 240, 75  # In chunks of up to 16 frames.
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", type=Path)
     parser.add_argument("--videos", type=Path, required=True)
-    parser.add_argument("--hour", type=Path, help="a video of other footage")
+    parser.add_argument(
+        "--hour", type=Path, nargs="+", help="other footage, repeated if it is short"
+    )
     parser.add_argument("--model", default="hierarq-chat")
     parser.add_argument("--ways", nargs="+", default=["alone", "long", "hour"])
     parser.add_argument("--answers", type=Path, help="append each answer to this file")
@@ -45,7 +48,9 @@ def main() -> None:
         return list(map(model.with_features, features.chunks(Clip(video))))
 
     def footage(way: str, video: Path) -> Iterator[dict[str, Any]]:
-        filler = chunks(args.hour) if way == "hour" else []
+        filler = [chunk for path in args.hour for chunk in chunks(path)] if way == "hour" else []
+        if filler and len(filler) < HOUR:
+            filler = list(islice(cycle(filler), HOUR))
         yield from (*filler[:BURIED_AFTER], *chunks(video), *filler[BURIED_AFTER:])
 
     print("| Way | Questions | Exact | Refused | Top evidence in the clip |")
@@ -63,7 +68,8 @@ def main() -> None:
                 model, processor, footage(way, video), questions, max_new_tokens=12
             )
         exact = score(rows, [x.text for x in answers], Recipe(), is_chat=True)["accuracy"]
-        offset = BURIED_AFTER * model.config.chunk_frames if way == "hour" else 0
+        before = list(footage(way, video))[:BURIED_AFTER] if way == "hour" else []
+        offset = sum(chunk["frame_times_ms"].shape[1] for chunk in before)
         middles = [fmean(x.evidence[0][:2]) - offset if x.evidence else -1 for x in answers]
         moments = [row.cells["moment"] for row in rows]
         found = fmean(a <= middle < b for middle, (a, b) in zip(middles, moments, strict=True))

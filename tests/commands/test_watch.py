@@ -40,6 +40,8 @@ def test_watching_a_stream_tells_and_stores_no_password(hierarq, broadcast, tmp_
 def test_a_stop_on_a_pipe_saves_the_state(checkpoints, broadcast, hierarq, clip, stop):
     command = [sys.executable, "-m", "hierarq_hf", "watch", "-", QUESTION, "--json"]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    # A test run in the background, or under nohup, passes on that these signals are ignored.
+    pipes["preexec_fn"] = lambda: signal.signal(getattr(signal, stop), signal.SIG_DFL)
     with subprocess.Popen([*command, "--model", checkpoints["base"]], **pipes) as process:
         process.stdin.write(broadcast)
         process.stdin.flush()
