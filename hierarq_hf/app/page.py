@@ -26,11 +26,11 @@ from .hosting import Server, listen, listen_from, url_of
 from .preview import write_preview
 from .refusals import json_response, known_as, limited_body, parsed_body, refusal_for
 from .report import report
-from .uploads import Upload, Uploads
+from .uploads import MOST_UPLOADED_BYTES, Upload, Uploads
 from .work import Worker
 
 FIRST_PORT = 7860
-MOST_UPLOADED_BYTES, MOST_SAID_BYTES = 2 * 10**9, 10**6
+MOST_SAID_BYTES = 10**6
 CACHE_GIGABYTES = 3
 STATIC = Path(__file__).with_name("static")
 # The page loads nothing from another site, and runs no script but its own.

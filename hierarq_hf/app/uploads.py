@@ -10,6 +10,7 @@ from pathlib import Path
 
 from .refusals import Refusal
 
+MOST_UPLOADED_BYTES = 2 * 10**9
 SECONDS_KEPT = 3600  # After its last use.
 MOST_KEPT = 16
 
