@@ -56,6 +56,11 @@ def _when_or_content(asked: Asked) -> Plan:
     return asked.for_the_vlm() if asked.written(every_word=False) else times(asked)
 
 
+def _unheard(_: Asked) -> Plan:
+    """Shown pictures alone, a VLM makes up what was said."""
+    return Plan([], text="I can't hear this video. I only see its pictures.")
+
+
 WAYS: dict[Kind, Callable[[Asked], Plan]] = {
     Kind.OPEN: _unless_absent,
     Kind.PRESENT: _present,
@@ -73,4 +78,5 @@ WAYS: dict[Kind, Callable[[Asked], Plan]] = {
     Kind.SUMMARY: summary,
     Kind.TOPIC: topic,
     Kind.LENGTH: video_length,
+    Kind.SOUND: _unheard,
 }

@@ -113,9 +113,8 @@ def _with_kind(question: Question, words: str) -> Question:
         subjects = [_subject(phrase) for phrase in found.groups() if phrase]
         if any(not x or pattern(NO_SUBJECT).fullmatch(x) for x in subjects):
             return question
-        if not subjects and (
-            question.window or question.part or question.latest
-        ):  # "What happens at 1:30?"
+        names_a_place = question.window or question.part or question.latest
+        if names_a_place and not subjects and kind != Kind.SOUND:  # "What happens at 1:30?"
             return question
         ordinal = _ordinal(words) if len(subjects) == 1 and kind != Kind.OPEN else None
         names = tuple(subject.strip().replace(" 's", "'s") for subject in subjects)

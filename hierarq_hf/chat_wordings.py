@@ -26,6 +26,7 @@ class Kind(StrEnum):
     SUMMARY = "summary"
     TOPIC = "topic"
     LENGTH = "length"
+    SOUND = "sound"  # About what is said or heard, which no picture shows.
 
 
 PHRASES = {
@@ -55,6 +56,11 @@ PHRASES = {
     "leave": "leaves?|disappears?|vanish*|go away|exits?|ends?|stops?|finish*|left|gone"
     "|(walk*|driv*|drove|run*|go*|fl*) (off|away|out [of [the] (frame|view|shot|sight)])"
     "|no longer <shown>",
+    # Not a sign or a slide, which can "say" something in writing.
+    "speaker": "he|she|people|someone|anyone|somebody|anybody"
+    "|<the> [*] (speaker|narrator|presenter|lecturer|teacher|professor|host|guest|interviewer|voice"
+    "|reporter|anchor|commentator|singer|chef|man|woman|person|people|boy|girl|child|guy|lady)",
+    "say": "say|said|saying|mention*",
     "made": "built|made|born|written|founded|invented|filmed|recorded|taken|shot|published|created",
     "summary": "summary|overview|recap|rundown|synopsis|outline|timeline|tl;?dr",
     "events": "<video>|it|this|everything|[the] events"
@@ -94,6 +100,10 @@ PLAIN = {
 
 # The first that matches the whole question decides.
 WORDINGS = [
+    (Kind.SOUND, "[(what|when|why|how) ...] (<do>|<be>) <speaker> <say> ..."),
+    (Kind.SOUND, "(what <be> [being] (said|heard)|what can (be heard|* hear)) [about ...]"),
+    (Kind.SOUND, "(what|which) (language|song|music|sounds?) <be> [being] (spoken|playing|heard)"),
+    (Kind.SOUND, "transcribe (<video>|this|it|the (speech|audio|dialogue)|what is said)"),
     (Kind.LENGTH, "how long (<be> (<video>|this)|<do> <video> (last|run))"),
     (Kind.LENGTH, "what is the [total] (length|duration|running time) of <video>"),
     (Kind.TOPIC, "what <be> (<video>|it|this) [mostly|mainly|largely|primarily|all] about"),

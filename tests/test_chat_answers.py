@@ -71,6 +71,7 @@ ANSWERS = {
     "When did the dog leave for the last time?": "At 1:13.",
     "Is there a rocket launch?": "No, I don't see a rocket launch in this video.",
     "How long is this video?": "86 seconds.",
+    "What does he say about the cat?": "I can't hear this video. I only see its pictures.",
     "Summarize this video.": "First, a road. At 0:10, a dog. At 0:15, a cat. "
     "At 1:00, a dog. At 1:13, a slide. At 1:20, a boat.",
     "What is it mostly about?": "For 52% of the video, a cat.",
