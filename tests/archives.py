@@ -1,12 +1,10 @@
 """Folders of videos from the scripted world, with a cache of their own."""
 
 import json
-import shutil
 
 import pytest
 from huggingface_hub import constants
 
-import hierarq_cli
 from hierarq_hf import Glancer, HierarQChatModel, chat_glance
 from hierarq_hf.storage import cache
 
@@ -33,18 +31,11 @@ def lines(out):
 
 
 @pytest.fixture
-def run(chat_checkpoint, tmp_path, monkeypatch, capsys):
+def run(run_with_default_model, tmp_path, monkeypatch):
     """Runs commands in an empty folder, with an empty cache and a tiny default model."""
-    shutil.copytree(chat_checkpoint, tmp_path / "hierarq-chat")
-    monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(constants, "HF_HOME", str(tmp_path / "home"))
     monkeypatch.setattr(cache, "SETTLED", 0)
-
-    def run(*arguments):
-        capsys.readouterr()
-        return hierarq_cli.main(list(map(str, arguments))), *capsys.readouterr()
-
-    return run
+    return run_with_default_model
 
 
 @pytest.fixture

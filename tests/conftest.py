@@ -6,6 +6,8 @@ HOME = tempfile.TemporaryDirectory()
 os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HOME": HOME.name, "CUDA_VISIBLE_DEVICES": ""}
 os.environ["HIERARQ_DTYPE"] = "float32"  # The commands' own choice depends on the processor.
 
+import shutil
+
 import pytest
 import torch
 from hypothesis import settings
@@ -94,5 +96,18 @@ def hierarq(checkpoints, capsys):
         model = [] if command in ("convert", "cache") else ["--model", checkpoints["base"]]
         status = hierarq_cli.main([command, *map(str, [*model, *arguments])])
         return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def run_with_default_model(chat_checkpoint, tmp_path, monkeypatch, capsys):
+    """Runs commands without --model. A folder with the default model's name stands in for it."""
+    shutil.copytree(chat_checkpoint, tmp_path / "hierarq-chat")
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        capsys.readouterr()
+        return hierarq_cli.main(list(map(str, arguments))), *capsys.readouterr()
 
     return run

@@ -9,7 +9,6 @@ import pytest
 import transformers as tf
 from huggingface_hub import ModelCard
 
-import hierarq_cli
 from hierarq_hf import Chapter, HierarQChatModel, answer_questions, chat_glance, read_frames
 from hierarq_hf.asking.chapters import FORMATS
 from hierarq_hf.data.metrics import score
@@ -23,16 +22,8 @@ QUESTIONS = ["What is red?", "When does a dog appear?"]
 
 
 @pytest.fixture
-def hierarq(chat_checkpoint, tmp_path, monkeypatch, capsys):
-    """Runs commands without --model. A folder with the default model's name stands in for it."""
-    shutil.copytree(chat_checkpoint, tmp_path / "hierarq-chat")
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        capsys.readouterr()
-        return hierarq_cli.main(list(map(str, arguments))), *capsys.readouterr()
-
-    return run
+def hierarq(run_with_default_model):
+    return run_with_default_model
 
 
 @pytest.fixture
