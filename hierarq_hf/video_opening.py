@@ -20,28 +20,47 @@ NO_EDIT_LIST = {"ignore_editlist": "1"}
 @contextmanager
 def open_video(path: str | os.PathLike) -> Iterator[Decoder]:
     """Open a local file. Whatever goes wrong in it, now or while decoding, is a `VideoError`."""
+    with _open_file(path) as file:
+        head = file.read(HEAD_BYTES)
+        source = _nameless(plain_still(path, file) or file)
+        with open_container(path, source, head=head) as video:
+            if not _edit_list_is_wrong(video, source):
+                yield video
+                return
+        source.seek(0)
+        with open_container(path, source, NO_EDIT_LIST) as video:
+            yield video
+
+
+@contextmanager
+def open_tracks(path: str | os.PathLike) -> Iterator[Any]:
+    """Like `open_video`, but yield PyAV's container, which need not have any pictures."""
+    with _open_file(path) as file, _open_with_av(path, _nameless(file)) as container:
+        yield container
+
+
+@contextmanager
+def _open_file(path: str | os.PathLike) -> Iterator[Any]:
     try:
-        if not stat.S_ISREG(os.stat(path).st_mode):  # Opening a pipe would wait for ever.
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode):  # Opening a pipe would wait for ever.
             raise VideoError(f"{path} is no file. `hierarq watch` reads pipes and cameras.")
         with open(path, "rb", buffering=0) as file:
-            if not (head := file.read(HEAD_BYTES)):
+            if not status.st_size:
                 raise VideoError(f"{path} is empty.")
-            source: Any = plain_still(path, file) or file
-            # Without a name or a protocol, FFmpeg judges the file by its content alone, and a
-            # playlist in it can open no other file or address.
-            source.name = "video"
-            source.seek(0)
-            with open_container(path, source, head=head) as video:
-                if not _edit_list_is_wrong(video, source):
-                    yield video
-                    return
-            source.seek(0)
-            with open_container(path, source, NO_EDIT_LIST) as video:
-                yield video
+            yield file
     except MemoryError:
         raise out_of_memory(path) from None
     except OSError as error:
         raise not_opened(path, error) from None
+
+
+def _nameless(source: Any) -> Any:
+    # Without a name or a protocol, FFmpeg judges the file by its content alone, and a playlist in
+    # it can open no other file or address.
+    source.name = "video"
+    source.seek(0)
+    return source
 
 
 @contextmanager
@@ -55,13 +74,25 @@ def open_container(
     driver: str | None = None,
 ) -> Iterator[Decoder]:
     """Open what `av.open` does. Errors call it `name`, and never quote the source."""
-    options = {"protocol_whitelist": "none", "max_pixels": str(MAX_PIXELS), **(options or {})}
     timeout = live.stall if live and not live.is_pipe else None
+    with _open_with_av(name, source, options, driver, timeout) as container:
+        yield Decoder(name, container, head, live)
+
+
+@contextmanager
+def _open_with_av(
+    name: str | os.PathLike,
+    source: Any,
+    options: dict[str, str] | None = None,
+    driver: str | None = None,
+    timeout: float | None = None,
+) -> Iterator[Any]:
+    options = {"protocol_whitelist": "none", "max_pixels": str(MAX_PIXELS), **(options or {})}
     try:
         with av.open(
             source, "r", driver, options=options, metadata_errors="replace", timeout=timeout
         ) as container:
-            yield Decoder(name, container, head, live)
+            yield container
     except av.ExitError:
         raise VideoError(f"{name} has stalled.") from None
     except MemoryError:
