@@ -1,31 +1,38 @@
 """The glance: one SigLIP unit vector for each frame, which is the same for every question."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice, zip_longest
+from contextlib import ExitStack, closing
+from itertools import chain, islice, zip_longest
 from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 from torch.nn.functional import normalize
 from torch.nn.utils.rnn import pad_sequence
 
+from .chat_frames import Ready, ready_frames
 from .chat_pictures import HeldFrames, Picture, VideoSource
-from .video import Clip, Frame
+from .configuration_hierarq_chat import HierarQChatConfig
+from .video import Frame
 from .video_sampling import milliseconds
+
+# Glances that are stepped through together. Fewer cost more calls, and more a larger merge.
+GLANCES_PER_STEP = 64
+
+
+def device_of(module: Any) -> torch.device:
+    """Offloaded weights are on "meta"; Accelerate's hooks then move the inputs as needed."""
+    return torch.device("cpu") if module.device.type == "meta" else module.device
 
 
 @torch.no_grad()
 def glance_at(glancer: Any, frames: Sequence[Frame], device: torch.device) -> Tensor:
-    """Return (frames, width), in float32 on the CPU, where the memory is."""
-    side = glancer.config.vision_config.image_size
-    small = [
-        Image.fromarray(x.image).resize((side, side), Image.Resampling.BILINEAR) for x in frames
-    ]
-    pixels = torch.from_numpy(np.array(small)).to(device).permute(0, 3, 1, 2)
-    pixels = (pixels / 127.5 - 1).to(glancer.dtype)
-    return normalize(glancer.vision_model(pixels).pooler_output.float().cpu(), dim=1)
+    """Return (frames, width) for shrunk frames, in float32 on the CPU, where the memory is."""
+    pixels = torch.from_numpy(np.array([frame.image for frame in frames])).to(device)
+    pixels = (pixels.permute(0, 3, 1, 2) / 127.5 - 1).to(glancer.dtype)
+    output = glancer.vision_model(pixels, interpolate_pos_encoding=True)
+    return normalize(output.pooler_output.float().cpu(), dim=1)
 
 
 @torch.no_grad()
@@ -57,40 +64,54 @@ def unwrapped(items: Sequence[Any]) -> list[Any]:
     return [x for item in items for x in (item if isinstance(item, list) else [item])]
 
 
-def read_in_chunks(sources: Sequence[VideoSource], size: int) -> Iterator[list[tuple[Frame, ...]]]:
-    """Yield the next `size` frames of each video, until all are over."""
+def glance_through(
+    glancer: Any, config: HierarQChatConfig, sources: Sequence[VideoSource], skipped_chunks: int = 0
+) -> Iterator[dict[str, Any]]:
+    """Yield the next `chunk_frames` of each video as inputs of `step`, until all are over."""
+    size, nothing = config.chunk_frames, torch.zeros(0, glancer.config.vision_config.hidden_size)
+    with ExitStack() as stack:  # An error must not leave a file open, or its thread running.
+        videos = [stack.enter_context(closing(ready_frames(x, config))) for x in sources]
+        chunks = [_glanced(glancer, islice(x, skipped_chunks * size, None), size) for x in videos]
+        for each in zip_longest(*chunks, fillvalue=([], nothing)):
+            frames, glances = zip(*each, strict=True)
+            yield _as_inputs(frames, glances)
 
-    def chunks(source: VideoSource) -> Iterator[tuple[Frame, ...]]:
-        frames = source.frames()
-        while chunk := tuple(islice(frames, size)):
-            yield chunk
 
-    return map(list, zip_longest(*map(chunks, sources), fillvalue=()))
+def _glanced(
+    glancer: Any, frames: Iterator[Ready], size: int
+) -> Iterator[tuple[list[Ready], Tensor]]:
+    """Yield chunks of one video with their glances. A repeated frame is glanced at once."""
+    known: dict[int, Tensor] = {}  # By the `id` of a small frame.
+    while chunk := list(islice(frames, size)):
+        if new := {id(x.small): x.small for x in chunk if id(x.small) not in known}:
+            glances = glance_at(glancer, list(new.values()), device_of(glancer))
+            known |= dict(zip(new, glances, strict=True))
+        yield chunk, torch.stack([known[id(x.small)] for x in chunk])
+        latest = chunk[-1].small  # The next chunk may repeat it. While it is held, its id is too.
+        known = {id(latest): known[id(latest)]}
 
 
-def glanced(
-    glancer: Any,
-    sources: Sequence[VideoSource],
-    chunks: Sequence[Sequence[Frame]],
-    device: torch.device,
-) -> dict[str, Any]:
-    """Return a chunk of each source's frames as inputs of `step`, with their glances."""
-    width = glancer.config.vision_config.hidden_size
-    glances = [glance_at(glancer, x, device) if x else torch.zeros(0, width) for x in chunks]
-    times = [torch.tensor([milliseconds(x.time) for x in chunk]).long() for chunk in chunks]
-    pictures = [
-        [
-            Picture(clip=source, seconds=x.time) if isinstance(source, Clip) else Picture(x.image)
-            for x in chunk
-        ]
-        for source, chunk in zip(sources, chunks, strict=True)
-    ]
+def _as_inputs(videos: Sequence[Sequence[Ready]], glances: Sequence[Tensor]) -> dict[str, Any]:
+    times = [torch.tensor([milliseconds(x.time) for x in frames]).long() for frames in videos]
+    features = pad_sequence(list(glances), batch_first=True)
     return {
-        "frame_features": pad_sequence(glances, batch_first=True)[:, :, None],  # One token a frame.
+        "frame_features": features[:, :, None],  # One token a frame.
         "frame_times_ms": pad_sequence(times, batch_first=True),
         "frame_mask": pad_sequence([torch.ones_like(x) for x in times], batch_first=True),
-        "frame_pictures": pictures,
+        "frame_pictures": [[x.picture for x in frames] for frames in videos],
     }
+
+
+def as_one(chunks: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Join consecutive inputs of `step`, which hold only glances and what goes with each."""
+    whole: dict[str, Any] = {}
+    for name in chunks[0]:
+        parts = [chunk[name] for chunk in chunks]
+        if name == "frame_pictures":
+            whole[name] = [list(chain(*of_video)) for of_video in zip(*parts, strict=True)]
+        else:
+            whole[name] = torch.cat(parts, 1)
+    return whole
 
 
 def with_pictures(inputs: Mapping[str, Any]) -> dict[str, Any]:

@@ -23,6 +23,9 @@ class HierarQChatConfig(PreTrainedConfig):
     Args:
         vlm_config: The vision-language model, whole and unchanged.
         glance_config: The SigLIP that glances at every frame.
+        glance_size: The side, in pixels, of what SigLIP is shown. By default it is SigLIP's own.
+        glance_reuse: A file's frame takes the last glance if no part of it has changed by more than
+            this share of its contrast. With 0, every frame gets its own.
         pictures: The most that the VLM is shown for a question. By default it grows with the VLM.
         picture_margin: A slot is shown if it scores within this many logits of the best.
         picture_size: The longest side, in pixels, of a picture that is kept or shown.
@@ -50,6 +53,8 @@ class HierarQChatConfig(PreTrainedConfig):
 
     vlm_config: Any = None
     glance_config: Any = None
+    glance_size: int | None = None
+    glance_reuse: float | int = 0
     pictures: int | None = None
     picture_margin: float | int = 5.0
     picture_size: int = 1024
@@ -84,7 +89,8 @@ class HierarQChatConfig(PreTrainedConfig):
         if self.long_rule not in RULES:
             raise ValueError(f"long_rule is {self.long_rule!r}; choose one of {', '.join(RULES)}.")
         least = {"pictures": 1, "picture_margin": 0, "picture_size": 16, "long_slots": 1}
-        least |= {"short_slots": 0, "segments": 4, "chunk_frames": 1}
+        least |= {"short_slots": 0, "segments": 4, "chunk_frames": 1, "glance_reuse": 0}
+        least["glance_size"] = self.glance_config.vision_config.patch_size
         for name, minimum in least.items():
             if (value := getattr(self, name)) is not None and value < minimum:
                 raise ValueError(f"{name} is {value}; it must be at least {minimum}.")

@@ -28,10 +28,12 @@ from .chat_answers import plan_for
 from .chat_chapters import Chapter, titled
 from .chat_generation import generate_rows
 from .chat_glance import (
+    GLANCES_PER_STEP,
+    as_one,
+    device_of,
     embed_texts,
-    glanced,
+    glance_through,
     logits,
-    read_in_chunks,
     sources_of,
     unwrapped,
     with_pictures,
@@ -190,16 +192,14 @@ class HierarQChatModel(PushesSubfolders, PreTrainedModel, GenerationMixin):
 
     def _chunks(self, inputs: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
         """Yield glances a few at a time. A file is read only now, and never held whole."""
-        size = self.config.chunk_frames
         if inputs.get("frame_features") is None:
             if not (sources := sources_of(inputs)):
                 raise ValueError("There are no frames. Use processor(videos=...).")
-            for chunks in read_in_chunks(sources, size):
-                yield glanced(self.glancer, sources, chunks, _device_of(self.glancer))
+            yield from glance_through(self.glancer, self.config, sources)
             return
         inputs = with_pictures(inputs)
-        for first in range(0, inputs["frame_features"].shape[1], size):
-            part = slice(first, first + size)
+        for first in range(0, inputs["frame_features"].shape[1], GLANCES_PER_STEP):
+            part = slice(first, first + GLANCES_PER_STEP)
             chunk = {
                 x: inputs[x][:, part] for x in FRAME_INPUTS if isinstance(inputs.get(x), Tensor)
             }
@@ -209,17 +209,11 @@ class HierarQChatModel(PushesSubfolders, PreTrainedModel, GenerationMixin):
         """Return `processor(videos=...)` with its glances, which many states can then share."""
         if frames.get("frame_features") is not None:
             return with_pictures(frames)
-        chunks = list(self._chunks(frames))
-        whole: dict[str, Any] = {
-            x: torch.cat([c[x] for c in chunks], 1) for x in chunks[0] if x != "frame_pictures"
-        }
-        by_video = zip(*(chunk["frame_pictures"] for chunk in chunks), strict=True)
-        whole["frame_pictures"] = [[x for part in parts for x in part] for parts in by_video]
-        return whole | dict(frames)
+        return as_one(list(self._chunks(frames))) | dict(frames)
 
     def get_text_glances(self, texts: Sequence[str]) -> Tensor:
         """Return what glances are scored against: each text's scaled vector, and SigLIP's bias."""
-        return embed_texts(self.glancer, self.glance_tokenizer, texts, _device_of(self.glancer))
+        return embed_texts(self.glancer, self.glance_tokenizer, texts, device_of(self.glancer))
 
     def score_frames(
         self, features: Tensor, inputs: Mapping[str, Any] | HierarQChatState
@@ -231,7 +225,7 @@ class HierarQChatModel(PushesSubfolders, PreTrainedModel, GenerationMixin):
     # Looking
 
     def looker(self) -> Looker:
-        return Looker(self.vlm, self.vlm_processor, self.config, _device_of(self.vlm))
+        return Looker(self.vlm, self.vlm_processor, self.config, device_of(self.vlm))
 
     def _read(self, inputs: Mapping[str, Any], state: HierarQChatState | None) -> HierarQChatState:
         """Return the state after any frames in `inputs`."""
@@ -368,8 +362,3 @@ class HierarQChatModel(PushesSubfolders, PreTrainedModel, GenerationMixin):
             for x in found
         ]
         return sorted(spans, key=lambda span: -span.score)
-
-
-def _device_of(module: Any) -> torch.device:
-    """Offloaded weights are on "meta"; Accelerate's hooks then move the inputs as needed."""
-    return torch.device("cpu") if module.device.type == "meta" else module.device

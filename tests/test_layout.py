@@ -16,7 +16,7 @@ PAPER += " configuration_hierarq modeling_hierarq processing_hierarq"
 QFORMER = "inputs keys language layers modulator network parts probes prompts relevance"
 QFORMER += " scoring state streams"
 CHAT_MODEL = "source_chat configuration_hierarq_chat modeling_hierarq_chat processing_hierarq_chat"
-CHAT = "answers chapters encodings follow_ups generation glance look loss pictures"
+CHAT = "answers chapters encodings follow_ups frames generation glance look loss pictures"
 CHAT += " plans presence prompts questions"
 CHAT += " phrases state summaries timeline times wordings"
 

@@ -13,7 +13,7 @@ from torch import Tensor
 from transformers import AutoTokenizer, PreTrainedTokenizerFast, SiglipModel
 from transformers.utils import PROCESSOR_NAME
 
-from ..chat_glance import embed_texts, glanced
+from ..chat_glance import as_one, device_of, embed_texts, glance_through
 from ..chat_pictures import HeldFrames
 from ..configuration_hierarq_chat import HierarQChatConfig
 from ..source_chat import GLANCE_TOKENIZER, GLANCER, chat_config_of, vlm_config_of
@@ -67,16 +67,10 @@ class Glancer:
             yield {"video_sources": [HeldFrames(chunk)]}
 
     def with_features(self, frames: Mapping[str, Any]) -> dict[str, Any]:
-        (source,) = frames["video_sources"]
-        return glanced(self.glancer, [source], [source.held], self._device)
+        return as_one(list(glance_through(self.glancer, self.config, frames["video_sources"])))
 
     def get_text_glances(self, texts: Sequence[str]) -> Tensor:
-        return embed_texts(self.glancer, self.glance_tokenizer, texts, self._device)
-
-    @property
-    def _device(self) -> torch.device:
-        """Offloaded weights are on "meta"; Accelerate's hooks then move the inputs as needed."""
-        return torch.device("cpu") if self.glancer.device.type == "meta" else self.glancer.device
+        return embed_texts(self.glancer, self.glance_tokenizer, texts, device_of(self.glancer))
 
 
 def _move(siglip: Any, dtype: torch.dtype, device: torch.device) -> None:

@@ -1,5 +1,6 @@
 """The one cache: each frame's features, so that no later question or epoch needs the encoder."""
 
+import math
 import os
 import time
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from typing import Any
 from safetensors.torch import load, save
 from torch import Tensor
 
+from ..chat_glance import GLANCES_PER_STEP, as_one, glance_through
 from ..video import Clip
 from .database import Database
 from .files import cache_folder
@@ -88,17 +90,29 @@ class FeatureCache:
         for chunk in self._features(clip):
             yield chunk | {"video_sources": [clip]}
 
+    @property
+    def _holds_glances(self) -> bool:
+        return self.model.feature_kind == "glances"
+
+    @property
+    def _chunks_per_step(self) -> int:
+        """Stored glances are so small and so quickly used that several chunks go together."""
+        frames = GLANCES_PER_STEP if self._holds_glances else 1
+        return math.ceil(frames / self.model.config.chunk_frames)
+
     def _features(self, clip: Clip) -> Iterator[dict[str, Tensor]]:
         path = Path(clip.path)
         if self.shelf is None or not os.access(path, os.R_OK):  # The reader names such a fault.
             yield from self._computed(clip, 0)
             return
         status, key, done = of_status(path), self.shelf.key(clip), 0
-        for chunk in self.shelf.stored(key):
-            if not chunk:
+        stored = self.shelf.stored(key)
+        while several := list(islice(stored, self._chunks_per_step)):
+            if found := list(filter(None, several)):
+                yield as_one(found) if len(found) > 1 else found[0]
+            if not several[-1]:
                 return
-            yield chunk
-            done += 1
+            done += len(found)
         put, stores = partial(self.shelf.database.put, self.model.feature_kind, key), True
         for chunk in self._computed(clip, done):
             # A file that changes while it is read is no longer what the key names.
@@ -111,6 +125,10 @@ class FeatureCache:
 
     def _computed(self, clip: Clip, skipped_chunks: int) -> Iterator[dict[str, Tensor]]:
         size = self.model.config.chunk_frames
-        frames = islice(clip.frames(), skipped_chunks * size, None)
-        for inputs in map(self.model.with_features, self.processor.chunks(frames, size)):
+        if self._holds_glances:
+            chunks = glance_through(self.model.glancer, self.model.config, [clip], skipped_chunks)
+        else:
+            frames = islice(clip.frames(), skipped_chunks * size, None)
+            chunks = map(self.model.with_features, self.processor.chunks(frames, size))
+        for inputs in chunks:
             yield {name: x.contiguous() for name, x in inputs.items() if isinstance(x, Tensor)}

@@ -37,8 +37,9 @@ def of_weights(module: torch.nn.Module) -> str:
 def of_vision(model: Any, processor: Any) -> str:
     """Name what turns a picture into features."""
     config = model.config
+    pixels: object  # What is done to a picture before the encoder gets it.
     if config.model_type == HierarQChatConfig.model_type:
-        encoder, pixels = model.glancer.vision_model, None
+        encoder, pixels = model.glancer.vision_model, _of_shortcuts(config) or None
     else:
         encoder = model.vision_model
         pixels = processor.image_processor.to_dict(), config.image_mean, config.image_std
@@ -49,12 +50,19 @@ def of_vision(model: Any, processor: Any) -> str:
     return fingerprint(FEATURES_VERSION, of_weights(encoder), name, settings, pixels)
 
 
+def _of_shortcuts(config: HierarQChatConfig) -> dict[str, float]:
+    """Only those that are taken, so that what was stored without any keeps its name."""
+    settings = {"glance_size": config.glance_size, "glance_reuse": config.glance_reuse}
+    return {name: float(value) for name, value in settings.items() if value}
+
+
 def of_model(model: Any, processor: Any) -> str:
     """Name what a state depends on. Saved streams hold this name, so it must never change."""
     config = model.config
     if config.model_type == HierarQChatConfig.model_type:
         sizes = config.long_rule, config.long_slots, config.short_slots, config.segments
-        return fingerprint(_of_rounded(model.glancer.state_dict()), sizes, config.plain)
+        size = [config.glance_size] if config.glance_size else []  # Live frames reuse no glance.
+        return fingerprint(_of_rounded(model.glancer.state_dict()), sizes, config.plain, *size)
     # The scorer is a copy of weights that are, or were, among the others.
     weights = {k: v for k, v in model.state_dict().items() if not k.startswith("scorer.")}
     banks = product(("entity", "scene"), ("visual", "query"), ("rule", "slots"))

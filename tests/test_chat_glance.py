@@ -1,0 +1,118 @@
+"""Smaller and reused glances, and reading a file ahead of them."""
+
+import threading
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from torch.testing import assert_close
+
+from hierarq_hf import LiveStream, VideoError, chat_glance, read_frames
+from hierarq_hf.storage.cache import FeatureCache
+from hierarq_hf.video import Clip
+
+from .clips import write_clip
+from .tiny_chat import load
+
+REUSE = 0.05
+
+
+@pytest.fixture
+def glanced(monkeypatch):
+    """Gets the time of each frame that SigLIP is shown."""
+    times, real = [], chat_glance.glance_at
+
+    def glance_at(glancer, frames, device):
+        times.extend(frame.time for frame in frames)
+        return real(glancer, frames, device)
+
+    monkeypatch.setattr(chat_glance, "glance_at", glance_at)
+    return times
+
+
+def camera(folder, seconds, change, gain=1.0):
+    """Write one noisy view as a folder of frames. `change` may paint on that of each second."""
+    random = np.random.default_rng(0)
+    for second in range(seconds):
+        view = np.linspace(30, 200, 320)[:, None] + random.normal(0, 5, (240, 320, 3))
+        change(second, view)
+        pixels = (gain * view).clip(0, 255).astype(np.uint8)
+        Image.fromarray(pixels).save(folder / f"{second}.bmp")
+    return folder
+
+
+def visitor(second, view):
+    if second == 9:
+        view[100:110, 33:43] += 40  # A 24th of the height, and faint.
+
+
+def glances_of(parts, video):
+    return parts[0].with_features(parts[1](videos=video))["frame_features"][0, :, 0]
+
+
+@pytest.mark.parametrize("gain", [1, 0.2], ids=["bright", "dim"])
+@pytest.mark.parametrize("chunk_frames", [1, 4, 16])
+def test_noise_takes_no_glance_and_a_small_thing_for_a_second_does(
+    vlms, tmp_path, glanced, gain, chunk_frames
+):
+    video = camera(tmp_path, 14, visitor, gain)
+    reused = glances_of(load(vlms, glance_reuse=REUSE, chunk_frames=chunk_frames), video)
+    assert glanced == [0, 9, 10]
+    assert_close(reused, glances_of(load(vlms), video)[[0] * 9 + [9] + [10] * 4])
+
+
+def test_a_slow_change_adds_up(vlms, tmp_path, glanced):
+    video = camera(tmp_path, 12, lambda second, view: np.add(view, 2 * second, out=view))
+    glances_of(load(vlms, glance_reuse=REUSE), video)
+    assert 3 <= len(glanced) <= 6
+
+
+def test_frames_in_memory_each_get_their_own_glance(vlms, tmp_path, glanced):
+    glances_of(load(vlms, glance_reuse=REUSE), read_frames(camera(tmp_path, 6, visitor)))
+    assert len(glanced) == 6
+
+
+def test_a_smaller_glance_is_siglips_own_with_interpolated_positions(vlms, clip):
+    parts = load(vlms, glance_size=12)
+    image = Image.fromarray(next(read_frames(clip)).image).resize((12, 12), Image.BILINEAR)
+    pixels = torch.tensor(np.array(image)).permute(2, 0, 1)[None] / 127.5 - 1
+    output = parts[0].glancer.get_image_features(pixels, interpolate_pos_encoding=True)
+    assert_close(glances_of(parts, clip)[:1], torch.nn.functional.normalize(output.pooler_output))
+    with pytest.raises(Exception, match="glance_size is 3; it must be at least 4"):
+        load(vlms, glance_size=3)
+
+
+def test_the_cache_tells_the_settings_apart_and_goes_on_where_it_stopped(vlms, tmp_path, glanced):
+    (video := tmp_path / "video").mkdir()
+    clip = Clip(camera(video, 70, visitor))
+    for settings in {}, {"glance_size": 12}, {"glance_reuse": REUSE}:
+        parts = load(vlms, **settings)
+        cache, expected = FeatureCache(*parts, folder=tmp_path), glances_of(parts, video)
+        next(cache.chunks(clip))
+        for _ in range(2):
+            glanced.clear()
+            chunks = [chunk["frame_features"][0, :, 0] for chunk in cache.chunks(clip)]
+            assert_close(torch.cat(chunks), expected)
+        assert not glanced and [len(x) for x in chunks] == [64, 6]
+
+
+def test_a_stream_is_refused_by_a_model_that_glances_at_another_size(vlms, clip, tmp_path):
+    stream = LiveStream(*load(vlms), ["What is red?"])
+    stream.add_frames(read_frames(clip))
+    stream.save(path := tmp_path / "stream")
+    assert LiveStream.load(path, *load(vlms, glance_reuse=REUSE)).time == 5
+    with pytest.raises(ValueError, match="another model or picture size"):
+        LiveStream.load(path, *load(vlms, glance_size=12))
+
+
+def test_no_thread_outlives_a_reading_that_is_abandoned_or_fails(chat, tmp_path, monkeypatch):
+    cache, before = FeatureCache(*chat, 0), set(threading.enumerate())
+    clip = Clip(write_clip(tmp_path / "long.mp4", range(300)))
+    next(cache.chunks(clip))
+    with pytest.raises(VideoError, match="missing.mp4"):
+        next(cache.chunks(Clip(tmp_path / "missing.mp4")))
+    monkeypatch.setattr(chat_glance, "glance_at", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError) as _held:
+        next(cache.chunks(clip))
+    assert set(threading.enumerate()) <= before
