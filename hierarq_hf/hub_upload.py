@@ -1,11 +1,19 @@
-"""Pushing a model or processor that saves subfolders."""
+"""Pushing a model or a processor, with its subfolders and its card."""
 
 import os
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import CommitOperationAdd, HfApi
-from huggingface_hub.errors import HfHubHTTPError
+from huggingface_hub import CommitOperationAdd, HfApi, ModelCard
+from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
+
+from .source_card import BLANK_FORM, make_card
+
+CARD = "README.md"
+# Arguments of `save_pretrained` that are about its push.
+PUSH_OPTIONS = "commit_message", "commit_description", "private", "token", "revision", "create_pr"
 
 
 class PushesSubfolders:
@@ -13,40 +21,59 @@ class PushesSubfolders:
 
     Transformers' own upload goes only one folder deep, and names a file in the repository with the
     system's separator. From Windows that makes one file called "qformer_tokenizer\\tokenizer.json".
-    Both `push_to_hub` and `save_pretrained(push_to_hub=True)` come through these two methods.
+    It also gives a model a blank card, which would not say whose licence the weights are under.
     """
 
-    def _get_files_timestamps(self, working_dir: str | os.PathLike) -> dict[str, float]:
-        """Return when each file was written, by its path in a repository."""
-        files = (path for path in sorted(Path(working_dir).rglob("*")) if path.is_file())
-        return {path.relative_to(working_dir).as_posix(): path.stat().st_mtime for path in files}
-
-    def _upload_modified_files(
+    def push_to_hub(
         self,
-        working_dir: str | os.PathLike,
         repo_id: str,
-        files_timestamps: dict[str, float],
-        commit_message: str | None = None,
-        token: bool | str | None = None,
-        create_pr: bool = False,
-        revision: str | None = None,
-        commit_description: str | None = None,
+        *,
+        max_shard_size: int | str | None = "50GB",
+        tags: str | Sequence[str] | None = None,
+        **options: Any,
     ) -> Any:
-        """Commit the files that were written since `files_timestamps` were taken."""
-        operations = [
-            CommitOperationAdd(path_in_repo=name, path_or_fileobj=Path(working_dir, name))
-            for name, written in self._get_files_timestamps(working_dir).items()
-            if written != files_timestamps.get(name)
-        ]
+        """Upload it. The arguments are those of Transformers' own `push_to_hub`."""
+        with tempfile.TemporaryDirectory() as folder:
+            saving = {"max_shard_size": max_shard_size}
+            return self._save_and_push(Path(folder), saving, repo_id, tags, **options)[1]
+
+    def save_pretrained(self, save_directory: str | os.PathLike, *args: Any, **kwargs: Any) -> Any:
+        is_main_process = args[0] if args else kwargs.get("is_main_process", True)
+        if not (kwargs.pop("push_to_hub", False) and is_main_process):
+            return super().save_pretrained(save_directory, *args, **kwargs)  # type: ignore[misc]
+        folder = Path(save_directory)
+        repo_id = kwargs.pop("repo_id", None) or folder.resolve().name
+        options = {name: kwargs.pop(name) for name in PUSH_OPTIONS if name in kwargs}
+        return self._save_and_push(folder, kwargs, repo_id, None, **options)[0]
+
+    def _save_and_push(
+        self,
+        folder: Path,
+        saving: dict[str, Any],
+        repo_id: str,
+        tags: str | Sequence[str] | None,
+        *,
+        commit_message: str | None = None,
+        commit_description: str | None = None,
+        private: bool | None = None,
+        token: bool | str | None = None,
+        revision: str | None = None,
+        create_pr: bool = False,
+    ) -> tuple[Any, Any]:
+        """Return what saving does, and the commit of what it wrote: not what else is there."""
         api = HfApi(token=token)
-        if revision is not None and not revision.startswith("refs/pr"):
-            try:
-                api.create_branch(repo_id, branch=revision, exist_ok=True)
-            except HfHubHTTPError as error:
-                # Who may only open a pull request can't make branches, but it may exist already.
-                if not (create_pr and error.response.status_code == 403):
-                    raise
-        return api.create_commit(
+        repo_id = api.create_repo(repo_id, private=private, exist_ok=True).repo_id
+        before = _times_written(folder)
+        saved = self.save_pretrained(folder, **saving)
+        operations = [
+            CommitOperationAdd(name, folder / name)
+            for name, written in _times_written(folder).items()
+            if written != before.get(name)
+        ]
+        if card := self._card_for(repo_id, [tags] if isinstance(tags, str) else tags or [], token):
+            operations.append(CommitOperationAdd(CARD, str(card).encode()))
+        _create_branch(api, repo_id, revision, create_pr)
+        commit = api.create_commit(
             repo_id,
             operations,
             commit_message=commit_message or f"Upload {type(self).__name__}",
@@ -54,3 +81,38 @@ class PushesSubfolders:
             create_pr=create_pr,
             revision=revision,
         )
+        return saved, commit
+
+    def _card_for(self, repo_id: str, tags: Sequence[str], token: Any) -> ModelCard | None:
+        """Return the repository's card with `tags`. A model writes its own in place of a blank."""
+        try:
+            card = ModelCard.load(repo_id, token=token)
+        except EntryNotFoundError:
+            card = None
+        known = (card and card.data.get("tags")) or []
+        tags = list(dict.fromkeys([*known, *tags, *(getattr(self, "model_tags", None) or [])]))
+        config = getattr(self, "config", None)  # A processor has none.
+        if config is not None and (card is None or BLANK_FORM in card.text):
+            return make_card(config, tags)
+        if tags == known:
+            return None
+        card = card or ModelCard(f"---\nlibrary_name: transformers\n---\n{BLANK_FORM}\n")
+        card.data["tags"] = tags
+        return card
+
+
+def _times_written(folder: Path) -> dict[str, int]:
+    """Return when each file was written, by its path in a repository."""
+    files = (path for path in sorted(folder.rglob("*")) if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.stat().st_mtime_ns for path in files}
+
+
+def _create_branch(api: HfApi, repo_id: str, revision: str | None, create_pr: bool) -> None:
+    if revision is None or revision.startswith("refs/pr"):
+        return
+    try:
+        api.create_branch(repo_id, branch=revision, exist_ok=True)
+    except HfHubHTTPError as error:
+        # Who may only open a pull request can't make branches, but it may exist already.
+        if not (create_pr and error.response.status_code == 403):
+            raise

@@ -9,6 +9,7 @@ from huggingface_hub import HfApi, ModelCard
 
 from hierarq_hf import HierarQProcessor
 from hierarq_hf.hub_upload import PushesSubfolders
+from hierarq_hf.source_card import BLANK_FORM
 
 
 @pytest.fixture(scope="module")
@@ -51,8 +52,34 @@ def test_saving_with_a_push_uploads_what_it_wrote_and_nothing_else(processor, co
     assert "qformer_tokenizer/notes.txt" not in committed
 
 
-def test_folders_of_any_depth_are_uploaded(committed, tmp_path):
-    (tmp_path / "a/b").mkdir(parents=True)
-    (tmp_path / "a/b/c.json").write_text("{}")
-    PushesSubfolders()._upload_modified_files(tmp_path, "me/it", {})
+def test_a_chat_model_that_is_saved_with_a_push_takes_its_subfolders(chat, committed, tmp_path):
+    (tmp_path / "README.md").write_text("My notes")
+    chat[0].save_pretrained(tmp_path, push_to_hub=True, private=True)
+    folders = {path.partition("/")[0] for path in committed}
+    assert {"vlm_processor", "glance_tokenizer", "model.safetensors"} <= folders
+    assert (tmp_path / "README.md").read_text() == "My notes"
+
+
+def test_folders_of_any_depth_are_uploaded(committed):
+    class Deep(PushesSubfolders):
+        def save_pretrained(self, folder, **_):
+            (folder / "a/b").mkdir(parents=True)
+            (folder / "a/b/c.json").write_text("{}")
+
+    Deep().push_to_hub("it")
     assert committed == ["a/b/c.json"]
+
+
+def test_a_card_gains_tags_and_only_a_blank_one_is_replaced(chat, committed, monkeypatch):
+    def card_pushed_over(text):
+        operations = []
+        monkeypatch.setattr(ModelCard, "load", lambda *_, **__: ModelCard(text))
+        monkeypatch.setattr(HfApi, "create_commit", lambda *x, **_: operations.extend(x[2]))
+        chat[0].push_to_hub("it", tags="new")
+        [content] = [x.path_or_fileobj for x in operations if x.path_in_repo == "README.md"]
+        return ModelCard(content.decode())
+
+    kept = card_pushed_over("---\ntags: [old]\n---\nMy own words")
+    assert (kept.data.tags, kept.text.strip()) == (["old", "new"], "My own words")
+    replaced = card_pushed_over(f"---\ntags: [old]\n---\n{BLANK_FORM}")
+    assert {"old", "new"} < set(replaced.data.tags) and "not the paper's model" in replaced.text
