@@ -6,6 +6,7 @@ those answers are worked out from the memory, and it only confirms and describes
 
 from collections.abc import Callable
 
+from .chat_choices import chosen_letter
 from .chat_phrases import not_seen, ranges_text, time_text
 from .chat_plans import Asked, Plan, evidence_of
 from .chat_presence import look_for
@@ -21,6 +22,8 @@ def plan_for(asked: Asked) -> Plan:
     """Compute the answer if the question is of such a kind, and else leave it to the VLM."""
     if asked.config.plain or not (asked.config.computed_answers and asked.has_video):
         return asked.for_the_vlm()
+    if asked.question.wants_a_letter:
+        return chosen_letter(asked)
     if window := asked.question.window:
         first_ms, is_beginning = asked.row.timeline[0].start, window == (0, 0)
         if 1000 * window[0] >= asked.end_ms or (1000 * window[1] < first_ms and not is_beginning):

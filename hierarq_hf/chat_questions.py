@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from .chat_wordings import AROUND_A_SUBJECT, NO_SUBJECT, PLAIN, WORDINGS, Kind, pattern
 from .typed_now import is_about_now, without_now
+from .typed_options import INSTRUCTION, choice_in
 
 MOST_WORDS = 40  # A longer question is none of the simple kinds.
 A_WAIT = (
@@ -13,12 +14,6 @@ A_WAIT = (
 FOREVER = 1e12  # Seconds.
 CLOCK = r"(\d+(?::\d\d){1,2}(?! ?[ap]\.?m)|(?:second|minute) \d+|[\d.]+ ?(?:sec\w*|min\w*)\b)"
 ORDINALS = {"first": 0, "second": 1, "third": 2, "fourth": 3, "fifth": 4, "last": -1, "final": -1}
-INSTRUCTION = re.compile(
-    r"(?:please )?(?:answer|respond|reply|give (?:a|an|only) [\w ]*answer|keep it|be brief|select|"
-    r"choose|the best answer|options?:|choices:|yes or no)",
-    re.IGNORECASE,
-)
-OPTIONS = re.compile(r"(?:^|\s)\(?A[.):]\s.*\s\(?B[.):]\s.*", re.DOTALL)
 BRIEF = re.compile(r"\b(?:one word|single word|brief|short answer|yes or no)", re.IGNORECASE)
 
 
@@ -33,6 +28,7 @@ class Question:
     part: tuple[float, float] | None = None
     latest: str = ""  # "now" or "end", if it is about the latest frames.
     is_brief: bool = False  # Whether it asks for a word, not a sentence.
+    wants_a_letter: bool = False  # Whether it offers lettered options, and asks for one of them.
 
     @property
     def statement(self) -> str:
@@ -43,14 +39,20 @@ class Question:
 
 def recognise(text: str) -> Question:
     """Return what a message asks."""
-    without_options = OPTIONS.sub("", text)
+    choice = choice_in(text)
+    without_options = choice.question if choice else text
     sentences = [x.strip() for x in re.split(r"(?<=[?!.])\s+|\n", without_options)]
     asked = [x for x in sentences if x and not INSTRUCTION.match(x)]
-    focus = re.sub(r"^(?:question|q): *", "", " ".join(asked), flags=re.IGNORECASE) or text
-    question = Question(focus, is_brief=bool(BRIEF.search(text.replace(focus, ""))))
+    focus = re.sub(r"^(?:question|q): *", "", " ".join(asked), flags=re.IGNORECASE)
+    focus = focus or without_options
+    question = Question(
+        focus,
+        is_brief=bool(BRIEF.search(text.replace(focus, ""))),
+        wants_a_letter=bool(choice and choice.wants_a_letter),
+    )
     question, words = _with_place(question, _as_words(focus))
     # Options need a choice, and several sentences may ask for more than one thing.
-    if without_options == text and len(asked) == 1 and words.count(" ") <= MOST_WORDS:
+    if not choice and len(asked) == 1 and words.count(" ") <= MOST_WORDS:
         question = _with_kind(question, words)
     return question
 
