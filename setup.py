@@ -22,6 +22,7 @@ EXTRAS = {
         "pytest-xdist>=3.6",
         "ruff>=0.17",
         "tensorboardX>=2.6",
+        "trl>=1.21",
     ],
 }
 
@@ -47,8 +48,10 @@ setup(
         "matplotlib>=3.9",
         "num2words>=0.5.13",  # The default VLM's processor needs it.
         "numpy>=2.0",
+        "onnxruntime>=1.20",
         "pillow>=10.1",
         "psutil>=5.9",
+        "silero-vad>=6.3",
         "textblob>=0.19",
         "torch>=2.11",
         "torchvision>=0.26",

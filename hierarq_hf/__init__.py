@@ -2,7 +2,13 @@
 
 from typing import Any
 
-from transformers import AutoConfig, AutoModel, AutoModelForImageTextToText, AutoProcessor
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoModelForImageTextToText,
+    AutoModelForMultimodalLM,
+    AutoProcessor,
+)
 
 from .asking.alerts import Alert, Watcher, watch_for
 from .asking.answering import Answer, answer_questions
@@ -17,6 +23,7 @@ from .chat_chapters import Chapter
 from .chat_state import HierarQChatState
 from .configuration_hierarq import HierarQConfig
 from .configuration_hierarq_chat import HierarQChatConfig
+from .data.collating import VideoCollator
 from .evidence import Span
 from .modeling_hierarq import HierarQModel
 from .modeling_hierarq_chat import HierarQChatModel
@@ -46,6 +53,7 @@ __all__ = [
     "LiveStream",
     "Match",
     "Span",
+    "VideoCollator",
     "VideoError",
     "Watcher",
     "answer_questions",
@@ -61,6 +69,7 @@ def _register(config: Any, model: Any, processor: Any) -> None:
     AutoConfig.register(config.model_type, config, exist_ok=True)
     AutoModel.register(config, model, exist_ok=True)
     AutoModelForImageTextToText.register(config, model, exist_ok=True)
+    AutoModelForMultimodalLM.register(config, model, exist_ok=True)
     AutoProcessor.register(config, processor, exist_ok=True)
     # A saved checkpoint carries the code, and loads where this package is not installed.
     config.register_for_auto_class()

@@ -13,6 +13,7 @@ from transformers import GenerationConfig, GenerationMixin
 from transformers.utils import ModelOutput, can_return_tuple
 
 from .evidence import Span, keep_best, spans_by_attention, spans_by_relevance
+from .hub_upload import PushesSubfolders
 from .memory import Bank, Chunk
 from .qformer_inputs import (
     FRAME_INPUTS,
@@ -25,6 +26,7 @@ from .qformer_inputs import (
     probes_in,
     prompts_in,
 )
+from .qformer_labels import ANSWER_INPUTS, answer_to_teach, check_loss_of_trl
 from .qformer_language import (
     answer_loss,
     context_inputs,
@@ -35,25 +37,31 @@ from .qformer_language import (
 )
 from .qformer_layers import Tokens, Watcher, gates_closed
 from .qformer_network import Hierarchy
+from .qformer_options import OPTION_INPUTS, answers_with_letters, options_in, spelled_out
 from .qformer_parts import HierarQPreTrainedModel
 from .qformer_relevance import with_lean, without_doubtful
 from .qformer_scoring import FrameScorer, total_score
 from .qformer_state import HierarQState
 from .qformer_streams import BankSettings, QFormerStream, QFormerStreamState
+from .trainer_support import given_arguments, inputs_of, limit_the_answer_alone
 
 
 @dataclass
 class HierarQOutput(ModelOutput):
-    """`logits`, `hidden_states` and `attentions` are the language model's (its decoder's)."""
+    """`logits`, `hidden_states` and `attentions` are the language model's (its decoder's).
+
+    Given `answer_ids` without labels, `last_hidden_state` is what its head turns into the logits.
+    """
 
     loss: Tensor | None = None
     logits: Tensor | None = None
     hidden_states: tuple[Tensor, ...] | None = None
     attentions: tuple[Tensor, ...] | None = None
     cross_attentions: tuple[Tensor, ...] | None = None
+    last_hidden_state: Tensor | None = None
 
 
-class HierarQModel(HierarQPreTrainedModel, GenerationMixin):
+class HierarQModel(PushesSubfolders, HierarQPreTrainedModel, GenerationMixin):
     """Answers questions about a video of any length, which it reads into a state of fixed size.
 
     `forward` and `generate` take the processor's output. Underneath, and for streams:
@@ -105,6 +113,7 @@ class HierarQModel(HierarQPreTrainedModel, GenerationMixin):
             scene=scene,
             time_ms=torch.full_like(prompts.language_model.values[:, 0], -1),
             differentiable=differentiable,
+            options=options_in(inputs, self._input_device),
         )
 
     @torch.no_grad()
@@ -257,8 +266,8 @@ class HierarQModel(HierarQPreTrainedModel, GenerationMixin):
             outputs.append(self._scene_stream(state).read(scene_memory, prompt, entity, watch))
         return outputs, last_memory.visual
 
-    def _context(self, inputs: Mapping[str, Any], state: HierarQState | None) -> dict[str, Any]:
-        """Read any frames in `inputs`, and return what the language model is given."""
+    def _state_after(self, inputs: Mapping[str, Any], state: HierarQState | None) -> HierarQState:
+        """Return the state after any frames in `inputs`."""
         if state is None:
             state = self.start(inputs, differentiable=torch.is_grad_enabled())
         elif inputs.get("input_ids") is not None:
@@ -269,6 +278,10 @@ class HierarQModel(HierarQPreTrainedModel, GenerationMixin):
                 )
         if any(inputs.get(name) is not None for name in VIDEO_INPUTS):
             state = self.step(inputs, state)
+        return state
+
+    def _context(self, state: HierarQState) -> dict[str, Any]:
+        """Return what the language model is given."""
         outputs, _ = self._read(state)
         tokens = torch.cat([self.language_projection(x.values[:, 0]) for x in outputs], 1)
         mask = torch.cat([x.mask[:, 0].to(tokens.device) for x in outputs], 1)
@@ -300,13 +313,17 @@ class HierarQModel(HierarQPreTrainedModel, GenerationMixin):
         probe_answer_ids: Tensor | None = None,
         probe_lean: Tensor | None = None,
         probe_is_question: Tensor | None = None,
+        option_word_ids: Tensor | None = None,
+        option_letter_ids: Tensor | None = None,
+        answer_ids: Tensor | None = None,
         **kwargs: Any,
     ) -> HierarQOutput:
         """Score an answer, given the processor's output, a `state`, or a state and more frames.
 
         `labels` (batch, n) is the answer alone, from `processor(text_target=...)`. The last n
         logits predict it, and `loss` is their mean cross-entropy. Without labels, the last logits
-        predict the answer's first token. BLIP's and Flan-T5's decoders also take their own
+        predict the answer's first token. With the processor's `answer_ids`, there are only those n
+        logits, and labels may be left out. BLIP's and Flan-T5's decoders also take their own
         `decoder_input_ids`. Other arguments go to the language model.
         """
         # Each has its own argument, because trainers drop the columns that `forward` doesn't name.
@@ -331,15 +348,28 @@ class HierarQModel(HierarQPreTrainedModel, GenerationMixin):
             "probe_answer_ids": probe_answer_ids,
             "probe_lean": probe_lean,
             "probe_is_question": probe_is_question,
+            "option_word_ids": option_word_ids,
+            "option_letter_ids": option_letter_ids,
         }
-        arguments = teacher_forced(self.language_model, self._context(inputs, state), labels)
+        kwargs, state = given_arguments(kwargs), self._state_after(inputs, state)
+        if labels is None and self.training and torch.is_grad_enabled():
+            check_loss_of_trl(answer_ids, kwargs)
+        kwargs.pop("shift_labels", None)
+        answer = answer_to_teach(labels, answer_ids, input_ids)
+        if answer is not None and state.options is not None:
+            answer = spelled_out(answer, state.options, range(len(answer)))
+        arguments = teacher_forced(self.language_model, self._context(state), answer)
         if decoder_input_ids is not None:
             arguments = with_decoder_ids(arguments, decoder_input_ids)
         arguments = {"use_cache": False, **arguments, **kwargs}
-        output = self.language_model(**arguments, return_dict=True)
+        with inputs_of(self.get_output_embeddings()) as hidden:
+            output = self.language_model(**arguments, return_dict=True)
+        # A trainer that takes its own loss needs a logit for each label, and no others.
+        first = 0 if answer is None or answer_ids is None else -answer.shape[1]
         return HierarQOutput(
-            loss=None if labels is None else answer_loss(output.logits, labels),
-            logits=output.logits,
+            loss=None if answer is None else answer_loss(output.logits, answer),
+            logits=output.logits[:, first:],
+            last_hidden_state=hidden[-1][:, first:] if first and labels is None else None,
             hidden_states=output.get("hidden_states", output.get("decoder_hidden_states")),
             attentions=output.get("attentions", output.get("decoder_attentions")),
             cross_attentions=output.get("cross_attentions"),
@@ -348,7 +378,9 @@ class HierarQModel(HierarQPreTrainedModel, GenerationMixin):
     @torch.no_grad()
     def score_answers(self, state: HierarQState, labels: Tensor, row: int = 0) -> Tensor:
         """Return the log-likelihood of each answer in `labels` (answers, n) to prompt `row`."""
-        return log_likelihoods(self.language_model, self._context({}, state.row(row)), labels)
+        if state.options is not None:
+            labels = spelled_out(labels, state.options, [row] * len(labels))
+        return log_likelihoods(self.language_model, self._context(state.row(row)), labels)
 
     @torch.no_grad()
     def evidence(self, state: HierarQState) -> list[list[Span]]:
@@ -384,16 +416,25 @@ class HierarQModel(HierarQPreTrainedModel, GenerationMixin):
     ) -> Any:
         """Return the answer's tokens, without the prompt. It takes the same inputs as `forward`.
 
-        Beams, sampling, `streamer` and the rest work as in any Transformers model.
+        Beams, sampling, `streamer` and the rest work as in any Transformers model. A prompt with
+        lettered options gets the letter of the likeliest.
         """
-        names = *PROMPT_INPUTS, *PROBE_INPUTS, *FRAME_INPUTS, "labels"
+        names = *PROMPT_INPUTS, *PROBE_INPUTS, *OPTION_INPUTS, *FRAME_INPUTS, *ANSWER_INPUTS
         inputs = {name: kwargs.pop(name, None) for name in names}
         settings = copy.deepcopy(generation_config or GenerationConfig())
         kwargs = settings.update(**kwargs)
+        if inputs["labels"] is not None:
+            limit_the_answer_alone(settings)
         defaults = self.generation_config.to_dict()
         if settings.max_length is not None:  # Else our default length would silently win over it.
             del defaults["max_new_tokens"]
         settings.update(**defaults, defaults_only=True)
-        return generate_answer(
-            self.language_model, self._context(inputs, state), settings, **kwargs
-        )
+        read = self._state_after(inputs, state)
+
+        def write() -> Any:
+            return generate_answer(self.language_model, self._context(read), settings, **kwargs)
+
+        if read.options is None:
+            return write()
+        score = partial(self.score_answers, read)
+        return answers_with_letters(read.options, score, write, settings, kwargs.get("streamer"))

@@ -6,7 +6,6 @@ VLM look at only a few pictures.
 
 import copy
 import os
-import string
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -22,10 +21,12 @@ from transformers import (
     PreTrainedModel,
     SiglipModel,
 )
+from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 from transformers.utils import ModelOutput, can_return_tuple
 
 from .chat_answers import plan_for
 from .chat_chapters import Chapter, titled
+from .chat_choices import letter_scores
 from .chat_generation import generate_rows
 from .chat_glance import (
     GLANCES_PER_STEP,
@@ -39,10 +40,9 @@ from .chat_glance import (
     with_pictures,
 )
 from .chat_look import Looker
-from .chat_loss import aligned_logits, next_token_loss
+from .chat_loss import aligned_outputs, next_token_loss, prompts_before
 from .chat_plans import Asked
 from .chat_presence import subject_text
-from .chat_prompts import defused
 from .chat_questions import Question
 from .chat_state import HierarQChatState, Row, Subject, after_chunk
 from .chat_timeline import chapters
@@ -50,9 +50,14 @@ from .configuration_hierarq_chat import HierarQChatConfig
 from .evidence import Span
 from .hub_upload import PushesSubfolders
 from .memory import Chunk
-from .source_card import write_card
 from .source_chat import GLANCE_TOKENIZER, VLM_PROCESSOR, load_chat_model
 from .state import times_after
+from .trainer_support import (
+    USE_THE_COLLATOR,
+    given_arguments,
+    limit_the_answer_alone,
+    without_first,
+)
 from .typed_text import IGNORED
 
 FRAME_INPUTS = (
@@ -65,13 +70,21 @@ FRAME_INPUTS = (
 )
 PROMPT_INPUTS = "input_ids", "attention_mask", "questions"
 
+# `Trainer`'s label smoothing shifts labels only for a class named here. Without the shift, a model
+# would silently learn to repeat each token.
+MODEL_FOR_CAUSAL_LM_MAPPING_NAMES[HierarQChatConfig.model_type] = "HierarQChatModel"
+
 
 @dataclass
 class HierarQChatOutput(ModelOutput):
-    """`logits` are the VLM's, (batch, tokens, vocabulary), at the processor's `input_ids`."""
+    """`logits` are the VLM's, (batch, tokens, vocabulary), at the processor's `input_ids`.
+
+    Without labels there is `last_hidden_state` too, which the VLM's head turns into those logits.
+    """
 
     loss: Tensor | None = None
     logits: Tensor | None = None
+    last_hidden_state: Tensor | None = None
 
 
 class HierarQChatModel(PushesSubfolders, PreTrainedModel, GenerationMixin):
@@ -118,14 +131,11 @@ class HierarQChatModel(PushesSubfolders, PreTrainedModel, GenerationMixin):
         )
 
     def save_pretrained(self, save_directory: str | os.PathLike, *args: Any, **kwargs: Any) -> Any:
-        if kwargs.get("is_main_process", True):
+        # A push comes back here without `push_to_hub`, and uploads what that call writes.
+        if kwargs.get("is_main_process", True) and not kwargs.get("push_to_hub"):
             self.vlm_processor.save_pretrained(Path(save_directory, VLM_PROCESSOR))
             self.glance_tokenizer.save_pretrained(Path(save_directory, GLANCE_TOKENIZER))
         return super().save_pretrained(save_directory, *args, **kwargs)
-
-    def _upload_modified_files(self, working_dir: Any, *args: Any, **kwargs: Any) -> Any:
-        write_card(self.config, working_dir)  # Every way of pushing comes through here.
-        return super()._upload_modified_files(working_dir, *args, **kwargs)
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -143,7 +153,10 @@ class HierarQChatModel(PushesSubfolders, PreTrainedModel, GenerationMixin):
     def start(self, inputs: Mapping[str, Any]) -> HierarQChatState:
         """Return the state before any frame, for the prompts in `processor(text=...)`."""
         if missing := [name for name in PROMPT_INPUTS if inputs.get(name) is None]:
-            raise ValueError(f"The prompt lacks {', '.join(missing)}. Use processor(text=...).")
+            lacks = ", ".join(missing)
+            raise ValueError(
+                f"The prompt lacks {lacks}. Use processor(text=...). {USE_THE_COLLATOR}"
+            )
         questions: list[Question] = unwrapped(inputs["questions"])
         embed = cache(lambda text: self.get_text_glances([text])[0])  # Questions share words.
         rows = [
@@ -260,6 +273,7 @@ class HierarQChatModel(PushesSubfolders, PreTrainedModel, GenerationMixin):
         As in any causal model, `labels` has the shape of `input_ids`, with -100 where no loss is
         taken, and the logits at a position predict the next. The video's own token is never learnt.
         """
+        given_arguments(kwargs)
         values = (
             video_sources,
             frame_features,
@@ -272,10 +286,11 @@ class HierarQChatModel(PushesSubfolders, PreTrainedModel, GenerationMixin):
         if attention_mask is None and input_ids is not None:
             attention_mask = torch.ones_like(input_ids)
         inputs |= {"input_ids": input_ids, "attention_mask": attention_mask, "questions": questions}
-        state, looker = self._read(inputs, state), self.looker()
-        all_logits, is_word = aligned_logits(looker, state)
-        loss = None if labels is None else next_token_loss(all_logits, labels, is_word)
-        return HierarQChatOutput(loss=loss, logits=all_logits)
+        output = aligned_outputs(self.looker(), self._read(inputs, state))
+        if labels is None:
+            return HierarQChatOutput(logits=output.logits, last_hidden_state=output.hidden)
+        loss = next_token_loss(output.logits, labels, output.is_word)
+        return HierarQChatOutput(loss=loss, logits=output.logits)
 
     @torch.no_grad()
     def generate(
@@ -288,20 +303,26 @@ class HierarQChatModel(PushesSubfolders, PreTrainedModel, GenerationMixin):
         """Return the prompt and then the answer, as a stock VLM does. It takes `forward`'s inputs.
 
         Beams, sampling, `streamer` and the rest go to the VLM. A computed answer is cut only by a
-        `max_new_tokens` that is passed here.
+        `max_new_tokens` that is passed here. Given a training batch's `labels`, as by
+        `Seq2SeqTrainer`, it answers the prompts before them, and returns the answers alone.
         """
         inputs = {
             name: kwargs.pop(name, None) for name in (*PROMPT_INPUTS, *FRAME_INPUTS, "labels")
         }
-        state = self._read(inputs | {"input_ids": kwargs.pop("inputs", input_ids)}, state)
+        inputs["input_ids"], labels = kwargs.pop("inputs", input_ids), inputs["labels"]
         settings = copy.deepcopy(generation_config or GenerationConfig())
         kwargs = settings.update(**kwargs)
+        if labels is not None:
+            inputs |= prompts_before(labels, inputs["input_ids"], inputs["attention_mask"])
+            limit_the_answer_alone(settings)
+        state = self._read(inputs, state)
         if settings.max_length is not None and settings.max_new_tokens is None:
             # It counts the prompt that the caller sees, which has one token for the whole video.
             settings.max_new_tokens = settings.max_length - state.input_ids.shape[1]
         settings.max_length, most_tokens = None, settings.max_new_tokens
         settings.update(**self.generation_config.to_dict(), defaults_only=True)
-        return generate_rows(self.looker(), state, settings, most_tokens, kwargs)
+        output = generate_rows(self.looker(), state, settings, most_tokens, kwargs)
+        return output if labels is None else without_first(output, state.input_ids.shape[1])
 
     @torch.no_grad()
     def evidence(self, state: HierarQChatState, computed: bool = True) -> list[list[Span]]:
@@ -333,15 +354,8 @@ class HierarQChatModel(PushesSubfolders, PreTrainedModel, GenerationMixin):
         self, state: HierarQChatState, options: Sequence[str], row: int = 0
     ) -> Tensor:
         """Offer up to 26 options as a lettered choice, and return each letter's log-likelihood."""
-        looker, letters = self.looker(), string.ascii_uppercase[: len(options)]
-        asked = Asked(looker, state, row)
-        listed = [
-            f"{x}. {defused(text, looker.tokenizer)}"
-            for x, text in zip(letters, options, strict=True)
-        ]
-        choice = "\n".join(["", "Choices:", *listed, "Answer with the letter."])
-        prompt = looker.markup.with_words_added(asked.prompt, choice)
-        return looker.first_word_scores(prompt, asked.pictures(asked.for_the_vlm().times), letters)
+        asked = Asked(self.looker(), state, row)
+        return letter_scores(asked, asked.prompt, options)
 
     @torch.no_grad()
     def chapters(self, state: HierarQChatState, row: int = 0) -> list[Chapter]:

@@ -16,6 +16,8 @@ from transformers import BatchFeature
 from transformers.utils import PROCESSOR_NAME
 
 from .processing_shared import UNSET, VideoProcessorMixin, as_list, as_prompts, one_for_each
+from .qformer_labels import ANSWER_INPUTS
+from .qformer_options import in_words, tokenize_choices, without_options
 from .qformer_probes import Probe, probe_from_question
 from .qformer_prompts import (
     extract_nouns,
@@ -26,7 +28,7 @@ from .qformer_prompts import (
 from .source_files import base_of, has_file, resolve_name
 from .sources import Source
 from .video import Clip, Frame
-from .video_messages import Messages
+from .video_messages import Messages, split_answer
 
 # A HierarQ prompt has no markup, because the Q-Formers and the noun tagger read it too.
 CHAT_TEMPLATE = """
@@ -58,6 +60,8 @@ class HierarQProcessor(VideoProcessorMixin):
         task_labels: The labels that it learnt.
         vocab_sizes: Of the Q-Formers' and BERT's tokenizers, saved as a check.
     """
+
+    prompts_hold_answers = False
 
     def __init__(
         self,
@@ -117,6 +121,7 @@ class HierarQProcessor(VideoProcessorMixin):
         text_target: str | Sequence[str] | None = None,
         entities: Sequence[str] | Sequence[Sequence[str]] | None = None,
         probes: str | Sequence[str] | None = None,
+        read_options: bool = True,
         fps: float | None = UNSET,
         num_frames: int | None = None,
         start: float | None = None,
@@ -127,8 +132,9 @@ class HierarQProcessor(VideoProcessorMixin):
         """Return the inputs of `forward` and `generate`; of `start` or `step` if given one side.
 
         Args:
-            videos: A path, a list of PIL images, a uint8 (T, H, W, 3) array, frames from
-                `read_frames`, or a list of any of those. Only a path is sampled.
+            videos: A file (its path, its bytes, a file object or a `datasets` row's video); frames
+                (a uint8 array, or a list of PIL images, pictures' paths or `read_frames`' frames);
+                or a list of any of those. Only a file is sampled.
             text: A prompt for each video, any number for one video, or one for all. Used as given,
                 less any `<video>` or `<image>` at either end.
             images: A picture, or a list of them, each a video of one frame.
@@ -136,6 +142,8 @@ class HierarQProcessor(VideoProcessorMixin):
             entities: Words to use as a prompt's nouns, or a list of words for each prompt.
             probes: For each prompt, the yes/no question by which frames are found relevant, in
                 place of the one that is made from it. With "", all frames are alike.
+            read_options: Whether a prompt with lettered options is read as its question alone, and
+                answered with the likeliest option's letter.
             fps: Frames a second to read from a path, and the rate of lists and arrays.
             num_frames: In place of `fps`, how many evenly spaced frames to read from a path.
             start, end: The part of a path to read, in seconds.
@@ -144,7 +152,7 @@ class HierarQProcessor(VideoProcessorMixin):
         clips, prompts = self._rows(videos, images, text, sampling, kwargs)
         data: dict[str, Tensor] = {}
         if prompts:
-            data |= self._text_inputs(prompts, entities, probes, text_target)
+            data |= self._text_inputs(prompts, entities, probes, text_target, read_options)
         if clips:
             read = [self._resize(x.frames() if isinstance(x, Clip) else x) for x in clips]
             data |= _frame_inputs(read)
@@ -161,7 +169,7 @@ class HierarQProcessor(VideoProcessorMixin):
 
     def check_prompt(self, text: str | Sequence[str]) -> None:
         """Raise the ValueError that calling the processor with `text` would, but at once."""
-        self._tokenize(as_prompts(text))
+        self._tokenize(without_options(as_prompts(text))[0])
 
     def tokenize_answers(self, answers: Sequence[str]) -> Tensor:
         """Return each answer's tokens and the end token, padded on the right with -100."""
@@ -169,7 +177,9 @@ class HierarQProcessor(VideoProcessorMixin):
 
     def _prompt_of(self, messages: Messages, **options: Any) -> str:
         # These models follow no instructions: a system message would only change the question.
-        return self._render([x for x in messages if x["role"] != "system"], **options)
+        messages, answer = split_answer([x for x in messages if x["role"] != "system"])
+        prompt = self._render(messages, **options | {"continue_final_message": False})
+        return prompt if answer is None else f"{prompt} {answer}"
 
     def _tokenize(self, prompts: list[str]) -> dict[str, Tensor]:
         """Return the prompts' tokens for each part that reads them whole."""
@@ -180,8 +190,11 @@ class HierarQProcessor(VideoProcessorMixin):
         }
 
     def _text_inputs(
-        self, prompts: list[str], entities: Any, probes: Any, answers: Any
+        self, prompts: list[str], entities: Any, probes: Any, answers: Any, read_options: bool
     ) -> dict[str, Tensor]:
+        choices: list[Any] = [None] * len(prompts)
+        if read_options:
+            prompts, choices = without_options(prompts)
         # First, so that a prompt past the limit is refused before the slow tagger sees it.
         data = self._tokenize(prompts)
         if entities is None:
@@ -198,9 +211,10 @@ class HierarQProcessor(VideoProcessorMixin):
         else:
             probes = [Probe(text) for text in as_list(probes)]
         data |= tokenize_probes(self.tokenizer, self.qformer_tokenizer, probes)
-        if answers is not None:
-            data["labels"] = self.tokenize_answers(as_list(answers))
-        return data
+        if answers is None:
+            return data | tokenize_choices(self.tokenizer, choices)
+        labels = self.tokenize_answers(list(map(in_words, as_list(answers), choices)))
+        return data | dict.fromkeys(ANSWER_INPUTS, labels)
 
     def _resize(self, frames: Iterable[Frame]) -> tuple[Tensor, Tensor]:
         """Return uint8 pixels, (frames, 3, H, W), and times in milliseconds."""

@@ -25,6 +25,7 @@ from .source_chat import load_vlm_processor, vlm_config_of
 from .source_files import base_of, has_file, resolve_name
 from .typed_text import IGNORED, MAX_PROMPT_LETTERS, check_characters, without_placeholders
 from .video import Clip, Frame, check_video
+from .video_inputs import TemporaryVideo
 from .video_messages import Messages, words_of
 
 
@@ -40,6 +41,7 @@ class HierarQChatProcessor(VideoProcessorMixin):
     """
 
     answers_in_sentences = True
+    prompts_hold_answers = True
 
     def __init__(
         self,
@@ -157,7 +159,7 @@ class HierarQChatProcessor(VideoProcessorMixin):
             if (
                 chat[-1]["role"] != "user"
             ):  # The answer is begun, and only the VLM can go on with it.
-                question = replace(question, kind=Kind.OPEN, subjects=())
+                question = replace(question, kind=Kind.OPEN, subjects=(), wants_a_letter=False)
             questions.append(question)
         return {"questions": questions}
 
@@ -216,6 +218,8 @@ def _padded(rows: list[list[int]], value: int) -> Tensor:
 def _checked(video: Clip | Iterator[Frame]) -> Clip | HeldFrames:
     if isinstance(video, Clip):
         check_video(video.path, video.sampling.start, video.sampling.fps)
+        if isinstance(video.path, TemporaryVideo):  # Its file lasts only as long as it does.
+            return video
         return Clip(os.path.abspath(video.path), video.sampling)  # It is read again later.
     if not (frames := tuple(video)):
         raise ValueError("A video has no frames.")

@@ -1,23 +1,28 @@
 """What the processors of both families share: their videos, chat messages and a learnt task."""
 
-import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import torch
 from transformers import ProcessorMixin
 
 from .hub_upload import PushesSubfolders
-from .typed_text import tidy, with_template, without_placeholders
+from .typed_text import IGNORED, tidy, with_template, without_placeholders
 from .video import Clip, Frame, Sampling, frames_of, middles, split_videos
-from .video_messages import Messages, local_path, take_video
+from .video_inputs import is_file, names_frames, path_of, with_frames_read
+from .video_messages import Messages, split_answer, take_video
 
 UNSET: Any = object()
 SAMPLING_OPTIONS = "fps", "num_frames", "start", "end"
-# Scripts and pipelines for other models pass these along. Batches are always padded.
+# Scripts and pipelines for other models pass these along. Batches are always padded, and a
+# prompt is never cut.
 HARMLESS_OPTIONS = {
     "audio",
     "padding",
     "padding_side",
+    "pad_to_multiple_of",
+    "truncation",
+    "max_length",
     "do_sample_frames",
     "do_resize",
     "add_special_tokens",
@@ -28,6 +33,7 @@ class VideoProcessorMixin(PushesSubfolders, ProcessorMixin):
     """A family adds `__call__`, `check_prompt`, `chunks`, `tokenize_answers` and `_prompt_of`."""
 
     answers_in_sentences = False
+    prompts_hold_answers: bool  # Whether `input_ids` has the answer too, as for a causal model.
     fps: float | None
     task_prompt: str | None
     task_labels: list[str] | None
@@ -63,25 +69,34 @@ class VideoProcessorMixin(PushesSubfolders, ProcessorMixin):
         """As Transformers' own, for one video a conversation.
 
         A video's part may have `fps`, `nframes` or `num_frames`, `video_start` and `video_end`.
+        `assistant_masks` marks only the last answer, since the memory goes by the last question.
         """
-        if kwargs.get("return_assistant_tokens_mask"):
-            raise ValueError("There is no assistant mask. processor(text_target=...) makes labels.")
+        wants_mask = kwargs.pop("return_assistant_tokens_mask", False)
         ours = [name for name in (*SAMPLING_OPTIONS, *HARMLESS_OPTIONS) if name in kwargs]
         options = {name: kwargs.pop(name) for name in ours} | (processor_kwargs or {})
         sampling = self._sampling(**{x: options[x] for x in SAMPLING_OPTIONS if x in options})
         is_batch = isinstance(conversation[0], list | tuple)
         chats: list[Any] = list(conversation) if is_batch else [conversation]
         taken = [take_video(chat, sampling) for chat in chats]
-        prompts = [
-            self._prompt_of(chat, chat_template=chat_template, **kwargs) for chat, _ in taken
-        ]
+        chats, answers = [chat for chat, _ in taken], None
+        if tokenize and (wants_mask or not self.prompts_hold_answers):
+            chats, answers = _without_answers(chats, is_needed=wants_mask)
+        if answers:
+            kwargs["add_generation_prompt"], options["text_target"] = True, answers
+        prompts = [self._prompt_of(chat, chat_template=chat_template, **kwargs) for chat in chats]
         if not tokenize:
             return prompts if is_batch else prompts[0]
         videos = [video for _, video in taken if video is not None]
         if 0 < len(videos) < len(chats):
             raise ValueError("Some conversations of the batch have a video, and others have none.")
-        options |= self._options_for([chat for chat, _ in taken])
+        options |= self._options_for(chats)
         inputs = self(videos=videos or None, text=prompts, return_tensors=return_tensors, **options)
+        if answers:
+            labels = inputs.pop("labels")  # As with any processor, the caller adds their own.
+            if wants_mask and self.prompts_hold_answers:
+                inputs["assistant_masks"] = (labels != IGNORED).long()
+            elif wants_mask:
+                inputs["assistant_masks"] = torch.zeros_like(inputs["input_ids"])
         return inputs if return_dict else inputs["input_ids"]
 
     def _render(self, messages: Messages, **options: Any) -> str:
@@ -121,8 +136,10 @@ class VideoProcessorMixin(PushesSubfolders, ProcessorMixin):
             videos = [x if isinstance(x, list) else [x] for x in as_list(images)]
         if videos is None and text is None:
             raise ValueError("Pass videos, text or both.")
-        clips = [] if videos is None else [_unread(x, sampling) for x in split_videos(videos)]
         prompts = [] if text is None else as_prompts(text)
+        if not (names_frames(videos) and len(videos) == len(prompts)):  # Else each has its picture.
+            videos = with_frames_read(videos)
+        clips = [] if videos is None else [_unread(x, sampling) for x in split_videos(videos)]
         if len(prompts) == 1:
             prompts *= max(len(clips), 1)
         if prompts and len(clips) not in (0, 1, len(prompts)):
@@ -130,11 +147,21 @@ class VideoProcessorMixin(PushesSubfolders, ProcessorMixin):
         return clips, prompts
 
 
+def _without_answers(chats: list[Messages], is_needed: bool) -> tuple[list[Messages], list[Any]]:
+    """Return the conversations without the answers that they end with, and those, if any."""
+    prompts, answers = zip(*map(split_answer, chats), strict=True)
+    if None not in answers:
+        return list(prompts), list(answers)
+    if is_needed or any(answers):
+        raise ValueError("To be learnt from, each conversation must end with its answer.")
+    return chats, []
+
+
 def _unread(video: Any, sampling: Sampling) -> Clip | Iterator[Frame]:
     if isinstance(video, Clip):
         return video
-    if isinstance(video, str | os.PathLike):
-        return Clip(local_path(video), sampling)
+    if is_file(video):
+        return Clip(path_of(video), sampling)
     return frames_of(video, sampling.fps, None, None, None)
 
 

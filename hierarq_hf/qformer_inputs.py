@@ -9,6 +9,7 @@ from torch import Tensor
 from .qformer_layers import Tokens
 from .qformer_relevance import Probes
 from .state import times_after
+from .trainer_support import USE_THE_COLLATOR
 
 PROMPT_INPUTS = tuple(
     f"{reader}{name}"
@@ -31,7 +32,8 @@ class Prompts(NamedTuple):
 
 def prompts_in(inputs: Mapping[str, Any], device: torch.device) -> Prompts:
     if missing := [name for name in PROMPT_INPUTS if inputs.get(name) is None]:
-        raise ValueError(f"The prompt lacks {', '.join(missing)}. Use processor(text=...).")
+        lacks = ", ".join(missing)
+        raise ValueError(f"The prompt lacks {lacks}. Use processor(text=...). {USE_THE_COLLATOR}")
 
     def tokens(prefix: str) -> Tokens:
         # Positions count from the first token, so padding on the left moves to the right.

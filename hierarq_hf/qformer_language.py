@@ -19,6 +19,7 @@ from transformers import (
 )
 
 from .qformer_layers import Tokens
+from .trainer_support import without_first
 from .typed_text import IGNORED
 
 ANSWERS_PER_PASS = 32
@@ -127,8 +128,4 @@ def generate_answer(
         # BERT's default cache has no place for cross-attention.
         kwargs.setdefault("cache", EncoderDecoderCache(DynamicCache(), DynamicCache()))
     output = model.generate(**context, generation_config=settings, **kwargs)
-    skip = int("input_ids" in context or model.config.is_encoder_decoder)
-    if isinstance(output, Tensor):
-        return output[:, skip:]
-    output.sequences = output.sequences[:, skip:]
-    return output
+    return without_first(output, int("input_ids" in context or model.config.is_encoder_decoder))

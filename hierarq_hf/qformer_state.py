@@ -10,6 +10,7 @@ from torch import Tensor
 from .evidence import Moments
 from .memory import Bank
 from .qformer_layers import Tokens
+from .qformer_options import Options
 from .qformer_relevance import Probes
 from .qformer_streams import Memory, QFormerStreamState
 from .state import map_tensors, named_tensors, restored_tuple
@@ -28,6 +29,7 @@ class HierarQState:
     moments: Moments | None  # None before the first scores.
     time_ms: Tensor  # (batch,): the time of the last frame read; -1 before the first
     differentiable: bool  # Whether steps record gradients, whose graph grows with the video.
+    options: Options | None = None  # None unless a prompt offers lettered options.
 
     def row(self, index: int) -> "HierarQState":
         """Return the state of one prompt. A tensor with one row is shared by all."""
@@ -55,6 +57,7 @@ class HierarQState:
             scene=self.scene and _restored_stream(self.scene, tensors, "scene"),
             moments=restored_tuple(Moments, tensors, "moments"),
             time_ms=tensors["time_ms"],
+            options=restored_tuple(Options, tensors, "options"),
         )
 
 

@@ -1,11 +1,10 @@
 """Taking the video out of a chat's messages, with the sampling that they ask for."""
 
-import os
 from dataclasses import replace
 from typing import Any
-from urllib.request import url2pathname
 
-from .video import Clip, Frame, Sampling, frames_of, middles, read_frames
+from .video import Clip, Frame, Sampling, frames_of, middles
+from .video_inputs import is_file, path_of, picture_of
 
 Messages = list[dict[str, Any]]
 CONTENT_KEYS = "video", "image", "path", "url"
@@ -46,10 +45,12 @@ def take_video(messages: Messages, sampling: Sampling) -> tuple[Messages, Any]:
     return plain, videos[0] if videos else None
 
 
-def local_path(name: str | os.PathLike) -> str | os.PathLike:
-    """Scripts for other VLMs name a file as file:///path."""
-    is_file_url = isinstance(name, str) and name.startswith("file:///")
-    return url2pathname(os.fspath(name).removeprefix("file://")) if is_file_url else name
+def split_answer(messages: Messages) -> tuple[Messages, str | None]:
+    """Return a conversation without the answer that it ends with, and that answer or None."""
+    if not messages or messages[-1]["role"] != "assistant":
+        return messages, None
+    content = messages[-1]["content"]
+    return messages[:-1], content if isinstance(content, str) else words_of(messages[-1])
 
 
 def words_of(message: dict[str, Any]) -> str:
@@ -70,14 +71,11 @@ def _sampled(part: dict[str, Any], default: Sampling) -> Clip | list[Frame] | No
     count = part.get("nframes", part.get("num_frames"))
     if video is None:
         return None
-    if not isinstance(video, str | os.PathLike):
+    if not is_file(video):
         if refused := part.keys() & SAMPLING_KEYS - {"fps", "sample_fps"}:
             raise ValueError(f"{refused.pop()} samples a file. Frames that are given are all read.")
         if isinstance(video, list | tuple):  # It may name its frames' files.
-            video = [
-                next(read_frames(local_path(x))).image if isinstance(x, str | os.PathLike) else x
-                for x in video
-            ]
+            video = [picture_of(frame) for frame in video]
         return list(frames_of(video, fps or default.fps, None, None, None))
     if fps is not None and count is not None:
         raise ValueError("A video in a message can have fps or a number of frames, not both.")
@@ -90,4 +88,4 @@ def _sampled(part: dict[str, Any], default: Sampling) -> Clip | list[Frame] | No
         sampling = replace(sampling, fps=fps, shares=None)
     if count is not None:
         sampling = replace(sampling, shares=middles(count))
-    return Clip(local_path(video), sampling)
+    return Clip(path_of(video), sampling)

@@ -8,17 +8,17 @@ import hierarq_hf
 
 PACKAGE = Path(hierarq_hf.__file__).parent
 SHARED = "evidence hub_upload memory processing_shared source_card source_files state"
-SHARED += " typed_now typed_text video"
+SHARED += " trainer_support typed_now typed_options typed_text video"
 VIDEO = "clock damage decoding errors folders messages opening packets pixels sampling"
-VIDEO += " skipping stills"
+VIDEO += " inputs skipping stills"
 PAPER = "sources source_loading source_weights"
 PAPER += " configuration_hierarq modeling_hierarq processing_hierarq"
 QFORMER = "inputs keys language layers modulator network parts probes prompts relevance"
-QFORMER += " scoring state streams"
+QFORMER += " labels options scoring state streams"
 CHAT_MODEL = "source_chat configuration_hierarq_chat modeling_hierarq_chat processing_hierarq_chat"
 CHAT = "answers chapters encodings follow_ups frames generation glance look loss pictures"
 CHAT += " plans presence prompts questions"
-CHAT += " phrases state summaries timeline times wordings"
+CHAT += " choices phrases state summaries timeline times wordings"
 
 
 def files(names, prefix=""):

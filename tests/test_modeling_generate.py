@@ -88,6 +88,7 @@ def test_the_generation_config_is_saved_and_obeyed(root, kind, tmp_path):
 def test_attentions_and_hidden_states(root, kind):
     model, processor = load(root, kind, attn_implementation="eager")
     inputs = processor(videos=video(3), text="who?", text_target="a dog")
+    del inputs["answer_ids"]  # With them, there are only the answer's logits.
     output = model(**inputs, output_attentions=True, output_hidden_states=True)
     assert len(output.hidden_states) == len(output.attentions) + 1 > 2
     assert (
@@ -132,7 +133,7 @@ def test_a_chat_message_gives_the_same_inputs(loaded, clip):
     inputs = processor.apply_chat_template(chats, processor_kwargs={"num_frames": 3}, **options)
     assert_close(dict(inputs), dict(processor(videos=[clip, clip], text=PROMPTS, num_frames=3)))
     with pytest.raises(Exception, match="one user message"):
-        processor.apply_chat_template([*chats[0], {"role": "assistant", "content": "a"}])
+        processor.apply_chat_template([*chats[0], {"role": "assistant", "content": "a"}] * 2)
 
 
 @pytest.mark.parametrize("side", ["left", "right"])

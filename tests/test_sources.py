@@ -59,6 +59,7 @@ def test_on_one_frame_the_logits_are_the_sources(root, kind, config, whole):
         expected = source(**inputs).logits[:, :-1]
     else:
         expected = source(**inputs, labels=answer).logits
+    del ours["answer_ids"]  # With them, there are only the answer's logits.
     with torch.set_grad_enabled(whole):
         output = model(**ours)
     assert_close(output.logits, expected, atol=1e-4, rtol=0)
