@@ -133,7 +133,9 @@ def test_a_chat_message_gives_the_same_inputs(loaded, clip):
     inputs = processor.apply_chat_template(chats, processor_kwargs={"num_frames": 3}, **options)
     assert_close(dict(inputs), dict(processor(videos=[clip, clip], text=PROMPTS, num_frames=3)))
     with pytest.raises(Exception, match="one user message"):
-        processor.apply_chat_template([*chats[0], {"role": "assistant", "content": "a"}] * 2)
+        processor.apply_chat_template(
+            [*chats[0], {"role": "assistant", "content": "a"}, {"role": "user", "content": "And?"}]
+        )
 
 
 @pytest.mark.parametrize("side", ["left", "right"])
