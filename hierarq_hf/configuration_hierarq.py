@@ -15,7 +15,10 @@ from transformers.image_utils import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
 from .memory import RULES
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+# A short video is mostly one scene, in which a probe's scores differ by chance, and all frames
+# together give the better answer.
+SHORT_VIDEO_MARGIN = 5.0
 AUTO_MAP = {
     "AutoConfig": "configuration_hierarq.HierarQConfig",
     "AutoModel": "modeling_hierarq.HierarQModel",
@@ -47,6 +50,11 @@ class HierarQConfig(PreTrainedConfig):
             of each bank; 0 switches it off.
         entity_visual_rule, entity_query_rule, scene_visual_rule, scene_query_rule: What a full
             bank does: a key of `memory.RULES`. "relevance" is for visual banks.
+        learned_relevance: Whether the scene modulator also scores each frame, so that training
+            teaches the scene stream's visual bank what to keep. Under that bank's "relevance"
+            rule the score is added to the probe's; under "merge" it is the only one.
+        short_video_margin: Under the "relevance" rule, in a video's first 30 seconds, slots that
+            score up to this much below the best are read alike. No gradient reaches their scores.
         stores_scorer: Whether the weights include the frozen copy that scores relevance.
         use_time_encoding: Whether visual banks carry each frame's time.
         chunk_frames: Frames computed together. It trades memory for speed, and never the result.
@@ -88,6 +96,8 @@ class HierarQConfig(PreTrainedConfig):
     entity_query_rule: str = "fifo"
     scene_visual_rule: str = "merge"
     scene_query_rule: str = "merge"
+    learned_relevance: bool = False
+    short_video_margin: float | int = SHORT_VIDEO_MARGIN
     stores_scorer: bool = False
     use_time_encoding: bool = True
 
@@ -122,7 +132,7 @@ class HierarQConfig(PreTrainedConfig):
         if not (self.use_entity_stream or self.use_scene_stream):
             raise ValueError("Set use_entity_stream or use_scene_stream: the model needs a stream.")
         least = {"modulator_layers": 1, "chunk_frames": 1, "gradient_frames": 1}
-        least |= {"num_query_tokens": 0, "extra_qformer_layers": 0}
+        least |= {"num_query_tokens": 0, "extra_qformer_layers": 0, "short_video_margin": 0}
         for bank in "entity_visual", "entity_query", "scene_visual", "scene_query":
             least[f"{bank}_slots"] = 0
             if (rule := getattr(self, f"{bank}_rule")) not in RULES:
@@ -132,6 +142,17 @@ class HierarQConfig(PreTrainedConfig):
         for name, minimum in least.items():
             if (value := getattr(self, name)) is not None and value < minimum:
                 raise ValueError(f"{name} is {value}; it must be at least {minimum}.")
+        if self.learned_relevance and not self.can_learn_relevance:
+            raise ValueError(
+                "learned_relevance needs the scene stream, its modulator, and a visual bank with "
+                'slots whose rule is "merge" or "relevance".'
+            )
+
+    @property
+    def can_learn_relevance(self) -> bool:
+        has_modulator = self.use_scene_stream and self.use_scene_modulator
+        weighs_frames = self.scene_visual_rule in ("merge", "relevance")
+        return has_modulator and weighs_frames and self.scene_visual_slots > 0
 
     @property
     def has_hierarchy(self) -> bool:
@@ -139,6 +160,7 @@ class HierarQConfig(PreTrainedConfig):
 
     @property
     def uses_relevance(self) -> bool:
+        """Whether a bank goes by the probes' scores."""
         return (self.use_entity_stream and self.entity_visual_rule == "relevance") or (
             self.use_scene_stream and self.scene_visual_rule == "relevance"
         )

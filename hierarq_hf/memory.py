@@ -162,8 +162,9 @@ def merge_similar(pool: Bank, frames: int, size: int, weighted: bool = True) -> 
     for frame in range(pool_size - frames, pool_size):
         slots = slots.followed_by(unmerged.part(frame, frame + 1))
         if slots.weight.shape[2] > size + 1:
-            dots = slots.mix @ pool_dots @ slots.mix.mT
-            pair = _merge_cost(dots, slots.peak).argmin(2, keepdim=True)  # (batch, tokens, 1)
+            with torch.no_grad():  # Scores get gradients through the means, not through the choice.
+                dots = slots.mix @ pool_dots @ slots.mix.mT
+                pair = _merge_cost(dots, slots.peak).argmin(2, keepdim=True)  # (batch, tokens, 1)
             slots = _merge_pair(slots, pair, pool_size + len(means), weighted)
             pairs.append(pair)
             means.append(slots.mix.take_along_dim(pair[..., None], 2))

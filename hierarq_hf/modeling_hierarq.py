@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import torch
@@ -36,11 +35,11 @@ from .qformer_language import (
     with_decoder_ids,
 )
 from .qformer_layers import Tokens, Watcher, gates_closed
+from .qformer_modulator import tells_frames_apart
 from .qformer_network import Hierarchy
 from .qformer_options import OPTION_INPUTS, answers_with_letters, options_in, spelled_out
 from .qformer_parts import HierarQPreTrainedModel
-from .qformer_relevance import with_lean, without_doubtful
-from .qformer_scoring import FrameScorer, total_score
+from .qformer_relevance import has_scores, sum_of_scores, with_lean, without_doubtful
 from .qformer_state import HierarQState
 from .qformer_streams import BankSettings, QFormerStream, QFormerStreamState
 from .trainer_support import given_arguments, inputs_of, limit_the_answer_alone
@@ -121,7 +120,9 @@ class HierarQModel(PushesSubfolders, HierarQPreTrainedModel, GenerationMixin):
         self, modulator: nn.Module | None, text: Tokens, differentiable: bool
     ) -> QFormerStreamState:
         """Encode the text for a stream's modulator, if that is going to run."""
-        if modulator is None or (not differentiable and gates_closed(modulator)):
+        if modulator is None:
+            return QFormerStreamState(None)
+        if not differentiable and gates_closed(modulator) and not tells_frames_apart(modulator):
             return QFormerStreamState(None)
         encoded = self.prompt_encoder(text.values, attention_mask=text.mask).last_hidden_state
         return QFormerStreamState(Tokens(encoded.to(self._stream_dtype), text.mask.bool()))
@@ -133,6 +134,7 @@ class HierarQModel(PushesSubfolders, HierarQPreTrainedModel, GenerationMixin):
             frames: `processor(videos=...)`: one video for each prompt, or one for them all.
                 `frame_features` from `get_frame_features` may replace `pixel_values_videos`.
                 `frame_scores`, (prompts, frames), are computed as by `score_frames` unless given.
+                Any learned relevance is added to them.
                 Times that don't go on from the state's are moved to begin a second after it.
             state: From `start` or an earlier `step`. It stays valid and unchanged.
         """
@@ -170,17 +172,17 @@ class HierarQModel(PushesSubfolders, HierarQPreTrainedModel, GenerationMixin):
             features = self.get_frame_features(frames.pictures, frames.mask)
         features = features.to(self._input_device, self._stream_dtype)
         scores = frames.scores
-        if scores is None:
-            scores = total_score(self.frame_scorers(), features, state)
+        if scores is None and state.probes is not None:
+            scores = self._probe_scorer()(features, state.probes)
         mask = frames.mask[..., None].expand(features.shape[:3])
         return Chunk(features, mask, frames.times, scores)
 
     def _read_chunk(self, frames: Chunk, state: HierarQState) -> HierarQState:
         """The recurrence: the entity stream reads the frames, then the scene stream reads both."""
-        moments, probes = state.moments, state.probes
+        evidence_scores, probes = None, state.probes
         if frames.scores is not None:
             # Even a doubtful frame is the best evidence that there is, but it must not sway a bank.
-            moments = keep_best(moments, frames, with_lean(frames.scores, frames.times, probes))
+            evidence_scores = with_lean(frames.scores, frames.times, probes)
             scores = without_doubtful(frames.scores, probes)
             frames = frames._replace(scores=with_lean(scores, frames.times, probes))
 
@@ -189,14 +191,18 @@ class HierarQModel(PushesSubfolders, HierarQPreTrainedModel, GenerationMixin):
         if entity is not None:
             # Without query banks, the scene Q-Former runs only for an answer, and asks for it then.
             is_read = self.config.has_hierarchy and self._scene_stream(state).has_query_banks
-            entity, entity_output = self._entity_stream(state).update(
+            entity, entity_output, _ = self._entity_stream(state).update(
                 entity, frames, prompt, None, needs_output=is_read
             )
         if scene is not None:
-            scene, _ = self._scene_stream(state).update(
+            scene, _, learned_scores = self._scene_stream(state).update(
                 scene, frames, prompt, entity_output, needs_output=False
             )
+            evidence_scores = sum_of_scores(evidence_scores, learned_scores)
 
+        moments = state.moments
+        if evidence_scores is not None:
+            moments = keep_best(moments, frames, evidence_scores.detach().to(frames.times.device))
         last_time = frames.times.where(frames.mask[..., 0], -1).amax(1)
         time_ms = state.time_ms.maximum(last_time)
         return replace(state, moments=moments, entity=entity, scene=scene, time_ms=time_ms)
@@ -205,25 +211,27 @@ class HierarQModel(PushesSubfolders, HierarQPreTrainedModel, GenerationMixin):
     def _entity_stream(self, state: HierarQState) -> QFormerStream:
         visual = BankSettings(self.config.entity_visual_rule, self.config.entity_visual_slots)
         queries = BankSettings(self.config.entity_query_rule, self.config.entity_query_slots)
+        margin = self.config.short_video_margin
         return QFormerStream(
-            self.entity_modulator, self.entity_qformer, visual, queries, state.probes
+            self.entity_modulator, self.entity_qformer, visual, queries, state.probes, margin
         )
 
     def _scene_stream(self, state: HierarQState) -> QFormerStream:
         visual = BankSettings(self.config.scene_visual_rule, self.config.scene_visual_slots)
         queries = BankSettings(self.config.scene_query_rule, self.config.scene_query_slots)
+        margin = self.config.short_video_margin
+        if self.config.learned_relevance and visual.rule == "merge":
+            # Given scores, "merge" is "relevance". The margin is only for the probes' noise.
+            visual, margin = visual._replace(rule="relevance"), 0
         return QFormerStream(
-            self.scene_modulator, self.scene_qformer, visual, queries, state.probes
+            self.scene_modulator, self.scene_qformer, visual, queries, state.probes, margin
         )
-
-    def frame_scorers(self) -> list[FrameScorer]:
-        """Return whatever scores frames for the memory. Their scores add up."""
-        return [self._probe_scorer()] if self.config.uses_relevance else []
 
     def score_frames(self, features: Tensor, inputs: Mapping[str, Any] | HierarQState) -> Tensor:
         """Return each frame's relevance to each prompt, (prompts, frames).
 
         It is logit(yes) - logit(no) for the prompt's probe, and 0 if the prompt has none.
+        Learned relevance is no part of it, since that only ranks the frames of one video.
 
         Args:
             features: From `get_frame_features`: one video for each prompt, or one for them all.
@@ -231,18 +239,14 @@ class HierarQModel(PushesSubfolders, HierarQPreTrainedModel, GenerationMixin):
                 state has probes only if the model's memory goes by relevance.
         """
         if isinstance(inputs, HierarQState):
-            prompts = len(inputs.time_ms)
-            score = partial(total_score, self.frame_scorers(), state=inputs)
+            prompts, probes = len(inputs.time_ms), inputs.probes
         else:
-            prompts = len(inputs["input_ids"])
-            probes = probes_in(inputs, self._input_device)
-            score = partial(self._probe_scorer(), probes=probes)
-        parts = []
+            prompts, probes = len(inputs["input_ids"]), probes_in(inputs, self._input_device)
+        if probes is None:
+            return torch.zeros(prompts, features.shape[1], device=features.device)
+        scorer, parts = self._probe_scorer(), []
         for part in features.split(self.config.chunk_frames, 1):
-            scores = score(part.to(self._input_device, self._stream_dtype))
-            if scores is None:
-                return torch.zeros(prompts, features.shape[1], device=features.device)
-            parts.append(scores)
+            parts.append(scorer(part.to(self._input_device, self._stream_dtype), probes))
         return torch.cat(parts, 1)
 
     def _read(self, state: HierarQState, watch: Watcher | None = None) -> tuple[list[Tokens], Bank]:
@@ -387,11 +391,9 @@ class HierarQModel(PushesSubfolders, HierarQPreTrainedModel, GenerationMixin):
         """Return for each prompt the spans of time that its answer most rests on, best first."""
         evidence, attended = [], None
         for row, now in enumerate(state.time_ms.tolist()):
-            # The caller may have given scores to a state that has no probes.
-            has_scores = state.probes is None or state.probes.in_use[row]
             if state.probes is not None and state.probes.about_now[row] and now >= 0:
                 evidence.append([Span(now / 1000, now / 1000, 1.0)])
-            elif state.moments is not None and has_scores:
+            elif state.moments is not None and has_scores(state.moments, row):
                 evidence.append(spans_by_relevance(state.moments, row, now))
             else:
                 attended = attended or self._attention_to_bank(state)  # One pass serves all rows.

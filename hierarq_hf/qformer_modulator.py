@@ -2,11 +2,36 @@
 
 import copy
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 from .configuration_hierarq import HierarQConfig
 from .memory import Chunk
-from .qformer_layers import Attention, FeedForward, Tokens
+from .qformer_layers import Attention, FeedForward, Gate, Tokens
+
+SCORE_GAIN = 4.0
+
+
+class RelevanceHead(nn.Module):
+    """Scores a frame from the mean of the text's tokens, once they have attended to it."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.output = Gate(width, 1, bias=False)  # A bias would add the same to every frame.
+
+    def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
+        # hidden: (batch, frames, words, width); mask: (batch, 1, words); result: (batch, frames)
+        real = mask[..., None]
+        mean = (hidden * real).sum(2) / real.sum(2)
+        scores = self.output(mean)[..., 0]
+        return SCORE_GAIN * scores.to(torch.promote_types(scores.dtype, torch.float32))
+
+
+def tells_frames_apart(module: nn.Module) -> bool:
+    """Whether `module` has a `RelevanceHead` that training has moved from zero."""
+    heads = [head for head in module.modules() if isinstance(head, RelevanceHead)]
+    # Offloaded weights can't be seen, so count as moved.
+    return any(weight.is_meta or weight.any() for head in heads for weight in head.parameters())
 
 
 class Modulator(nn.Module):
@@ -17,7 +42,7 @@ class Modulator(nn.Module):
     result back onto the patches.
     """
 
-    def __init__(self, config: HierarQConfig) -> None:
+    def __init__(self, config: HierarQConfig, scores_frames: bool = False) -> None:
         super().__init__()
         text, vision = copy.copy(config.prompt_encoder_config), config.vision_config
         for name in "hidden_dropout_prob", "attention_probs_dropout_prob":  # As in the Q-Formers.
@@ -30,11 +55,18 @@ class Modulator(nn.Module):
             self.to_vision = nn.Linear(text.hidden_size, vision.hidden_size)
         else:
             self.write_back = Attention(vision, text.hidden_size, gated=True)
+        self.relevance = RelevanceHead(text.hidden_size) if scores_frames else None
 
-    def forward(self, frames: Chunk, text: Tokens) -> Chunk:
+    def forward(self, frames: Chunk, text: Tokens) -> tuple[Chunk, Tensor | None]:
+        """Return the modulated frames and, with learned relevance, their scores."""
         hidden, mask = text.values[:, None], text.mask[:, None]  # (batch, 1, words, ...)
         for attention, feed_forward in zip(self.attentions, self.feed_forwards, strict=True):
             hidden = feed_forward(attention(hidden, frames.tokens, frames.mask))
+        scores = None if self.relevance is None else self.relevance(hidden, mask)
+        return self._as_frames(hidden, frames, text), scores
+
+    def _as_frames(self, hidden: Tensor, frames: Chunk, text: Tokens) -> Chunk:
+        mask = text.mask[:, None]
         if self.literal:
             return frames._replace(tokens=self.to_vision(hidden), mask=mask & frames.mask[..., :1])
         has_words = text.mask.sum(1) > 2  # More than BERT's [CLS] and [SEP].

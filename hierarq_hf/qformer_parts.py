@@ -39,13 +39,16 @@ class HierarQPreTrainedModel(PreTrainedModel):
     def __init__(self, config: HierarQConfig) -> None:
         super().__init__(config)
         config.validate()  # `from_pretrained(..., name=value)` sets values after the first check.
+        config.format_version = FORMAT_VERSION  # Whatever it was read from, it is saved as today's.
         entity, scene = config.use_entity_stream, config.use_scene_stream
         self.vision_model = InstructBlipVisionModel(config.vision_config)
         self.prompt_encoder = BertModel(config.prompt_encoder_config, add_pooling_layer=False)
         self.entity_modulator = (
             Modulator(config) if entity and config.use_entity_modulator else None
         )
-        self.scene_modulator = Modulator(config) if scene and config.use_scene_modulator else None
+        self.scene_modulator = None
+        if scene and config.use_scene_modulator:
+            self.scene_modulator = Modulator(config, scores_frames=config.learned_relevance)
         self.entity_qformer = QFormer(config) if entity else None
         self.scene_qformer = QFormer(config, config.has_hierarchy) if scene else None
         widths = config.qformer_config.hidden_size, config.text_config.hidden_size
@@ -81,7 +84,7 @@ class HierarQPreTrainedModel(PreTrainedModel):
         """Take a frozen copy of what scores relevance, so that training can't change the scores."""
         if self.config.uses_relevance and self.scorer is None:
             self.scorer = self._probe_scorer().frozen_copy()
-            self.config.update({"stores_scorer": True, "format_version": FORMAT_VERSION})
+            self.config.stores_scorer = True
             ties = self.scorer.all_tied_weights_keys.items()
             self.all_tied_weights_keys |= {f"scorer.{k}": f"scorer.{v}" for k, v in ties}
 

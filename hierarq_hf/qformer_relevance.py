@@ -5,12 +5,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from .evidence import Moments
 from .memory import EMPTY, View
 from .qformer_probes import NOW
 
-# A short video is mostly one scene, in which scores differ by chance, and all frames together give
-# the better answer. There, only a slot that scores this much below the best counts for less.
-SHORT_MS, SHORT_MARGIN = 30_000, 5.0
+SHORT_MS = 30_000  # How long the config's `short_video_margin` holds.
 LEAN = 1.0  # What each second takes from a frame's score, if the prompt is about the beginning.
 # Of many frames, some say yes by chance. Were the best one heard, "Is there a dog?" would seldom
 # get a no. So for such a question, frames that score less than this (95% sure) all count alike.
@@ -54,13 +53,28 @@ def with_lean(scores: Tensor, times_ms: Tensor, probes: Probes | None) -> Tensor
     return scores + direction[:, None] * (times_ms * (LEAN / 1000))
 
 
-def favour_relevant(view: View, elapsed_ms: Tensor) -> Tensor:
+def sum_of_scores(first: Tensor | None, second: Tensor | None) -> Tensor | None:
+    """Add two kinds of score, (batch, frames), of which either may be absent."""
+    if first is None or second is None:
+        return second if first is None else first
+    return first + second.to(first.device)
+
+
+def has_scores(moments: Moments, row: int) -> bool:
+    """Whether anything scored a prompt's frames. Without a probe or training, they all score 0."""
+    scores = moments.score[row]
+    return bool(scores[scores > EMPTY / 2].any())
+
+
+def favour_relevant(view: View, elapsed_ms: Tensor, short_video_margin: float) -> Tensor:
     """Return what attention adds to each slot's score: 0 for the best slots, less for others.
 
     `elapsed_ms`, (batch, frames), is how far into the video each frame is.
     """
-    margin = SHORT_MARGIN * (elapsed_ms < SHORT_MS)[:, None, :, None]
     below_best = view.peak - view.peak.amax((1, 3), keepdim=True)
+    if not short_video_margin:  # Scores that begin equal must not lose their gradient to a clamp.
+        return below_best
+    margin = short_video_margin * (elapsed_ms < SHORT_MS)[:, None, :, None]
     return (below_best + margin).clamp(max=0)
 
 

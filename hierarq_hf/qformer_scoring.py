@@ -1,7 +1,7 @@
-"""Scorers, which say how much each frame has to do with each prompt."""
+"""The probes' scorer, which says how much each frame has to do with each prompt."""
 
 import copy
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -10,28 +10,6 @@ from .qformer_keys import own_keys
 from .qformer_language import context_inputs, teacher_forced
 from .qformer_layers import Tokens
 from .qformer_relevance import Probes
-from .qformer_state import HierarQState
-
-
-class FrameScorer(Protocol):
-    """What `HierarQModel.frame_scorers` lists. A frame's score is the sum of theirs."""
-
-    def score(self, features: Tensor, state: HierarQState) -> Tensor | None:
-        """Return log-relevances, (prompts, frames), or None if these prompts' frames are alike.
-
-        `features` is (videos, frames, tokens, width), with one video for each prompt or one for
-        all. A score may depend on its own frame and on the state's prompts, but not on other
-        frames, or the way that a video is cut up would change it. It may carry gradients.
-        """
-
-
-def total_score(scorers: list[FrameScorer], features: Tensor, state: HierarQState) -> Tensor | None:
-    """Return the sum of the scorers' scores, or None if none of them has any."""
-    total = None
-    for scorer in scorers:
-        if (scores := scorer.score(features, state)) is not None:
-            total = scores if total is None else total + scores
-    return total
 
 
 class ProbeScorer(nn.Module):
@@ -50,14 +28,12 @@ class ProbeScorer(nn.Module):
             layer.hierarchy = None  # A scorer has no entity stream to attend to.
         return scorer
 
-    def score(self, features: Tensor, state: HierarQState) -> Tensor | None:
-        return self(features, state.probes)
-
     @torch.no_grad()
-    def forward(self, features: Tensor, probes: Probes | None) -> Tensor | None:
-        """Return logit(yes) - logit(no) for each prompt and frame, if there are probes."""
-        if probes is None:
-            return None
+    def forward(self, features: Tensor, probes: Probes) -> Tensor:
+        """Return logit(yes) - logit(no), (prompts, frames).
+
+        `features` is (videos, frames, tokens, width): one video for each prompt, or one for all.
+        """
         features = features.to(next(self.projection.parameters()).dtype)
         videos, frames = features.shape[:2]
         if not probes.answer_ids.any():  # These prompts only say when, so there is nothing to ask.

@@ -8,7 +8,7 @@ from torch import Tensor
 from .memory import Bank, Chunk, View, last_view, remember
 from .qformer_keys import Keys, keys_of
 from .qformer_layers import Tokens, Watcher
-from .qformer_relevance import Probes, favour_relevant, without_past
+from .qformer_relevance import Probes, favour_relevant, sum_of_scores, without_past
 
 
 class Memory(NamedTuple):
@@ -28,6 +28,14 @@ class BankSettings(NamedTuple):
     size: int  # 0 if the bank is off.
 
 
+class Update(NamedTuple):
+    """What a stream made of a chunk of frames."""
+
+    state: QFormerStreamState
+    output: Tokens | None  # The Q-Former's at each frame, if it was asked for.
+    learned_scores: Tensor | None  # (batch, frames), if the modulator gives any.
+
+
 @dataclass(frozen=True)
 class QFormerStream:
     modulator: Any
@@ -35,6 +43,7 @@ class QFormerStream:
     visual_bank: BankSettings
     query_banks: BankSettings
     probes: Probes | None
+    short_video_margin: float
 
     @property
     def has_query_banks(self) -> bool:
@@ -47,13 +56,15 @@ class QFormerStream:
         prompt: Tokens,
         entity: Tokens | None,
         needs_output: bool,
-    ) -> tuple[QFormerStreamState, Tokens | None]:
-        """Return the state after `frames` and, if asked, the Q-Former's output at each of them.
+    ) -> Update:
+        """Read `frames` into the stream's banks.
 
         Only query banks remember what the Q-Former made of a frame. Without them it need not run.
         """
+        learned_scores = None
         if state.text is not None:
-            frames = self.modulator(frames, state.text)
+            frames, learned_scores = self.modulator(frames, state.text)
+            frames = frames._replace(scores=sum_of_scores(frames.scores, learned_scores))
         old = state.memory
         view, visual = remember(old.visual if old else None, frames, *self.visual_bank)
         queries: list[Bank] = []
@@ -71,7 +82,8 @@ class QFormerStream:
             keys = self._visual_keys(view, visual, frames.times)
             past = remember_queries if self.has_query_banks else None
             output = self.qformer(prompt, keys, entity, past, only_past=not needs_output)
-        return QFormerStreamState(state.text, Memory(visual, tuple(queries))), output
+        memory = Memory(visual, tuple(queries))
+        return Update(QFormerStreamState(state.text, memory), output, learned_scores)
 
     def read(
         self, memory: Memory, prompt: Tokens, entity: Tokens | None, watch: Watcher | None = None
@@ -92,7 +104,8 @@ class QFormerStream:
             return keys_of(view)
         view = self._for_prompts(view)
         first_time = bank.start.where(bank.weight > 0, bank.end.amax()).amin((1, 2))
-        return keys_of(view, favour_relevant(view, times - first_time[:, None]))
+        elapsed_ms = times - first_time[:, None]
+        return keys_of(view, favour_relevant(view, elapsed_ms, self.short_video_margin))
 
     def _for_prompts(self, view: View) -> View:
         """Only a stream that goes by relevance heeds what time a prompt is about."""

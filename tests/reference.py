@@ -10,6 +10,8 @@ from dataclasses import dataclass
 import torch
 from torch.nn.functional import cosine_similarity, scaled_dot_product_attention
 
+from hierarq_hf.qformer_modulator import SCORE_GAIN
+
 
 @dataclass
 class Slot:
@@ -34,8 +36,8 @@ def shrink(slots, rule, size):
     pairs = list(zip(slots, slots[1:], strict=False))
     distance = torch.stack([1 - cosine_similarity(a.tokens, b.tokens) for a, b in pairs])
     cost = distance * (1e-5 * torch.arange(len(pairs)).to(distance)).exp()[:, None]  # For ties.
-    if rule == "relevance":
-        cost = cost * torch.stack([a.peak * b.peak / (a.peak + b.peak) for a, b in pairs])[..., 0]
+    # Without scores every peak is 1, and this changes no choice.
+    cost = cost * torch.stack([a.peak * b.peak / (a.peak + b.peak) for a, b in pairs])[..., 0]
     closest = cost.where(distance > 1e-5, 0).argmin(0)[:, None]  # For each token position.
     result = []
     for index, (a, b) in enumerate(pairs):
@@ -76,13 +78,17 @@ def feed_forward(block, hidden):
 
 
 def modulate(modulator, frame, text):
-    if modulator is None or (len(text) == 2 and not modulator.literal):
-        return frame
+    """Return the modulated frame, and its learned score."""
+    if modulator is None:
+        return frame, 0.0
     for attend, forward in zip(modulator.attentions, modulator.feed_forwards, strict=True):
         text = feed_forward(forward, attention(attend, text, frame))
+    score = 0.0
+    if modulator.relevance is not None:
+        score = SCORE_GAIN * modulator.relevance.output(text.mean(0)).item()
     if modulator.literal:
-        return modulator.to_vision(text)
-    return attention(modulator.write_back, frame, text)
+        return modulator.to_vision(text), score
+    return attention(modulator.write_back, frame, text) if len(text) > 2 else frame, score
 
 
 class Stream:
@@ -103,12 +109,12 @@ class Stream:
         return shrink(slots, rule, size)
 
     def read(self, frame, time, score, entity):
-        relevant, bias = getattr(self.config, f"{self.name}_visual_rule") == "relevance", None
-        frame = modulate(self.modulator, frame, self.text)
-        seen = [*self.visual_bank, new_slot(frame, time, score if relevant else 0.0)]
-        if relevant:
-            peaks = torch.cat([slot.peak for slot in seen]).log().T
-            bias = (peaks - peaks.max() + (5 if time < 30_000 else 0)).clamp(max=0)
+        probed = getattr(self.config, f"{self.name}_visual_rule") == "relevance"
+        frame, learned = modulate(self.modulator, frame, self.text)
+        seen = [*self.visual_bank, new_slot(frame, time, learned + (score if probed else 0.0))]
+        margin = self.config.short_video_margin if probed and time < 30_000 else 0
+        peaks = torch.cat([slot.peak for slot in seen]).log().T
+        bias = (peaks - peaks.max() + margin).clamp(max=0)
         self.visual_bank = self.keep("visual", seen)
         visual = torch.cat([slot.tokens for slot in seen])
         if self.config.use_time_encoding:

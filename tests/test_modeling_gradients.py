@@ -76,7 +76,15 @@ def test_mixed_precision_gives_finite_gradients(root, kind):
 
 @pytest.mark.parametrize(
     "config",
-    [{}, BASE, {"gradient_frames": 3}, {"modulator_output": "text"}, {"chunk_frames": 1}],
+    [
+        {},
+        BASE,
+        {"learned_relevance": True},
+        {"learned_relevance": True, "short_video_margin": 0, **BASE},
+        {"gradient_frames": 3},
+        {"modulator_output": "text"},
+        {"chunk_frames": 1},
+    ],
     ids=str,
 )
 def test_no_attention_is_left_without_a_key(root, kind, config, monkeypatch):
@@ -95,26 +103,3 @@ def test_no_attention_is_left_without_a_key(root, kind, config, monkeypatch):
         model.train()(**batch(processor))
         model.eval().generate(**batch(processor), max_new_tokens=2)
     assert set(blind_rows) == {0}
-
-
-def test_a_second_scorer_adds_to_the_probes_and_can_learn(root, monkeypatch):
-    model, processor = load(root, "blip", chunk_frames=4, **BASE)
-    direction = torch.linspace(-9, 9, 16, dtype=torch.float64, requires_grad=True)
-
-    class Learned:
-        def score(self, features, state):
-            return (features.mean(2) @ direction).expand(len(state.time_ms), -1)
-
-    inputs = model.with_features(batch(processor))
-    features, state = inputs["frame_features"], model.start(inputs)
-    both = model.score_frames(features, state) + Learned().score(features, state)
-    expected = model(**inputs, frame_scores=both).loss
-    assert expected != model(**inputs).loss
-
-    scorers = [*model.frame_scorers(), Learned()]
-    monkeypatch.setattr(model, "frame_scorers", lambda: scorers)
-    assert_close(model.score_frames(features, state), both)
-    loss = model(**inputs).loss
-    assert_close(loss, expected)
-    loss.backward()
-    assert direction.grad.isfinite().all() and direction.grad.any()

@@ -28,6 +28,9 @@ ABLATIONS = [
     BASE,
     {**BASE, "entity_query_slots": 0},
     {"modulator_output": "text", **BASE},
+    {"learned_relevance": True},
+    {"learned_relevance": True, "modulator_output": "text"},
+    {"learned_relevance": True, "short_video_margin": 0, **BASE},
     *({f"{stream}_visual_rule": "relevance"} for stream in ("entity", "scene")),
     {"use_entity_stream": False, "extra_qformer_layers": 2},
     *({f"entity_{bank}_rule": "merge"} for bank in ("visual", "query")),
@@ -112,7 +115,9 @@ def test_an_ablation_equals_the_reference_and_changes_the_output(root, source, a
 
 
 @pytest.mark.parametrize(
-    "config", [{}, BASE, {"fusion": "concat"}, {"modulator_output": "text"}], ids=str
+    "config",
+    [{}, BASE, {"fusion": "concat"}, {"modulator_output": "text"}, {"learned_relevance": True}],
+    ids=str,
 )
 def test_a_padded_batch_equals_its_rows_alone(root, kind, config):
     model, processor = load(root, kind, chunk_frames=4, **config)

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..configuration_hierarq import SHORT_VIDEO_MARGIN
 from ..configuration_hierarq_chat import HierarQChatConfig
 from ..video import list_pictures
 
@@ -67,7 +68,10 @@ def of_model(model: Any, processor: Any) -> str:
     weights = {k: v for k, v in model.state_dict().items() if not k.startswith("scorer.")}
     banks = product(("entity", "scene"), ("visual", "query"), ("rule", "slots"))
     size = [processor.image_processor.size[side] for side in ("height", "width")]
-    return fingerprint(_of_rounded(weights), [getattr(config, "_".join(x)) for x in banks], size)
+    settings = [getattr(config, "_".join(x)) for x in banks]
+    if config.short_video_margin != SHORT_VIDEO_MARGIN:  # Once it was no setting, and had no name.
+        settings.append(float(config.short_video_margin))
+    return fingerprint(_of_rounded(weights), settings, size)
 
 
 def _of_rounded(weights: dict[str, Tensor]) -> str:
