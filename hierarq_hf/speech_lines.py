@@ -1,0 +1,66 @@
+"""Lines of speech, and joining or parting them into sentences. Pure functions."""
+
+import re
+import textwrap
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+# After a sentence's end, unless that is the stop of a title or an initial.
+BETWEEN_SENTENCES = re.compile(
+    r"(?<=[.!?…؟।])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St)\.)(?<!\bMrs\.)\s+(?![a-z])|(?<=[。！？])"
+)
+SENTENCE_END = re.compile(r"[.!?…؟।。！？]['\"”’»)]*$")
+MOST_LETTERS = 200  # Automatic captions have no stops, so their length parts them.
+PAUSE = 1.5  # Seconds. A longer one ends a sentence too.
+
+
+class Line(NamedTuple):
+    start: float  # Seconds, on the clock of the pictures.
+    end: float
+    text: str
+    language: str = ""  # Such as "spanish", if Whisper heard it.
+
+
+class SpeechError(ValueError):
+    """What is said can't be had. The pictures can be read all the same."""
+
+
+def within(lines: Iterable[Line], start: float, end: float) -> Iterator[Line]:
+    """Yield the lines that are spoken at some time from `start` to `end`, cut to those times."""
+    for line in lines:
+        if line.start < end and line.end > start:
+            yield line._replace(start=max(line.start, start), end=min(line.end, end))
+
+
+def sentences(lines: Iterable[Line]) -> Iterator[Line]:
+    """Yield a line for each sentence. Subtitles and Whisper break lines anywhere."""
+    begun: Line | None = None
+    for part in (part for line in lines for part in _parts(line)):
+        if begun is not None and _goes_on(begun, part):
+            begun = begun._replace(end=max(begun.end, part.end), text=f"{begun.text} {part.text}")
+        else:
+            if begun is not None:
+                yield begun
+            begun = part
+    if begun is not None:
+        yield begun
+
+
+def _goes_on(begun: Line, part: Line) -> bool:
+    has_room = len(begun.text) + len(part.text) < MOST_LETTERS
+    return has_room and part.start - begun.end < PAUSE and not SENTENCE_END.search(begun.text)
+
+
+def _parts(line: Line) -> Iterator[Line]:
+    """Part a line where its sentences end. Each part gets a share of the time by its letters."""
+    texts = [
+        text
+        for sentence in BETWEEN_SENTENCES.split(line.text)
+        for text in textwrap.wrap(sentence, MOST_LETTERS)
+    ]
+    seconds_a_letter = (line.end - line.start) / max(sum(map(len, texts)), 1)
+    start = line.start
+    for text in texts:
+        end = start + seconds_a_letter * len(text)
+        yield line._replace(start=round(start, 3), end=round(end, 3), text=text)
+        start = end
