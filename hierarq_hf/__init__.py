@@ -30,6 +30,8 @@ from .modeling_hierarq_chat import HierarQChatModel
 from .processing_hierarq import HierarQProcessor
 from .processing_hierarq_chat import HierarQChatProcessor
 from .qformer_state import HierarQState
+from .speech import read_speech
+from .speech_lines import Line, SpeechError
 from .video import Frame, read_frames
 from .video_errors import VideoError
 
@@ -49,10 +51,12 @@ __all__ = [
     "HierarQModel",
     "HierarQProcessor",
     "HierarQState",
+    "Line",
     "LiveSource",
     "LiveStream",
     "Match",
     "Span",
+    "SpeechError",
     "VideoCollator",
     "VideoError",
     "Watcher",
@@ -60,6 +64,7 @@ __all__ = [
     "find_chapters",
     "find_moments",
     "read_frames",
+    "read_speech",
     "watch_for",
     "write_demo_clip",
 ]

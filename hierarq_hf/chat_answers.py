@@ -10,12 +10,22 @@ from .chat_choices import chosen_letter
 from .chat_phrases import not_seen, ranges_text, time_text
 from .chat_plans import Asked, Plan, evidence_of
 from .chat_presence import look_for
+from .chat_said import (
+    language,
+    mentions,
+    noise,
+    unheard,
+    what_is_said,
+    with_what_is_said,
+    without_pictures,
+)
 from .chat_summaries import summary, topic
 from .chat_times import neighbour, order, times, video_length
-from .chat_wordings import Kind
+from .chat_wordings import ABOUT_SOUND, Kind
 
 # What a question takes for granted is there if the VLM alone is this sure of its best picture.
 SURELY_THERE = 2.0
+ABOUT_THE_WHOLE = Kind.SUMMARY, Kind.TOPIC, Kind.LENGTH
 
 
 def plan_for(asked: Asked) -> Plan:
@@ -24,13 +34,21 @@ def plan_for(asked: Asked) -> Plan:
         return asked.for_the_vlm()
     if asked.question.wants_a_letter:
         return chosen_letter(asked)
+    kind = asked.question.kind
+    if kind in ABOUT_SOUND:
+        return WAYS[kind](asked) if asked.has_speech else unheard(asked)
+    if not asked.has_pictures:
+        return WAYS[kind](asked) if kind in ABOUT_THE_WHOLE else without_pictures(asked)
     if window := asked.question.window:
         first_ms, is_beginning = asked.row.timeline[0].start, window == (0, 0)
         if 1000 * window[0] >= asked.end_ms or (1000 * window[1] < first_ms and not is_beginning):
             return Plan(
                 [], text=f"I have seen the video only {ranges_text([(first_ms, asked.end_ms)])}."
             )
-    return WAYS[asked.question.kind](asked)
+    if kind in (Kind.OPEN, Kind.WHEN_OR_CONTENT) and asked.fitting_passages():
+        return asked.for_the_vlm()  # What is spoken of need not be seen.
+    plan = WAYS[kind](asked)
+    return plan if kind in ABOUT_THE_WHOLE else with_what_is_said(asked, plan)
 
 
 def _unless_absent(asked: Asked) -> Plan:
@@ -59,11 +77,6 @@ def _when_or_content(asked: Asked) -> Plan:
     return asked.for_the_vlm() if asked.written(every_word=False) else times(asked)
 
 
-def _unheard(_: Asked) -> Plan:
-    """Shown pictures alone, a VLM makes up what was said."""
-    return Plan([], text="I can't hear this video. I only see its pictures.")
-
-
 WAYS: dict[Kind, Callable[[Asked], Plan]] = {
     Kind.OPEN: _unless_absent,
     Kind.PRESENT: _present,
@@ -81,5 +94,10 @@ WAYS: dict[Kind, Callable[[Asked], Plan]] = {
     Kind.SUMMARY: summary,
     Kind.TOPIC: topic,
     Kind.LENGTH: video_length,
-    Kind.SOUND: _unheard,
+    Kind.SOUND: what_is_said,
+    Kind.WHEN_SAID: mentions,
+    Kind.HOW_OFTEN_SAID: mentions,
+    Kind.IS_SAID: mentions,
+    Kind.LANGUAGE: language,
+    Kind.NOISE: noise,
 }

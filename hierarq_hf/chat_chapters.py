@@ -1,18 +1,22 @@
 """Chapters, and the sentences that the VLM writes about them."""
 
 import re
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from .chat_look import Looker
+from .chat_parts import parts_of, typical_lines
 from .chat_phrases import capitalised
 from .chat_pictures import Picture
-from .chat_timeline import Timeline, ends
+from .chat_reading import told
+from .chat_state import Row
+from .speech_lines import Line
+from .video import VideoError
 
 SENTENCE_TOKENS = 40
 CAPTION = "Write a very brief caption."
 DESCRIBE = "Describe this picture in one short sentence."  # It names more than a caption does.
 DESCRIBE_SCENE = "Describe this video in one short sentence."
+SUBJECT = "What is the speaker talking about? Give a very brief answer."
 # How VLMs begin, before they come to the point.
 PREAMBLE = re.compile(
     r"^(?:in (?:the|this) (?:image|picture|photo|scene),? (?:(?:we|i) can see |there (?:is|are) )?|"
@@ -44,20 +48,29 @@ def _first_sentence(said: str) -> str:
     return capitalised(first if re.search(r"[.!?]['\"]?$", first) else f"{first}.")
 
 
-def titled(
-    looker: Looker,
-    parts: Timeline,
-    pictures: Mapping[int, Picture],
-    end_ms: int,
-    request: str = CAPTION,
-) -> list[Chapter]:
-    """Give each part a sentence about its most typical frame.
+def subject_of(looker: Looker, lines: list[Line], picture: Picture | None) -> str:
+    """Return what some speech is about, in a few words."""
+    pictures = [picture] if picture else []
+    return _first_sentence(looker.say(pictures, told(lines) + SUBJECT, SENTENCE_TOKENS))
+
+
+def titled(looker: Looker, row: Row, end_ms: int) -> list[Chapter]:
+    """Give each part a sentence about what is said in it, or else about its most typical frame.
 
     One prompt with all of their frames would describe only the first.
     """
-    typical = [pictures[part.frame_ms] for part in parts]
-    looker.expect(typical)
-    return [
-        Chapter(part.start / 1000, end / 1000, describe(looker, picture, request))
-        for part, end, picture in zip(parts, ends(parts, end_ms), typical, strict=True)
-    ]
+    parts, chapters = parts_of(row, end_ms), []
+    looker.expect([part.picture for part in parts if part.picture])
+    picture = None
+    for part in parts:
+        picture = part.picture or picture
+        if lines := typical_lines(row.outline, part.speech, looker.config.most_lines):
+            title = subject_of(looker, lines, part.picture)
+        elif picture:
+            title = describe(looker, picture, CAPTION)
+        else:
+            raise VideoError(
+                f"{row.outline and row.outline.file} has no video in it, and no speech."
+            )
+        chapters.append(Chapter(part.start / 1000, part.end / 1000, title))
+    return chapters

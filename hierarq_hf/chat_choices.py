@@ -15,7 +15,7 @@ def letter_scores(asked: Asked, prompt: str, options: Sequence[str]) -> Tensor:
     """Offer `options` after the last question of a rendered prompt, and score each letter."""
     looker = asked.looker
     choice = defused(as_lettered_choice(options), looker.tokenizer)
-    pictures = asked.pictures(asked.for_the_vlm().times)
+    prompt, pictures = asked.shown(prompt=prompt)
     letters = string.ascii_uppercase[: len(options)]
     return looker.first_word_scores(
         looker.markup.with_words_added(prompt, choice), pictures, letters

@@ -35,7 +35,7 @@ class Turn(NamedTuple):
 def is_follow_up(text: str) -> bool:
     """Whether a question leans on an earlier one. "Is the dog on its back?" names its subject."""
     question = recognise(text)
-    if _only_points(question):
+    if _only_points(question) or STANDS_FOR_A_THING.fullmatch(question.topic):
         return True
     if question.subjects or question.kind != Kind.OPEN:
         return False
@@ -56,6 +56,8 @@ def in_context(text: str, thread: Sequence[Turn]) -> Question:
     if not thread:
         return question
     opening = recognise(thread[0].question)
+    if STANDS_FOR_A_THING.fullmatch(question.topic):  # "When does she mention it?"
+        return replace(question, topic=opening.topic or next(iter(opening.subjects), opening.focus))
     if _only_points(question):
         question = replace(question, kind=Kind.OPEN, subjects=())
     elif opening.subjects:
@@ -64,7 +66,8 @@ def in_context(text: str, thread: Sequence[Turn]) -> Question:
         named = recognise(STANDS_FOR_A_THING.sub(lambda _: opening.subjects[0], whole, count=1))
         if named.kind != Kind.OPEN:
             return named
-    question = replace(question, focus=f"{opening.focus} {question.focus}")
+    whole = f"{opening.focus} {question.focus}"
+    question = replace(question, focus=whole, topic=question.focus, is_follow_up=True)
     if question.window or question.latest:
         return question
     return replace(question, window=opening.window, latest=opening.latest)

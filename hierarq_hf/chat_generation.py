@@ -34,10 +34,8 @@ def generate_rows(
         asked = Asked(looker, state, number)
         plan, output = plan_for(asked), None
         if plan.text is None:
-            pictures = asked.pictures(plan.times)
             output, length = looker.generate(
-                asked.prompt,
-                pictures,
+                *asked.shown(plan),
                 state.input_ids[number],
                 generation_config=settings,
                 **options,

@@ -98,6 +98,8 @@ class Looker:
 
     def _noted(self, pictures: Sequence[Picture], request: Any, run: Callable[..., Any]) -> Any:
         """Return what `run` does, or did when last asked so with these pictures and weights."""
+        if not pictures:
+            return run()
         notes, conditions = pictures[0].notes, (self._weights, [x.number for x in pictures[1:]])
         if request not in notes or notes[request][0] != conditions:
             notes[request] = conditions, run()

@@ -29,9 +29,9 @@ def aligned_outputs(looker: Looker, state: HierarQChatState) -> Aligned:
     logits, hidden, is_word = [], [], torch.zeros(state.input_ids.shape, dtype=torch.bool)
     for number, real in enumerate(state.attention_mask.bool().cpu()):
         asked, ids = Asked(looker, state, number), state.input_ids[number].cpu()[real]
-        pictures = asked.pictures(asked.for_the_vlm().times)
+        prompt, pictures = asked.shown()
         with inputs_of(looker.vlm.get_output_embeddings()) as states:
-            output, long_ids = looker.forward(asked.prompt, pictures)
+            output, long_ids = looker.forward(prompt, pictures)
         places = _places(ids, long_ids.cpu())
         logits.append(_padded(output.logits[0, places], real))
         hidden.append(_padded(states[-1][0, places], real))

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 
 from .chat_questions import Question
 from .evidence import clock
+from .speech_lines import Line
 
 MOST_LISTED = 5
+CANNOT_HEAR = "I can't hear this video. I only see its pictures."
 
 
 def indefinite(subject: str) -> str:
@@ -32,6 +34,10 @@ def not_seen(question: Question, index: int = 0) -> str:
 
 def unsure(subject: str) -> str:
     return f"I am unsure that I saw {indefinite(subject)}."
+
+
+def quoted(lines: Sequence[Line]) -> str:
+    return f'"{" ".join(line.text for line in lines)}"'
 
 
 def time_text(milliseconds: float) -> str:

@@ -7,13 +7,20 @@ import torch
 from torch import Tensor
 
 from .chat_glance import logits
+from .chat_heard import Passage
 from .chat_look import Looker
 from .chat_pictures import Picture
 from .chat_presence import Search, Sighting, Sightings
+from .chat_prompts import defused
+from .chat_reading import evidence_heard, least_score, lines_to_read, told
 from .chat_state import HierarQChatState
 from .chat_timeline import Timeline, chapters, ends, merged_down_to, with_frame
-from .chat_wordings import Kind
+from .chat_wordings import ABOUT_SOUND, Kind
 from .evidence import MOST_SPANS, Span, spans_by_relevance
+from .speech_lines import Line
+from .video import VideoError
+
+LATEST_SECONDS = 20  # Of speech, that a question about "now" or "the end" takes in.
 
 
 class Plan(NamedTuple):
@@ -22,6 +29,7 @@ class Plan(NamedTuple):
     evidence: list[Span]
     times: Sequence[int] = ()  # Of the pictures, in order.
     text: str | None = None
+    lines: Sequence[Line] = ()  # Of speech, which the VLM reads beside the pictures.
 
 
 class Asked:
@@ -32,16 +40,59 @@ class Asked:
         ids = state.input_ids[number, state.attention_mask[number].bool()]
         self.prompt = looker.tokenizer.decode(ids, clean_up_tokenization_spaces=False)
         self.has_video = looker.markup.picture in self.prompt
-        if self.has_video and state.time_ms[number] < 0:
-            raise ValueError("No frame has been read. Pass processor(videos=..., text=...).")
+        self.has_pictures = bool(state.time_ms[number] >= 0)
+        self.has_speech = bool(self.row.outline and self.row.outline.latest)
+        if self.has_video and not self.has_pictures and not self.has_speech:
+            if self.row.outline is None:
+                raise ValueError("No frame has been read. Pass processor(videos=..., text=...).")
+            if self.question.kind not in ABOUT_SOUND:
+                raise VideoError(f"{self.row.outline.file} has no video in it, and no speech.")
 
     def pictures(self, times: Sequence[int]) -> list[Picture]:
         return [self.row.pictures[time] for time in times]
 
+    def shown(
+        self, plan: Plan | None = None, prompt: str | None = None
+    ) -> tuple[str, list[Picture]]:
+        """Return the prompt and the pictures that the VLM gets, by default for `for_the_vlm`."""
+        plan, prompt = plan or self.for_the_vlm(), prompt or self.prompt
+        if plan.lines:
+            picture, words = self.looker.markup.picture, told(plan.lines)
+            prompt = prompt.replace(picture, picture + defused(words, self.looker.tokenizer))
+        return prompt, self.pictures(plan.times)
+
     def for_the_vlm(self) -> Plan:
-        """Choose the pictures that matter."""
+        """Choose the pictures, and the lines of speech, that matter."""
         if not self.has_video:
             return Plan([])
+        seen = self._by_sight() if self.has_pictures else Plan([])
+        if not (passages := self.fitting_passages()):
+            return seen
+        lines = lines_to_read(passages, self.config.most_lines)
+        read = [passage for passage in passages if passage.line in lines]
+        return Plan(evidence_heard(read, seen.evidence), seen.times, lines=lines)
+
+    def passages(self) -> list[Passage]:
+        """Return what was heard in the part that the question is about, best first."""
+        passages = self.row.heard.passages
+        if not (passages and (self.question.part or self.question.latest)):
+            return list(passages)
+        start, end = (milliseconds / 1000 for milliseconds in self.span_ms())
+        if self.question.latest:
+            start = end - LATEST_SECONDS
+        return [x for x in passages if x.line.end > start and x.line.start < end]
+
+    def fitting_passages(self) -> list[Passage]:
+        """Return the passages that are likelier to help than to mislead."""
+        if not (passages := self.passages()) or self.config.plain:
+            return []
+        best_glance = (
+            max(x for _, x in self.state.slots(self.number)) if self.has_pictures else None
+        )
+        least = least_score(self.question, best_glance)
+        return passages if passages[0].score >= least else []
+
+    def _by_sight(self) -> Plan:
         now_ms, most = int(self.state.time_ms[self.number]), self.config.most_pictures
         if self.config.plain or self.question.latest:
             latest = [time for time, _ in self._latest()][-most:]
@@ -62,7 +113,7 @@ class Asked:
 
     def span_ms(self) -> tuple[int, int]:
         """Return the start and end of what was read, or of the part of it that is asked about."""
-        start, end = self.row.timeline[0].start, self.end_ms
+        start, end = self.row.timeline[0].start if self.has_pictures else 0, self.end_ms
         if self.question.window:
             first, last = (round(1000 * seconds) for seconds in self.question.window)
             return max(first, start), min(max(last, start) + 1000, end)

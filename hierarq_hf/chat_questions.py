@@ -3,7 +3,18 @@
 import re
 from dataclasses import dataclass, replace
 
-from .chat_wordings import AROUND_A_SUBJECT, NO_SUBJECT, PLAIN, WORDINGS, Kind, pattern
+from .chat_wordings import (
+    ABOUT_SOUND,
+    AROUND_A_SUBJECT,
+    ASKS_TO_HEAR,
+    ASKS_TO_SEE,
+    NO_SUBJECT,
+    PLAIN,
+    WORDINGS,
+    Kind,
+    pattern,
+)
+from .speech_matching import stems_of
 from .typed_now import is_about_now, without_now
 from .typed_options import INSTRUCTION, choice_in
 
@@ -29,6 +40,28 @@ class Question:
     latest: str = ""  # "now" or "end", if it is about the latest frames.
     is_brief: bool = False  # Whether it asks for a word, not a sentence.
     wants_a_letter: bool = False  # Whether it offers lettered options, and asks for one of them.
+    topic: str = ""  # What speech is searched for, such as "the budget". By default, the focus.
+    is_follow_up: bool = False  # If so, the focus begins with an earlier question.
+
+    @property
+    def asks_to_see(self) -> bool:
+        return bool(pattern(ASKS_TO_SEE).search(self._own_words))
+
+    @property
+    def asks_to_hear(self) -> bool:
+        """Unlike `kind`, it holds for a question with options, or of several sentences."""
+        says_so = pattern(ASKS_TO_HEAR).search(self._own_words) and not self.asks_to_see
+        return self.kind in ABOUT_SOUND or bool(says_so)
+
+    @property
+    def has_a_topic(self) -> bool:
+        """ "What does she say at 1:30?" has none."""
+        _, words = _with_place(self, self._own_words)
+        return bool(stems_of(_plain(words)))
+
+    @property
+    def _own_words(self) -> str:
+        return _as_words(self.topic or self.focus)
 
     @property
     def statement(self) -> str:
@@ -106,22 +139,39 @@ def _seconds(clock: str) -> float:
     return total * (3600 if "hour" in clock else 60 if "min" in clock else 1)
 
 
-def _with_kind(question: Question, words: str) -> Question:
+def _plain(words: str) -> str:
     for wording, plain in PLAIN.items():
         words = pattern(wording).sub(f"{plain} ".lstrip(), words)
+    return words
+
+
+def _with_kind(question: Question, words: str) -> Question:
+    words = _plain(words)
     for kind, wording in WORDINGS:
         if not (found := pattern(wording).fullmatch(words)):
             continue
+        if kind in ABOUT_SOUND:
+            return _about_sound(question, kind, words, next(filter(None, found.groups()), ""))
         subjects = [_subject(phrase) for phrase in found.groups() if phrase]
         if any(not x or pattern(NO_SUBJECT).fullmatch(x) for x in subjects):
             return question
         names_a_place = question.window or question.part or question.latest
-        if names_a_place and not subjects and kind != Kind.SOUND:  # "What happens at 1:30?"
+        if names_a_place and not subjects:  # "What happens at 1:30?"
             return question
         ordinal = _ordinal(words) if len(subjects) == 1 and kind != Kind.OPEN else None
         names = tuple(subject.strip().replace(" 's", "'s") for subject in subjects)
         return replace(question, kind=kind, subjects=names, ordinal=ordinal)
     return question
+
+
+def _about_sound(question: Question, kind: Kind, words: str, phrase: str) -> Question:
+    topic = pattern("(for the * time|again) $").sub("", phrase)
+    # "The last quarter" is a topic, and not the last mention of a quarter.
+    ordinal = _ordinal(words.replace(topic, "")) if kind == Kind.WHEN_SAID else None
+    topic = topic.replace(" 's", "'s").strip(
+        " \"'\N{LEFT DOUBLE QUOTATION MARK}\N{RIGHT DOUBLE QUOTATION MARK}"
+    )
+    return replace(question, kind=kind, topic=topic, ordinal=ordinal)
 
 
 def _ordinal(words: str) -> int | None:

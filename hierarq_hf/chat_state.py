@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
@@ -10,7 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .chat_ears import Spoken
 from .chat_glance import logits
+from .chat_heard import Heard, Outline, heard_after, outline_after
 from .chat_pictures import Picture
 from .chat_questions import Question
 from .chat_timeline import Segment, Timeline, is_new_scene, with_frame
@@ -18,6 +20,7 @@ from .chat_wordings import Kind
 from .configuration_hierarq_chat import HierarQChatConfig
 from .evidence import Moments, keep_best
 from .memory import EMPTY, Bank, Chunk, remember
+from .speech_matching import Query
 from .state import named_tensors, restored_tuple
 
 EVIDENCE_SCALE = (
@@ -42,6 +45,8 @@ class Row(NamedTuple):
     pictures: Mapping[int, Picture] = {}  # By time: each frame that stands for a slot or segment.
     gap_ms: int = 1000  # Between the latest two frames.
     scenes: int = 0  # How many frames were unlike all that the timeline held before them.
+    outline: Outline | None = None  # Of the speech. None until some sound has been listened to.
+    heard: Heard = Heard()
 
 
 @dataclass(frozen=True)
@@ -124,7 +129,10 @@ class HierarQChatState:
         return {time: picture for row in self.rows for time, picture in row.pictures.items()}
 
     def end_ms(self, row: int) -> int:
-        """Return when the last frame that was read leaves the screen, as far as is known."""
+        """Return when the last frame that was read leaves the screen, or else the speech ends."""
+        outline = self.rows[row].outline
+        if self.time_ms[row] < 0 and outline is not None and outline.latest:
+            return round(1000 * outline.latest[-1].end)
         return int(self.time_ms[row]) + min(self.rows[row].gap_ms, 1000)
 
     def slots(self, row: int) -> list[tuple[int, float]]:
@@ -182,6 +190,25 @@ def after_chunk(
         )
         rows.append(row if config.plain else _with_needed_pictures(row, after, number, config))
     return replace(after, rows=tuple(rows))
+
+
+def after_speech(
+    state: HierarQChatState,
+    spoken: Spoken,
+    numbers: Sequence[int],
+    query_of: Callable[[str], Query],
+    config: HierarQChatConfig,
+) -> HierarQChatState:
+    """Remember sentences of the video that the prompts with these numbers are about."""
+    rows, shared = list(state.rows), {}
+    for number in numbers:
+        row = state.rows[number]
+        if (key := id(row.outline)) not in shared:  # Once for all prompts about a video.
+            shared[key] = outline_after(row.outline, spoken, config.segments)
+        earlier = row.outline.latest if row.outline else ()
+        heard = heard_after(row.heard, row.question, earlier, spoken, query_of)
+        rows[number] = row._replace(outline=shared[key], heard=heard)
+    return replace(state, rows=tuple(rows))
 
 
 class Seen(NamedTuple):

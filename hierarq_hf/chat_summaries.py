@@ -1,33 +1,57 @@
 """Answers about the whole video, built from its chapters."""
 
-from .chat_chapters import DESCRIBE, describe, titled
-from .chat_phrases import time_text, within_a_sentence
+from .chat_chapters import describe, subject_of
+from .chat_parts import is_talk, parts_of, typical_lines
+from .chat_phrases import quoted, time_text, within_a_sentence
 from .chat_plans import Asked, Plan
+from .chat_reading import heard_span
 from .chat_timeline import chapters, distance, ends
+from .evidence import MOST_SPANS, Span
+from .speech_lines import Line
 
 MOST_SUMMARISED, MOST_TOPICS = 16, 3
 SAME_TOPIC = 0.4  # The squared distance between chapters that show the same kind of thing.
+# A small VLM's own summary of speech mixes its facts up, so the typical sentences are quoted.
+QUOTES, QUOTES_OF_A_PART = 8, 2  # In all, and at least.
 
 
 def summary(asked: Asked) -> Plan:
-    parts = chapters(asked.row.timeline, MOST_SUMMARISED)
-    if len(parts) == 1:
+    parts = parts_of(asked.row, asked.end_ms, MOST_SUMMARISED)
+    if len(parts) == 1 and not parts[0].speech:
         return asked.for_the_vlm()
+    asked.looker.expect([part.picture for part in parts if part.picture])
     sentences: list[str] = []
+    all_quoted: list[Line] = []
     previous = None
-    for start, _, title in titled(asked.looker, parts, asked.row.pictures, asked.end_ms, DESCRIBE):
-        if title != previous:
-            opening = f"At {time_text(1000 * start)}" if sentences else "First"
-            sentences.append(f"{opening}, {within_a_sentence(title)}")
-        previous = title
-    return Plan(asked.by_length(parts), text=" ".join(sentences))
+    for part in parts:
+        seen = describe(asked.looker, part.picture) if part.picture else previous
+        clauses = [within_a_sentence(seen)] if seen and seen != previous else []
+        most = max(QUOTES // len(parts), QUOTES_OF_A_PART)
+        if lines := typical_lines(asked.row.outline, part.speech, most):
+            clauses.append(f"I hear: {' '.join(quoted([line]) for line in lines)}")
+        if clauses:
+            opening = f"At {time_text(part.start)}" if sentences else "First"
+            sentences.append(f"{opening}, {' '.join(clauses)}")
+        previous, all_quoted = seen, all_quoted + lines
+    return Plan(_evidence(asked, MOST_SUMMARISED, all_quoted), text=" ".join(sentences))
 
 
 def topic(asked: Asked) -> Plan:
+    """Name what a talk is about, and what is mostly seen."""
+    outline, (start_ms, _) = asked.row.outline, asked.span_ms()
+    if outline is None or not is_talk(asked.row, start_ms, asked.end_ms):
+        if len(chapters(asked.row.timeline, asked.config.segments)) == 1:
+            return asked.for_the_vlm()
+        return Plan(_evidence(asked, asked.config.segments, []), text=_mostly_seen(asked))
+    lines = typical_lines(outline, outline.timeline, asked.config.most_lines)
+    text = f"The talk is about: {subject_of(asked.looker, lines, None)}"
+    text += f" {_mostly_seen(asked)}" if asked.has_pictures else ""
+    return Plan(_evidence(asked, asked.config.segments, lines), text=text)
+
+
+def _mostly_seen(asked: Asked) -> str:
     """Chapters that look alike are one topic. Describe the topics that last longest."""
     parts = chapters(asked.row.timeline, asked.config.segments)
-    if len(parts) == 1:
-        return asked.for_the_vlm()
     lengths = [end - x.start for x, end in zip(parts, ends(parts, asked.end_ms), strict=True)]
     shares: dict[int, float] = {}  # Of each topic, under its longest chapter.
     for index in sorted(range(len(parts)), key=lambda x: -lengths[x]):
@@ -40,4 +64,17 @@ def topic(asked: Asked) -> Plan:
     for index in ranked[: 1 if has_main_topic else MOST_TOPICS]:
         sentence = describe(asked.looker, asked.row.pictures[parts[index].frame_ms])
         sentences.append(f"For {shares[index]:.0%} of the video, {within_a_sentence(sentence)}")
-    return Plan(asked.by_length(parts), text=" ".join(sentences))
+    return " ".join(sentences)
+
+
+def _evidence(asked: Asked, most_chapters: int, lines: list[Line]) -> list[Span]:
+    """Return the longest chapters and some of the lines. Each sense has half of the shares."""
+    seen = (
+        asked.by_length(chapters(asked.row.timeline, most_chapters)) if asked.has_pictures else []
+    )
+    if not lines:
+        return seen
+    share = 0.5 if seen else 1
+    spans = [Span(start, end, share * score) for start, end, score in seen[: MOST_SPANS - 2]]
+    spans += [heard_span(line, share / len(lines)) for line in lines]
+    return sorted(spans[:MOST_SPANS], key=lambda span: -span.score)

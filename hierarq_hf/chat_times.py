@@ -111,6 +111,8 @@ def neighbour(asked: Asked) -> Plan:
 
 def video_length(asked: Asked) -> Plan:
     """A file knows its length, however little of it was read."""
+    if not asked.has_pictures:
+        return Plan([], text=f"The speech ends at {time_text(asked.end_ms)}.")
     clips = {picture.clip for picture in asked.row.pictures.values()}
     clip = clips.pop() if len(clips) == 1 else None
     seconds = check_video(clip.path, fps=clip.sampling.fps) if clip else None

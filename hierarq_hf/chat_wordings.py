@@ -26,7 +26,22 @@ class Kind(StrEnum):
     SUMMARY = "summary"
     TOPIC = "topic"
     LENGTH = "length"
-    SOUND = "sound"  # About what is said or heard, which no picture shows.
+    SOUND = "sound"  # About what is said, which no picture shows.
+    WHEN_SAID = "when said"
+    HOW_OFTEN_SAID = "how often said"
+    IS_SAID = "is said"
+    LANGUAGE = "language"
+    NOISE = "noise"  # About music and other sounds that are no speech.
+
+
+ABOUT_SOUND = {
+    Kind.SOUND,
+    Kind.WHEN_SAID,
+    Kind.HOW_OFTEN_SAID,
+    Kind.IS_SAID,
+    Kind.LANGUAGE,
+    Kind.NOISE,
+}
 
 
 PHRASES = {
@@ -57,10 +72,21 @@ PHRASES = {
     "|(walk*|driv*|drove|run*|go*|fl*) (off|away|out [of [the] (frame|view|shot|sight)])"
     "|no longer <shown>",
     # Not a sign or a slide, which can "say" something in writing.
-    "speaker": "he|she|people|someone|anyone|somebody|anybody"
+    "speaker": "he|she|they|i|we|people|someone|anyone|somebody|anybody"
     "|<the> [*] (speaker|narrator|presenter|lecturer|teacher|professor|host|guest|interviewer|voice"
-    "|reporter|anchor|commentator|singer|chef|man|woman|person|people|boy|girl|child|guy|lady)",
-    "say": "say|said|saying|mention*",
+    "|reporter|anchor|commentator|singer|chef|man|woman|person|people|boy|girl|child|guy|lady"
+    "|speakers|instructor|doctor|coach|guide|manager|student|interviewee|caller)",
+    "say": "say|says|said|saying",
+    "mention": "[start*|begin*|began] [to] (mention*|discuss*|(bring*|brought) up|refer* to"
+    "|(talk*|speak*|spoke) (about|of)|say* (anything|something) about|(say*|said|use*) <the_word>)",
+    "the_word": "the (words?|phrase|name|term)",
+    "mentioned": "[first|last] (mentioned|discussed|said|brought up|(talked|spoken) (about|of))",
+    # "does she mention the budget", "is the budget mentioned"
+    "a_is_said": "[<be>] there [a|any] (mention|talk|discussion) (of|about) A"
+    "|[<do>|<be>|has|have|will] <anyone> [first|last] <mention> A"
+    "|[do we see|<be>|<do>|has|have] [<the_word>] A [get*|got|been] <mentioned>",
+    "a_is_spoken": "<a_is_said>|[<do>] <speaker> [first|last] (<say>|explain*|announce*) A",
+    "writing": "slides?|signs?|text|captions?|screen|board|page|poster|label|title|chart|picture",
     "made": "built|made|born|written|founded|invented|filmed|recorded|taken|shot|published|created",
     "summary": "summary|overview|recap|rundown|synopsis|outline|timeline|tl;?dr",
     "events": "<video>|it|this|everything|[the] events"
@@ -100,10 +126,21 @@ PLAIN = {
 
 # The first that matches the whole question decides.
 WORDINGS = [
-    (Kind.SOUND, "[(what|when|why|how) ...] (<do>|<be>) <speaker> <say> ..."),
-    (Kind.SOUND, "(what <be> [being] (said|heard)|what can (be heard|* hear)) [about ...]"),
-    (Kind.SOUND, "(what|which) (language|song|music|sounds?) <be> [being] (spoken|playing|heard)"),
-    (Kind.SOUND, "transcribe (<video>|this|it|the (speech|audio|dialogue)|what is said)"),
+    (Kind.WHEN_SAID, "where <a_is_said>|when <a_is_spoken>"),
+    (Kind.WHEN_SAID, "(find|show me|(jump|skip|go) to) [the <scene>] (where|when) <a_is_spoken>"),
+    (Kind.HOW_OFTEN_SAID, "how often <a_is_spoken>"),
+    (Kind.IS_SAID, "<do> <speaker> say anything|<be> (there any (speech|narration)|anything said)"),
+    (Kind.IS_SAID, "<yes_or_no_next> <a_is_said>"),
+    (Kind.LANGUAGE, "[in] (what|which) languages? ... (spoken|speak*|talking|(<video>|this) [in])"),
+    (Kind.NOISE, "(what|which) [kind of] (songs?|music|sounds?|noises?) ... (playing|hear*|there)"),
+    (Kind.NOISE, "<be> there [any] [background] (music|noise) [playing]"),
+    (Kind.SOUND, "what (<do>|<be>) <anyone> (<say>|tell *|ask*|explain*) about A"),
+    (Kind.SOUND, "[(wh*|how) ...] (<do>|<be>) <speaker> (<say>|<mention>) ..."),
+    (Kind.SOUND, "what (<be> [being] (said|heard|discussed)|can (be heard|* hear)) [about A]"),
+    (Kind.SOUND, "(what|which|who) <not_written> <be> (mentioned|discussed)"),
+    (Kind.SOUND, "... according to <speaker> ..."),
+    (Kind.SOUND, "(transcribe|summari*) (the (speech|audio|dialogue)|what (is|<speaker>) <say>)"),
+    (Kind.SOUND, "transcribe (<video>|this|it)"),
     (Kind.LENGTH, "how long (<be> (<video>|this)|<do> <video> (last|run))"),
     (Kind.LENGTH, "what is the [total] (length|duration|running time) of <video>"),
     (Kind.TOPIC, "what <be> (<video>|it|this) [mostly|mainly|largely|primarily|all] about"),
@@ -149,6 +186,10 @@ WORDINGS = [
     (Kind.OPEN, "how many A (<is_seen>|<we_see>)"),
 ]  # fmt: skip
 
+# A question with these words asks for what is seen, whatever is said about the same thing.
+ASKS_TO_SEE = "<appear>|shown?|shows|seen?|visible|displayed|pictured|<in_view>|written|<writing>"
+ASKS_TO_HEAR = "<speaker> <say>|mention*|discuss*|(talk*|speak*) about|according to"
+
 # Words around a subject that are no part of it.
 AROUND_A_SUBJECT = [
     "^ [the] (first|second|third|last) time [that]",
@@ -172,6 +213,7 @@ NO_SUBJECT = (
 
 # The parts that need a regular expression of their own. Each word ends with a space.
 DOING = r"(?!\S*thing |during |building |morning |evening |ceiling |(?:str|r|k|w)ing )\S+ing "
+NOT_WRITING = rf"(?:(?!(?:{PHRASES['writing']}) )\S+ )"
 EXPRESSIONS = {
     "A": r"((?:\S+ )+?)",
     "B": r"((?:\S+ )+?)",
@@ -179,6 +221,9 @@ EXPRESSIONS = {
     "<thing>": r"((?:the|a|an|this|that|these|those) (?:\S+ ){1,3}?)",
     "<any_thing>": r"((?:a|an|any) (?:\S+ )+)",
     "<someone>": r"((?:any|some)(?:one|body) (?:\S+ )*)",
+    "<anyone>": rf"{NOT_WRITING}{{1,3}}?",
+    "<not_written>": rf"{NOT_WRITING}*?",
+    "<yes_or_no_next>": r"(?=(?:is|are|was|were|does|do|did|has|have) )",
     "<doing>": DOING,
     "<a_doing>": rf"((?:\S+ )+{DOING}(?:\S+ )*?)",
     "<a_somewhere>": r"((?:\S+ )+(?:in|at|on) the \S+ )",

@@ -7,17 +7,19 @@ from transformers import AutoConfig, PreTrainedConfig, SiglipConfig
 from transformers.configuration_utils import SubConfigSpec
 
 from .memory import RULES
+from .speech import WHISPER
+from .speech_matching import MATCHER
+from .speech_whisper import language_name
+from .trainer_support import SuitsTrainers, auto_map_of
 
-CHAT_FORMAT_VERSION = 1
-AUTO_MAP = {
-    "AutoConfig": "configuration_hierarq_chat.HierarQChatConfig",
-    "AutoModel": "modeling_hierarq_chat.HierarQChatModel",
-    "AutoModelForImageTextToText": "modeling_hierarq_chat.HierarQChatModel",
-}
+CHAT_FORMAT_VERSION = 2  # It adds the settings of speech, and of cheaper glances.
+AUTO_MAP = auto_map_of(
+    "configuration_hierarq_chat.HierarQChatConfig", "modeling_hierarq_chat.HierarQChatModel"
+)
 
 
 @strict
-class HierarQChatConfig(PreTrainedConfig):
+class HierarQChatConfig(SuitsTrainers, PreTrainedConfig):
     """Configuration of a `HierarQChatModel`, which is our extension and not the paper's model.
 
     Args:
@@ -33,6 +35,11 @@ class HierarQChatConfig(PreTrainedConfig):
         long_slots, long_rule: The long-term bank's size, and its key in `memory.RULES`.
         short_slots: The short-term bank holds the latest frame, and so many before it.
         segments: The most parts that a timeline has.
+        whisper, matcher: The models that write speech down, and that embed its sentences. They are
+            no part of a checkpoint, and are loaded at the first speech.
+        language: Of the speech, such as "de" or "german". By default Whisper finds it.
+        subtitles: Whether a video's subtitles, if it has any, are read in place of its sound.
+        most_lines: The most sentences of speech that the VLM reads for a question.
         computed_answers: Whether questions of time, presence and summary are answered from the
             memory. If not, the VLM answers them as it does any other.
         lettered_options: Whether options are put to the VLM as a lettered choice. If not, each is
@@ -63,6 +70,11 @@ class HierarQChatConfig(PreTrainedConfig):
     long_rule: str = "relevance"
     short_slots: int = 2
     segments: int = 64
+    whisper: str = WHISPER
+    matcher: str = MATCHER
+    language: str | None = None
+    subtitles: bool = True
+    most_lines: int = 8
     computed_answers: bool = True
     lettered_options: bool = True
     plain: bool = False
@@ -88,8 +100,16 @@ class HierarQChatConfig(PreTrainedConfig):
     def validate_architecture(self) -> None:
         if self.long_rule not in RULES:
             raise ValueError(f"long_rule is {self.long_rule!r}; choose one of {', '.join(RULES)}.")
+        if self.language:
+            language_name(self.language)
         least = {"pictures": 1, "picture_margin": 0, "picture_size": 16, "long_slots": 1}
-        least |= {"short_slots": 0, "segments": 4, "chunk_frames": 1, "glance_reuse": 0}
+        least |= {
+            "short_slots": 0,
+            "segments": 4,
+            "most_lines": 1,
+            "chunk_frames": 1,
+            "glance_reuse": 0,
+        }
         least["glance_size"] = self.glance_config.vision_config.patch_size
         for name, minimum in least.items():
             if (value := getattr(self, name)) is not None and value < minimum:

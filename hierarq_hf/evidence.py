@@ -22,6 +22,24 @@ class Span(NamedTuple):
     end: float
     score: float  # From 0 to 1.
 
+    @property
+    def heard(self) -> str | None:
+        """The words, if the span was heard; None if it was seen. It is no item of the tuple."""
+        return None
+
+
+class HeardSpan(Span):
+    heard: str = ""
+
+
+def span_of(start: float, end: float, score: float, heard: str | None = None) -> Span:
+    """Return a span that was seen or, with its words, one that was heard."""
+    if heard is None:
+        return Span(start, end, score)
+    span = HeardSpan(start, end, score)
+    span.heard = heard
+    return span
+
 
 def clock(seconds: float) -> str:
     """Write a time as a player does, and as `--start` takes it: 1:30, 0:04.5 or 1:02:03."""

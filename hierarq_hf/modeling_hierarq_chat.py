@@ -27,6 +27,7 @@ from transformers.utils import ModelOutput, can_return_tuple
 from .chat_answers import plan_for
 from .chat_chapters import Chapter, titled
 from .chat_choices import letter_scores
+from .chat_ears import Ears, SpeechSource, deaf_on_faults
 from .chat_generation import generate_rows
 from .chat_glance import (
     GLANCES_PER_STEP,
@@ -44,8 +45,8 @@ from .chat_loss import aligned_outputs, next_token_loss, prompts_before
 from .chat_plans import Asked
 from .chat_presence import subject_text
 from .chat_questions import Question
-from .chat_state import HierarQChatState, Row, Subject, after_chunk
-from .chat_timeline import chapters
+from .chat_said import spans_that_mention
+from .chat_state import HierarQChatState, Row, Subject, after_chunk, after_speech
 from .configuration_hierarq_chat import HierarQChatConfig
 from .evidence import Span
 from .hub_upload import PushesSubfolders
@@ -67,6 +68,7 @@ FRAME_INPUTS = (
     "frame_mask",
     "frame_pictures",
     "frame_scores",
+    "speech_sources",
 )
 PROMPT_INPUTS = "input_ids", "attention_mask", "questions"
 
@@ -178,6 +180,7 @@ class HierarQChatModel(PushesSubfolders, PreTrainedModel, GenerationMixin):
         Args:
             frames: `processor(videos=...)`, or `with_features` of it: one video for each prompt, or
                 one for them all. `frame_scores`, (prompts, frames), may go with features.
+                Speech comes with a file, or alone, from `processor(speech=lines)`.
                 Times that don't go on from the state's are moved to begin a second after it.
             state: From `start` or an earlier `step`. It stays valid and unchanged.
         """
@@ -185,11 +188,7 @@ class HierarQChatModel(PushesSubfolders, PreTrainedModel, GenerationMixin):
         for chunk in self._chunks(frames):
             glances, prompts = chunk["frame_features"].float().cpu(), len(state.rows)
             videos, count = glances.shape[:2]
-            if videos not in (1, prompts):
-                raise ValueError(
-                    f"The state has {prompts} prompts, but there are {videos} videos. Give one "
-                    "video, or one for each prompt."
-                )
+            _check_count(videos, prompts)
             own_times = chunk.get("frame_times_ms")
             times, mask = times_after(
                 state.time_ms, own_times, chunk.get("frame_mask"), videos, count
@@ -201,12 +200,30 @@ class HierarQChatModel(PushesSubfolders, PreTrainedModel, GenerationMixin):
             scores = self.score_frames(glances, state) if scores is None else scores.float().cpu()
             seen = Chunk(glances, mask[..., None], times, scores.expand(prompts, -1))
             state = after_chunk(state, seen, chunk["frame_pictures"], self.config)
+        return self._listen(unwrapped(frames.get("speech_sources") or []), state, shift)
+
+    def _listen(
+        self, sources: Sequence[SpeechSource], state: HierarQChatState, shift_ms: Tensor | None
+    ) -> HierarQChatState:
+        """Return the state after each video's speech, which moves as far as its frames did."""
+        if not sources:
+            return state
+        _check_count(len(sources), len(state.rows))
+        ears = Ears.of(self)
+        query_of = cache(ears.query)  # Questions share words.
+        for video, source in enumerate(sources):
+            numbers = range(len(state.rows)) if len(sources) == 1 else [video]
+            seconds = 0 if shift_ms is None else int(shift_ms[video]) / 1000
+            with deaf_on_faults():
+                for spoken in ears.hear(source):
+                    spoken = spoken.later_by(seconds)
+                    state = after_speech(state, spoken, numbers, query_of, self.config)
         return state
 
     def _chunks(self, inputs: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
         """Yield glances a few at a time. A file is read only now, and never held whole."""
         if inputs.get("frame_features") is None:
-            if not (sources := sources_of(inputs)):
+            if not (sources := sources_of(inputs)) and not inputs.get("speech_sources"):
                 raise ValueError("There are no frames. Use processor(videos=...).")
             yield from glance_through(self.glancer, self.config, sources)
             return
@@ -219,10 +236,13 @@ class HierarQChatModel(PushesSubfolders, PreTrainedModel, GenerationMixin):
             yield chunk | {"frame_pictures": [row[part] for row in inputs["frame_pictures"]]}
 
     def with_features(self, frames: Mapping[str, Any]) -> dict[str, Any]:
-        """Return `processor(videos=...)` with its glances, which many states can then share."""
+        """Return `processor(videos=...)` with its glances and speech, for many states to share."""
+        if sources := unwrapped(frames.get("speech_sources") or []):
+            frames = {**frames, "speech_sources": list(map(Ears.of(self).hear_whole, sources))}
         if frames.get("frame_features") is not None:
             return with_pictures(frames)
-        return as_one(list(self._chunks(frames))) | dict(frames)
+        chunks = list(self._chunks(frames))  # A file with only sound has none.
+        return (as_one(chunks) if chunks else {}) | dict(frames)
 
     def get_text_glances(self, texts: Sequence[str]) -> Tensor:
         """Return what glances are scored against: each text's scaled vector, and SigLIP's bias."""
@@ -248,7 +268,11 @@ class HierarQChatModel(PushesSubfolders, PreTrainedModel, GenerationMixin):
             ids.cpu(), state.input_ids.cpu()
         ):
             raise ValueError("The state was read for other prompts. model.start(...) begins anew.")
-        if sources_of(inputs) or inputs.get("frame_features") is not None:
+        if (
+            sources_of(inputs)
+            or inputs.get("speech_sources")
+            or inputs.get("frame_features") is not None
+        ):
             state = self.step(inputs, state)
         return state
 
@@ -266,6 +290,7 @@ class HierarQChatModel(PushesSubfolders, PreTrainedModel, GenerationMixin):
         frame_scores: Tensor | None = None,
         labels: Tensor | None = None,
         state: HierarQChatState | None = None,
+        speech_sources: Any = None,
         **kwargs: Any,
     ) -> HierarQChatOutput:
         """Run the VLM on the pictures that the memory picks. Nothing is computed in its place.
@@ -281,6 +306,7 @@ class HierarQChatModel(PushesSubfolders, PreTrainedModel, GenerationMixin):
             frame_mask,
             frame_pictures,
             frame_scores,
+            speech_sources,
         )
         inputs = dict(zip(FRAME_INPUTS, values, strict=True))
         if attention_mask is None and input_ids is not None:
@@ -340,11 +366,11 @@ class HierarQChatModel(PushesSubfolders, PreTrainedModel, GenerationMixin):
         """Return each answer's log-likelihood. `labels` is from `processor.tokenize_answers`."""
         looker = self.looker()
         asked = Asked(looker, state, row)
-        pictures, scores = asked.pictures(asked.for_the_vlm().times), []
+        (prompt, pictures), scores = asked.shown(), []
         for answer in labels:
             answer = answer[answer != IGNORED]
             text = looker.tokenizer.decode(answer, clean_up_tokenization_spaces=False)
-            output, ids = looker.forward(asked.prompt + text, pictures)
+            output, ids = looker.forward(prompt + text, pictures)
             chances = output.logits[0, -len(answer) - 1 : -1].float().log_softmax(1)
             scores.append(chances.gather(1, ids[-len(answer) :, None].to(chances.device)).sum())
         return torch.stack(scores)
@@ -360,19 +386,27 @@ class HierarQChatModel(PushesSubfolders, PreTrainedModel, GenerationMixin):
     @torch.no_grad()
     def chapters(self, state: HierarQChatState, row: int = 0) -> list[Chapter]:
         """Cut the video where its content changes, and give each part a sentence."""
-        kept = state.rows[row]
-        return titled(self.looker(), chapters(kept.timeline), kept.pictures, state.end_ms(row))
+        return titled(self.looker(), state.rows[row], state.end_ms(row))
 
     @torch.no_grad()
     def moments(self, state: HierarQChatState, threshold: float = 0.5, row: int = 0) -> list[Span]:
-        """Return where the subject of prompt `row` passes the test of presence, best first.
+        """Return where the subject of prompt `row` is seen or spoken of, best first.
 
-        A span's score is the sigmoid of its margin in the test, so 0.5 is a bare pass.
+        A span's score is the sigmoid of its margin in the test of presence, so 0.5 is a bare pass.
         """
-        search = Asked(self.looker(), state, row).search()
-        found = search.sightings(torch.tensor(threshold).logit().item()).found
+        asked, least = Asked(self.looker(), state, row), torch.tensor(threshold).logit().item()
+        found = asked.search().sightings(least).found if asked.has_pictures else []
         spans = [
             Span(x.start / 1000, x.end / 1000, torch.tensor(x.margin).sigmoid().item())
             for x in found
         ]
+        spans += [span for span in spans_that_mention(asked) if span.score >= threshold]
         return sorted(spans, key=lambda span: -span.score)
+
+
+def _check_count(videos: int, prompts: int) -> None:
+    if videos not in (1, prompts):
+        raise ValueError(
+            f"The state has {prompts} prompts, but there are {videos} videos. Give one video, or "
+            "one for each prompt."
+        )

@@ -15,6 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import BatchFeature
 from transformers.utils import PROCESSOR_NAME
 
+from .chat_ears import SpeechSource, Transcript
 from .chat_follow_ups import Turn, in_context, thread_of
 from .chat_pictures import HeldFrames
 from .chat_prompts import PICTURE, Markup, defused, encode, message
@@ -23,6 +24,8 @@ from .chat_wordings import Kind
 from .processing_shared import UNSET, VideoProcessorMixin, as_prompts, one_for_each
 from .source_chat import load_vlm_processor, vlm_config_of
 from .source_files import base_of, has_file, resolve_name
+from .speech import may_have_speech, sound_seconds
+from .speech_lines import Line
 from .typed_text import IGNORED, MAX_PROMPT_LETTERS, check_characters, without_placeholders
 from .video import Clip, Frame, check_video
 from .video_inputs import TemporaryVideo
@@ -38,6 +41,7 @@ class HierarQChatProcessor(VideoProcessorMixin):
         tokenizer, chat_template: The VLM's.
         fps: Frames a second to read from a file; None for every frame.
         task_prompt, task_labels: What a fine-tuned model learnt, as in `HierarQProcessor`.
+        speech: Whether a file's subtitles or sound are taken in too.
     """
 
     answers_in_sentences = True
@@ -50,7 +54,9 @@ class HierarQChatProcessor(VideoProcessorMixin):
         task_prompt: str | None = None,
         task_labels: list[str] | None = None,
         chat_template: str | None = None,
+        speech: bool = True,
     ) -> None:
+        self.speech = speech
         self.fps, self.task_prompt, self.task_labels = fps, task_prompt, task_labels
         super().__init__(tokenizer, chat_template=chat_template)
 
@@ -68,7 +74,8 @@ class HierarQChatProcessor(VideoProcessorMixin):
         if vlm_config_of(name, kwargs) is None:
             raise OSError(f"{name} has no processor. Save or push the processor beside the model.")
         own = load_vlm_processor(name, kwargs)
-        return cls(own.tokenizer, kwargs.get("fps", 1.0), chat_template=own.chat_template)
+        given = {name: kwargs[name] for name in ("fps", "speech") if name in kwargs}
+        return cls(own.tokenizer, chat_template=own.chat_template, **given)
 
     def __call__(
         self,
@@ -82,6 +89,7 @@ class HierarQChatProcessor(VideoProcessorMixin):
         num_frames: int | None = None,
         start: float | None = None,
         end: float | None = None,
+        speech: bool | Iterable[Line] | None = None,
         return_tensors: str | None = "pt",
         **kwargs: Any,
     ) -> BatchFeature:
@@ -93,7 +101,12 @@ class HierarQChatProcessor(VideoProcessorMixin):
             text: Questions, or conversations as `apply_chat_template` renders them.
             text_target: The answer to each. It is added to `input_ids`, and `labels` marks it.
             questions: For each prompt, what the memory goes by, in place of the user's last words.
+            speech: Whether to listen to files, in place of `self.speech`; or the lines that are
+                said in the one video.
         """
+        speech = self.speech if speech is None else speech
+        if not isinstance(speech, bool) and videos is None and images is None and text is None:
+            return BatchFeature({"speech_sources": _speech_sources([], speech)})
         prompts = [] if text is None else as_prompts(text)
         if (
             isinstance(images, list)
@@ -108,7 +121,9 @@ class HierarQChatProcessor(VideoProcessorMixin):
         if prompts:
             data |= self._text_inputs(prompts, questions, text_target, has_video=bool(clips))
         if clips:
-            data["video_sources"] = [_checked(x) for x in clips]
+            data["video_sources"] = [_checked(x, listens=speech is not False) for x in clips]
+        if any(sources := _speech_sources(clips, speech)):
+            data["speech_sources"] = sources
         return BatchFeature(data)
 
     def chunks(self, frames: Iterable[Frame], size: int) -> Iterator[dict[str, Any]]:
@@ -215,12 +230,30 @@ def _padded(rows: list[list[int]], value: int) -> Tensor:
     return pad_sequence(tensors, batch_first=True, padding_value=value, padding_side="left")
 
 
-def _checked(video: Clip | Iterator[Frame]) -> Clip | HeldFrames:
+def _speech_sources(videos: list[Any], speech: bool | Iterable[Line]) -> list[SpeechSource]:
+    if isinstance(speech, bool):
+        return [
+            _lasting(x) if speech and isinstance(x, Clip) and may_have_speech(x.path) else None
+            for x in videos
+        ]
+    if isinstance(speech, str | os.PathLike) or len(videos) > 1:
+        raise ValueError("speech is True, False, or the lines of one video, as read_speech yields.")
+    return [Transcript(tuple(sorted(Line(*line) for line in speech)))]
+
+
+def _lasting(clip: Clip) -> Clip:
+    """It is read later, perhaps from another working directory."""
+    if isinstance(clip.path, TemporaryVideo):  # Its file lasts only as long as it does.
+        return clip
+    return Clip(os.path.abspath(clip.path), clip.sampling)
+
+
+def _checked(video: Clip | Iterator[Frame], listens: bool) -> Clip | HeldFrames:
     if isinstance(video, Clip):
+        if listens and sound_seconds(video.path, video.sampling.start) is not None:
+            return HeldFrames(())
         check_video(video.path, video.sampling.start, video.sampling.fps)
-        if isinstance(video.path, TemporaryVideo):  # Its file lasts only as long as it does.
-            return video
-        return Clip(os.path.abspath(video.path), video.sampling)  # It is read again later.
+        return _lasting(video)
     if not (frames := tuple(video)):
         raise ValueError("A video has no frames.")
     return HeldFrames(frames)

@@ -72,7 +72,7 @@ class VideoProcessorMixin(PushesSubfolders, ProcessorMixin):
         `assistant_masks` marks only the last answer, since the memory goes by the last question.
         """
         wants_mask = kwargs.pop("return_assistant_tokens_mask", False)
-        ours = [name for name in (*SAMPLING_OPTIONS, *HARMLESS_OPTIONS) if name in kwargs]
+        ours = [name for name in (*SAMPLING_OPTIONS, *HARMLESS_OPTIONS, "speech") if name in kwargs]
         options = {name: kwargs.pop(name) for name in ours} | (processor_kwargs or {})
         sampling = self._sampling(**{x: options[x] for x in SAMPLING_OPTIONS if x in options})
         is_batch = isinstance(conversation[0], list | tuple)

@@ -127,11 +127,11 @@ open||¿Cuándo aparece el perro?
 open||What time is it on the clock?
 sound||What does the lecturer say about entropy?
 sound||What did she say at 1:30?
-sound||When does he mention the budget?
+when said||When does he mention the budget?
 sound||Does anyone say thank you?
 sound||What is the old man saying?
 sound||What is being said?
-sound||Which language is spoken?
+language||Which language is spoken?
 sound||Please transcribe this video.
 open||What does the sign say?
 open||What do the subtitles say?

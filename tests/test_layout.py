@@ -19,6 +19,8 @@ CHAT_MODEL = "source_chat configuration_hierarq_chat modeling_hierarq_chat proce
 CHAT = "answers chapters encodings follow_ups frames generation glance look loss pictures"
 CHAT += " plans presence prompts questions"
 CHAT += " choices phrases state summaries timeline times wordings"
+CHAT += " ears heard parts reading said"
+SPEECH = "lines matching sound subtitles tracks voice whisper"
 
 
 def files(names, prefix=""):
@@ -33,6 +35,7 @@ def test_the_exact_files_that_each_family_exports(checkpoints, chat_checkpoint):
     shared = files(SHARED) | files(VIDEO, "video_")
     paper = shared | files(PAPER) | files(QFORMER, "qformer_")
     chat = shared | files(CHAT_MODEL) | files(CHAT, "chat_")
+    chat |= files("speech") | files(SPEECH, "speech_")
     assert code_in(checkpoints["base"]) == paper
     assert code_in(chat_checkpoint) == chat
     assert code_in(PACKAGE) == paper | chat | {"__init__.py", "__main__.py"}

@@ -1,0 +1,56 @@
+"""Whether the VLM is given lines of speech for a question, which ones, and in what words."""
+
+from collections.abc import Sequence
+
+import torch
+
+from .chat_heard import Passage
+from .chat_questions import Question
+from .evidence import LEAST_SHARE, MOST_SPANS, Span, span_of
+from .speech_lines import Line
+
+# The best line must score this much. Where the pictures fit the question too, or it asks for what
+# is seen, it needs more: a small VLM repeats whatever it is given to read.
+FITS, FITS_BESIDE_PICTURES, FITS_FOR_SIGHT = 0.38, 0.6, 0.75
+FITS_AT_ALL = 0.25  # For a question that only speech can answer.
+POOR_GLANCE, GOOD_GLANCE = -9.0, -4.0  # SigLIP's logit for the question's best frame.
+MARGIN = 0.2  # Other passages are read if they score within this much of the best.
+SCALE = 15.0  # From scores to logits, for their shares of the evidence.
+SEEN_SHARE = 0.25  # Of the evidence, which is left to the pictures when lines are read.
+
+
+def least_score(question: Question, best_glance: float | None) -> float:
+    """Return what the best line must score. `best_glance` is None if there are no pictures."""
+    if best_glance is None or question.asks_to_hear:
+        return FITS_AT_ALL
+    if question.asks_to_see:
+        return FITS_FOR_SIGHT
+    share = min(max((best_glance - POOR_GLANCE) / (GOOD_GLANCE - POOR_GLANCE), 0), 1)
+    return FITS + share * (FITS_BESIDE_PICTURES - FITS)
+
+
+def lines_to_read(passages: Sequence[Passage], most: int) -> list[Line]:
+    """Return the best passages' lines, in the order in which they were said."""
+    good = [passage for passage in passages if passage.score >= passages[0].score - MARGIN]
+    by_worth = [line for x in good for line in (x.line, *x.after, *x.before)]
+    return sorted(list(dict.fromkeys(by_worth))[:most])
+
+
+def told(lines: Sequence[Line]) -> str:
+    """Return what stands between the pictures and the question. Times would be copied wrongly."""
+    return f'\nIn the video, someone says: "{" ".join(line.text for line in lines)}"\n'
+
+
+def evidence_heard(passages: Sequence[Passage], seen: Sequence[Span] = ()) -> list[Span]:
+    """Return the passages' own lines and the spans that were seen, with their shares."""
+    best = sorted(passages, key=lambda passage: -passage.score)[:MOST_SPANS]
+    shares = torch.tensor([SCALE * passage.score for passage in best]).softmax(0)
+    shares *= 1 - SEEN_SHARE if seen else 1
+    spans = [heard_span(x.line, share) for x, share in zip(best, shares.tolist(), strict=True)]
+    spans += [span_of(x.start, x.end, SEEN_SHARE * x.score, x.heard) for x in seen]
+    spans.sort(key=lambda span: -span.score)
+    return [span for span in spans[:MOST_SPANS] if span.score >= LEAST_SHARE]
+
+
+def heard_span(line: Line, score: float) -> Span:
+    return span_of(round(line.start, 3), round(line.end, 3), score, line.text)

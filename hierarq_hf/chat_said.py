@@ -1,0 +1,148 @@
+"""Answers about what is said. They quote it, so that a wrong match is plain to see."""
+
+from collections.abc import Sequence
+
+from .chat_heard import AFTER, PASSAGES, Passage
+from .chat_parts import typical_lines
+from .chat_phrases import CANNOT_HEAR, capitalised, count_text, listed, quoted, time_text
+from .chat_plans import LATEST_SECONDS, Asked, Plan
+from .chat_reading import evidence_heard, heard_span
+from .chat_wordings import Kind
+from .evidence import MOST_SPANS, Span
+from .speech_lines import Line
+from .speech_matching import MENTIONED, belief_in, share_in
+
+SURELY_MENTIONED = 0.6  # Without the very words, a yes needs this: "Friday" is near to "Monday".
+NEAR_MISS = 0.35  # A line that scores this much is quoted beside a no.
+SEVERAL = 0.1  # Of other words, the lines that score within this much of the best are mentions.
+MOST_QUOTED = 8
+LEAST_OF_A_LANGUAGE = 0.1  # A share of the speech. Whisper mistakes a short stretch now and then.
+
+
+def unheard(asked: Asked) -> Plan:
+    """Shown pictures alone, a VLM makes up what was said."""
+    if asked.row.outline is None:
+        return Plan([], text=CANNOT_HEAR)
+    if asked.question.kind == Kind.NOISE:
+        return noise(asked)
+    no = "No, " if asked.question.kind == Kind.IS_SAID else ""
+    return Plan([], text=f"{no}I hear no speech in this video.")
+
+
+def noise(_: Asked) -> Plan:
+    return Plan([], text="I can't hear music or other sounds, only speech.")
+
+
+def language(asked: Asked) -> Plan:
+    assert asked.row.outline is not None
+    seconds = asked.row.outline.seconds
+    least = LEAST_OF_A_LANGUAGE * sum(seconds.values())
+    names = [x.title() for x in sorted(seconds, key=lambda x: -seconds[x]) if seconds[x] >= least]
+    if not any(names):
+        return _quoting(asked.row.heard.opening[:1], "I have only its subtitles. ")
+    return Plan([], text=f"{listed(names)}.")
+
+
+def what_is_said(asked: Asked) -> Plan:
+    """A question with a topic goes to the VLM, with the lines that fit. Any other gets a quote."""
+    if asked.question.has_a_topic:
+        return asked.for_the_vlm() if asked.fitting_passages() else _nothing_about_that(asked)
+    outline, question = asked.row.outline, asked.question
+    assert outline is not None
+    opening = asked.row.heard.opening
+    if question.window or (
+        outline.count <= len(opening) and not (question.part or question.latest)
+    ):
+        return _quoting(opening)
+    start, end = (milliseconds / 1000 for milliseconds in asked.span_ms())
+    if question.latest:
+        since = end - LATEST_SECONDS if question.latest == "now" else 0
+        return _quoting([line for line in outline.latest[-AFTER - 1 :] if line.end > since])
+    inside = tuple(x for x in outline.timeline if start <= x.frame_ms / 1000 < end)
+    typical = typical_lines(outline, inside, MOST_QUOTED)
+    return _quoting(typical, "Among other things: " if len(inside) > MOST_QUOTED else "")
+
+
+def mentions(asked: Asked) -> Plan:
+    """When, how often and whether a thing is spoken of."""
+    question, passages = asked.question, asked.passages()
+    is_yes_or_no = question.kind == Kind.IS_SAID
+    if not question.topic:  # "Does she say anything?"
+        return _quoting(sorted(x.line for x in passages)[:1], "Yes. " if passages else "No. ")
+    found = sorted(mentioning(asked), key=lambda passage: passage.line)
+    if not found:
+        no = "No, " if is_yes_or_no else ""
+        text = "No." if no and question.is_brief else f"{no}I don't hear a mention of that."
+        near = [x for x in passages[:1] if x.score >= NEAR_MISS and not question.is_brief]
+        nearest = [f"The nearest is {_at(x.line)}" for x in near]
+        return Plan(evidence_heard(near), text=" ".join([text, *nearest]))
+    is_complete = len(found) < PASSAGES
+    if question.ordinal is not None and question.ordinal < len(found):
+        found = [found[question.ordinal]]
+    best = max(found, key=lambda passage: passage.score).line
+    times = f"at {listed([time_text(1000 * x.line.start) for x in found])}"
+    where = _at(best) if len(found) == 1 else f"{times}. {capitalised(_at(best))}"
+    if is_yes_or_no:
+        text = "Yes." if question.is_brief else f"Yes, {where}"
+    elif question.kind == Kind.HOW_OFTEN_SAID:
+        text = f"{'' if is_complete else 'at least '}{count_text(len(found))}: {where}"
+    else:
+        text = where if is_complete else f"{where} It is said more often than I could keep."
+    return Plan(evidence_heard(found), text=capitalised(text))
+
+
+def mentioning(asked: Asked) -> list[Passage]:
+    """Return the passages with the topic's own words or, if there are none, with its meaning."""
+    if not (passages := asked.passages()):
+        return []
+    stems = asked.row.heard.queries[0].stems
+    if literal := [x for x in passages if share_in(stems, x.line.text) == 1]:
+        return literal
+    least = SURELY_MENTIONED if asked.question.kind == Kind.IS_SAID else MENTIONED
+    return [x for x in passages if x.score >= max(least, passages[0].score - SEVERAL)]
+
+
+def spans_that_mention(asked: Asked) -> list[Span]:
+    """Return the sentences that name what is looked for, with scores as `find` gives them."""
+    return [
+        heard_span(x.line, belief_in(x.score)) for x in asked.passages() if x.score >= MENTIONED
+    ]
+
+
+def without_pictures(asked: Asked) -> Plan:
+    """Answer any question about a file with only sound."""
+    return asked.for_the_vlm() if asked.fitting_passages() else _nothing_about_that(asked)
+
+
+def with_what_is_said(asked: Asked, seen: Plan) -> Plan:
+    """Add speech to an answer that was computed from the pictures.
+
+    "How long is the exam?" reads like "How long is the dog there?", but only a line can tell.
+    """
+    question = asked.question
+    if seen.text is None or not (passages := asked.fitting_passages()):
+        return seen
+    is_yes_or_no = question.kind in (Kind.PRESENT, Kind.IS_BEFORE, Kind.IS_AFTER)
+    if not (seen.evidence or question.asks_to_see or is_yes_or_no):
+        return asked.for_the_vlm()
+    if question.is_brief or (seen.evidence and question.asks_to_see):
+        return seen
+    best = passages[0]
+    evidence = evidence_heard([best], seen.evidence)
+    return Plan(evidence, text=f"{seen.text} I hear {_at(best.line)}")
+
+
+def _nothing_about_that(asked: Asked) -> Plan:
+    only_sound = "" if asked.has_pictures else " This file has no pictures."
+    return Plan([], text=f"I hear nothing about that.{only_sound}")
+
+
+def _at(line: Line) -> str:
+    return f"at {time_text(1000 * line.start)}: {quoted([line])}"
+
+
+def _quoting(lines: Sequence[Line], opening: str = "") -> Plan:
+    if not lines:
+        return Plan([], text=f"{opening}I hear no speech in that part of the video.")
+    evidence = [heard_span(line, 1 / len(lines)) for line in lines[:MOST_SPANS]]
+    return Plan(evidence, text=opening + " ".join(capitalised(_at(line)) for line in lines))
