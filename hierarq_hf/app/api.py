@@ -35,7 +35,7 @@ FOR_LARGER_VIDEOS = "Put the video in the folder given to --videos, and send its
 class Completion(NamedTuple):
     text: str
     finish_reason: str
-    evidence: list[dict[str, float]]
+    evidence: list[dict[str, Any]]
     usage: dict[str, int]
 
 

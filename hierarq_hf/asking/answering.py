@@ -4,11 +4,14 @@ from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 import torch
 
+from ..chat_phrases import CANNOT_HEAR
 from ..evidence import Span
+from ..speech_lines import Line
 from ..video import Frame
 from .families import Family, family_of
 
@@ -17,6 +20,9 @@ class Answer(NamedTuple):
     text: str
     probabilities: dict[str, float]  # Of each option, likeliest first; empty if there were none.
     evidence: list[Span]  # Best first.
+
+
+UNHEARD = Answer(CANNOT_HEAR, {}, [])
 
 
 @dataclass
@@ -76,7 +82,7 @@ class Reading:
         chunk, trace.are_beliefs = model.with_features(chunk), self.family.scores_are_beliefs
         for questions, state in self.groups:
             scores = None
-            if rows := self.family.scored_rows(state):
+            if "frame_features" in chunk and (rows := self.family.scored_rows(state)):
                 scores = model.score_frames(chunk["frame_features"], state)
                 for row in rows:
                     trace.scores.setdefault(questions[row], []).extend(scores[row].tolist())
@@ -104,9 +110,13 @@ class Reading:
         self,
         questions: Sequence[str],
         options: Sequence[Sequence[str]] | None = None,
+        is_scored: bool = False,
         **generate_kwargs: Any,
     ) -> list[Answer]:
-        """Answer some of the questions, each with the likeliest of its `options` if it has any."""
+        """Answer some of the questions, each with the likeliest of its `options` if it has any.
+
+        Where answers are scored, the paper's model guesses at what is said, as in the paper.
+        """
         asked = pair_up(questions, options)
         answers: dict[tuple[str, tuple[str, ...]], Answer] = {}
         for group, state in self.groups:
@@ -118,6 +128,8 @@ class Reading:
                 for question in open_ones:
                     row = group.index(question)
                     answers[question, ()] = Answer(texts[row].strip(), {}, evidence[row])
+                    if not is_scored and self.family.cannot_hear(question):
+                        answers[question, ()] = UNHEARD
             if with_options := [pair for pair in mine if pair[1]]:
                 evidence = self.family.evidence(state, of_options=True)
                 for question, choices in with_options:
@@ -146,14 +158,29 @@ def answer_questions(
     frames: Iterable[Frame],
     questions: Sequence[str],
     options: Sequence[Sequence[str]] | None = None,
+    *,
+    speech: Iterable[Line] | None = None,
     **generate_kwargs: Any,
 ) -> list[Answer]:
     """Return an answer to each question about `frames`, as `read_frames` yields them.
 
     `options` has a list for each question. Unless it is empty, the answer is the likeliest of them.
+    `speech` is what is said, as `read_speech` yields it, for a chat model.
     """
-    chunks = processor.chunks(frames, model.config.chunk_frames)
+    chunks = chunks_of(model, processor, frames, speech)
     return answer_from_chunks(model, processor, chunks, questions, options, **generate_kwargs)
+
+
+def chunks_of(
+    model: Any, processor: Any, frames: Iterable[Frame], speech: Iterable[Line] | None
+) -> Iterable[Mapping[str, Any]]:
+    """Return frames, and then any speech, as inputs of `step`."""
+    chunks = processor.chunks(frames, model.config.chunk_frames)
+    if speech is None:
+        return chunks
+    if not processor.answers_in_sentences:
+        raise ValueError("Only a chat model, such as hierarq-chat, takes speech.")
+    return chain(chunks, [processor(speech=speech)])
 
 
 def answer_from_chunks(

@@ -11,15 +11,19 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from ..evidence import Span, span_of
+from ..speech_matching import belief_in
 from ..storage.cache import GIGABYTES, FeatureCache
 from ..video import Clip, Sampling, frames_of, list_videos
 from .confirming import confirmed
 from .families import ChatFamily
 from .finding import check_threshold, check_top, checked_text, subject_of
 from .glancer import Glancer
+from .hearing import transcripts_in
 from .indexing import Indexer
 from .ranking import Scored, best_first
 from .run_table import RunTable
+from .speech_table import SpeechTable
 
 # A sentence is mostly about more than one frame, so a run's surroundings have this share of its
 # score. A picture is one frame.
@@ -36,6 +40,19 @@ class Match(NamedTuple):
     end: float
     score: float
 
+    @property
+    def heard(self) -> str | None:
+        """The words, if the moment was heard; None if it was seen. It is no item of the tuple."""
+        return None
+
+    @property
+    def span(self) -> Span:
+        return span_of(self.start, self.end, self.score, self.heard)
+
+
+class HeardMatch(Match):
+    heard: str = ""
+
 
 class Archive:
     """Indexes what is new among some videos, and then searches them all at once.
@@ -46,6 +63,7 @@ class Archive:
         fps, start, end: Which frames of each video are read, as in `read_frames`.
         cache_gb: The size of the cache, which keeps the index. With 0, all is read each time.
         report: Is told of each broken video, and of a cache that is too small.
+        speech: Whether what is said is searched too.
 
     Attributes:
         clips: The videos that could be read.
@@ -61,6 +79,7 @@ class Archive:
         end: float | None = None,
         cache_gb: float = GIGABYTES,
         report: Callable[[str], None] = logger.warning,
+        speech: bool = True,
     ) -> None:
         if model.feature_kind != Glancer.feature_kind:
             raise ValueError("An archive is searched by glances, which only a chat model has.")
@@ -69,9 +88,10 @@ class Archive:
         clips = [Clip(path, sampling) for path in dict.fromkeys(map(Path, paths))]
         self.model, self._glancer = model, Glancer.of(model)
         cache = FeatureCache(self._glancer, self._glancer, cache_gb)
-        indexer = Indexer(cache, clips, report if len(clips) > 1 else None)
+        indexer = Indexer(cache, clips, report if len(clips) > 1 else None, speech)
         self._table = RunTable(indexer.each(), model.config.glance_config.vision_config.hidden_size)
-        self.clips, self.broken = self._table.clips, indexer.broken
+        self.clips, self.broken = self._table.clips + indexer.only_sound, indexer.broken
+        self._speech = SpeechTable(transcripts_in(cache), self.clips if speech else [])
         if indexer.tally.not_kept:
             report(
                 f"The archive has outgrown the cache ({cache_gb:g} GB) or its disk: "
@@ -82,11 +102,20 @@ class Archive:
     def search(self, query: Any, top: int = 10) -> list[Match]:
         """Return the moments that fit best, whether or not any fits well. A score is a cosine.
 
+        Sentences that name what a text does come first, with scores from 0.5 to 1. They leave half
+        of the list to the pictures.
+
         Args:
             query: Text in any language; or an example: a PIL image, an RGB array, or the `Path` of
                 a picture or a video.
         """
         check_top(top)
+        seen = self._seen(query, top)
+        heard = self._heard(checked_text(query)) if isinstance(query, str) else []
+        heard = heard[: top - min(len(seen), top // 2)]
+        return heard + seen[: top - len(heard)]
+
+    def _seen(self, query: Any, top: int) -> list[Match]:
         is_text = isinstance(query, str)
         vector = self._text(query) if is_text else self._example(query)
         table = self._table
@@ -103,7 +132,7 @@ class Archive:
     def find(
         self, description: str, threshold: float | None = None, top: int | None = None
     ) -> list[Match]:
-        """Return the moments that pass the test of presence, best first. There may be none.
+        """Return the moments that pass the test of presence, or that name the thing, best first.
 
         Args:
             threshold: The least score, from 0 to 1. The default, 0.5, is a bare pass.
@@ -114,9 +143,21 @@ class Archive:
         check_threshold(threshold)
         check_top(top)
         subject, text = subject_of(self.model, description)
-        least = torch.tensor(threshold or ChatFamily.find_threshold).logit().item()
-        hits = confirmed(self.model.looker(), self._table, subject, text, least, top)
-        return [self._match(*hit) for hit in hits]
+        threshold = threshold or ChatFamily.find_threshold
+        found = [match for match in self._heard(subject) if match.score >= threshold]
+        if self._table.clips:
+            least = torch.tensor(threshold).logit().item()
+            hits = confirmed(self.model.looker(), self._table, subject, text, least, top)
+            found += [self._match(*hit) for hit in hits]
+        return sorted(found, key=lambda match: -match.score)[:top]
+
+    def _heard(self, text: str) -> list[Match]:
+        matches: list[Match] = []
+        for clip, line, score in self._speech.mentions(text):
+            match = HeardMatch(Path(clip.path), line.start, line.end, belief_in(score))
+            match.heard = line.text
+            matches.append(match)
+        return matches
 
     def _text(self, text: str) -> Tensor:
         return self.model.get_text_glances([checked_text(text)])[0, :-1]  # Less the bias.

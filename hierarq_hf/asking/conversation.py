@@ -11,9 +11,10 @@ from ..chat_follow_ups import Turn, thread_of
 from ..storage.cache import FeatureCache
 from ..storage.fingerprints import of_status
 from ..video import Clip, Sampling
-from .answering import Answer, Group, Reading, Trace
+from .answering import UNHEARD, Answer, Group, Reading, Trace
 from .chapters import chapters_in_chunks
 from .families import family_of
+from .hearing import progress_of, seen_and_heard
 from .listening import Listener, WordStreamer, stoppable
 
 # Of features: nine hours of glances, or three minutes for the paper's family. A longer video's
@@ -70,6 +71,8 @@ class Conversation:
             reading = reading.after_all(self._chunks(listener), trace)
             if labels := self.processor.labels_for(prompt):
                 (answer,), is_cut = reading.answers([prompt], [labels]), False
+            elif self.family.cannot_hear(prompt):
+                answer, is_cut = UNHEARD, False
             else:
                 answer, is_cut = self._write(reading.groups[0].state, streamer, generate_kwargs)
         streamer.send_up_to(answer.text)
@@ -100,9 +103,9 @@ class Conversation:
 
     def _read_and_hold(self, listener: Listener) -> Iterator[dict[str, Any]]:
         chunks, size = [], 0
-        for chunk in map(self.model.with_features, self.cache.chunks(self.clip)):
-            listener.on_progress(chunk["frame_times_ms"].max().item() / 1000)
-            size += chunk["frame_features"].nbytes
+        for chunk in map(self.model.with_features, seen_and_heard(self.cache, self.clip)):
+            listener.on_progress(progress_of(chunk)[1])
+            size += chunk["frame_features"].nbytes if "frame_features" in chunk else 0
             if size <= MOST_HELD_BYTES:
                 chunks.append(chunk)
             yield chunk

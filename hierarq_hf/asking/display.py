@@ -1,6 +1,7 @@
 """How results are written for people and for programs."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from PIL import Image, ImageOps
 
@@ -15,7 +16,8 @@ def one_line(text: str) -> str:
 
 def span_text(span: Span) -> str:
     """Write a span of evidence. Its score is only a share, which would read as a confidence."""
-    return "-".join(dict.fromkeys(map(clock, span[:2])))
+    times = "-".join(dict.fromkeys(map(clock, span[:2])))
+    return times if span.heard is None else f"{times} heard"
 
 
 def main_spans(evidence: Sequence[Span]) -> list[Span]:
@@ -29,11 +31,20 @@ def times_text(evidence: Sequence[Span]) -> str:
 
 def belief_text(span: Span) -> str:
     """Write a moment that was found, with the model's belief in it."""
-    return f"{span_text(span)} ({span.score:.0%})"
+    return with_words(f"{span_text(span)} ({span.score:.0%})", span)
 
 
-def span_records(spans: Iterable[Span]) -> list[dict[str, float]]:
-    return [span._replace(score=round(span.score, 4))._asdict() for span in spans]
+def with_words(text: str, span: Span) -> str:
+    return text if span.heard is None else f'{text} "{span.heard}"'
+
+
+def span_records(spans: Iterable[Span]) -> list[dict[str, Any]]:
+    """Only a span that was heard has the key "heard", with its words."""
+    return [
+        {"start": span.start, "end": span.end, "score": round(span.score, 4)}
+        | ({} if span.heard is None else {"heard": span.heard})
+        for span in spans
+    ]
 
 
 def thumbnail(clip: Clip, time: float) -> Image.Image:

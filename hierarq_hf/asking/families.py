@@ -11,8 +11,9 @@ from torch import Tensor
 
 from ..chat_follow_ups import Turn, in_context
 from ..chat_prompts import PICTURE, message
-from ..chat_questions import looking_for
+from ..chat_questions import looking_for, recognise
 from ..chat_state import HierarQChatState
+from ..chat_wordings import ABOUT_SOUND
 from ..configuration_hierarq_chat import HierarQChatConfig
 from ..evidence import Span, slot_spans
 from ..qformer_probes import ANY_TIME, probe_from_description, probe_from_question
@@ -61,6 +62,10 @@ class PaperFamily:
             if opening.scores_frames:
                 return self.start([prompt], [opening.text])
         return self.start([prompt])
+
+    def cannot_hear(self, question: str) -> bool:
+        """Whether a question is about sound, of which the model would make something up."""
+        return recognise(question).kind in ABOUT_SOUND
 
     def scored_rows(self, state: HierarQState) -> list[int]:
         """Return the prompts for which frames differ in relevance by what they show."""
@@ -129,6 +134,9 @@ class ChatFamily:
         messages += map(message, cycle(["assistant", "user"]), rest)
         text = self.processor.apply_chat_template(messages, add_generation_prompt=True)
         return self.model.start(self.processor(text=text, questions=in_context(prompt, thread)))
+
+    def cannot_hear(self, question: str) -> bool:
+        return False  # The model says so itself, if it has heard nothing.
 
     def scored_rows(self, state: HierarQChatState) -> list[int]:
         return list(range(len(state.rows)))

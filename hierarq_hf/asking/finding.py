@@ -8,8 +8,10 @@ from torch import Tensor
 from ..chat_presence import subject_text
 from ..chat_questions import looking_for
 from ..evidence import Span
+from ..speech_lines import Line
 from ..typed_text import check_characters, tidy
 from ..video import Frame
+from .answering import chunks_of
 from .families import Chunks, family_of
 
 
@@ -19,13 +21,15 @@ def find_moments(
     frames: Iterable[Frame],
     description: str,
     threshold: float | None = None,
+    *,
+    speech: Iterable[Line] | None = None,
 ) -> list[Span]:
-    """Return the spans of `frames` that show what is described, best first.
+    """Return the spans of `frames` that show what is described, or of `speech` that name it.
 
-    A span's score is the model's belief in its best frame, from `threshold` to 1. That is by
-    default 0.5 for a chat model, and 0.8 for the paper's family.
+    They come best first. A span's score is the model's belief in it, from `threshold` to 1.
+    That is by default 0.5 for a chat model, and 0.8 for the paper's family.
     """
-    chunks = processor.chunks(frames, model.config.chunk_frames)
+    chunks = chunks_of(model, processor, frames, speech)
     return find_in_chunks(model, processor, chunks, description, threshold)
 
 

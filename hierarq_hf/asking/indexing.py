@@ -10,6 +10,7 @@ from safetensors.torch import save
 from tqdm.auto import tqdm
 
 from ..evidence import clock
+from ..speech import sound_seconds
 from ..storage.cache import END, FeatureCache, Shelf
 from ..storage.fingerprints import fingerprint, of_status
 from ..video import Clip, VideoError
@@ -34,13 +35,19 @@ class Indexer:
     Args:
         cache: Of a `Glancer`, or of a model of the paper's family, which has features but no runs.
         report: Is told of each video that can't be read. Without it, the first one raises.
+        listens: Whether a file with only sound is put in `only_sound`, and not taken for broken.
     """
 
     def __init__(
-        self, cache: FeatureCache, clips: Sequence[Clip], report: Callable[[str], None] | None
+        self,
+        cache: FeatureCache,
+        clips: Sequence[Clip],
+        report: Callable[[str], None] | None,
+        listens: bool = False,
     ) -> None:
         self.cache, self.clips, self.report, self.tally = cache, clips, report, Tally()
         self.broken: dict[Path, VideoError] = {}
+        self.listens, self.only_sound = listens, list[Clip]()
         self.has_runs = cache.model.feature_kind == "glances"
         if cache.shelf:
             cache.shelf.database.spare_what_is_used_from_now()
@@ -59,6 +66,9 @@ class Indexer:
             return
         with tqdm(None, "Indexing", len(new), leave=False, unit="video", miniters=0) as bar:
             for clip in filter(new.__contains__, self.clips):
+                if self.listens and sound_seconds(clip.path) is not None:
+                    self.only_sound.append(clip)
+                    continue
                 try:
                     runs = self._read(clip, bar)
                 except VideoError as error:
@@ -115,7 +125,8 @@ class Indexer:
             return len(self.clips)
         with self.cache.shelf.database.held_open() as database:
             shelf = replace(self.cache.shelf, database=database)
-            keys = [_key(shelf, x) for x in self.clips if Path(x.path) not in self.broken]
+            skipped = {*self.broken, *(Path(x.path) for x in self.only_sound)}
+            keys = [_key(shelf, x) for x in self.clips if Path(x.path) not in skipped]
             return sum(not database.is_whole(key) for key in keys if key)
 
 

@@ -1,11 +1,12 @@
 import argparse
 
 from ..app import serve
-from .runtime import load_model, load_processor
+from .common import processor_for
+from .runtime import load_model
 
 
 def run(args: argparse.Namespace) -> None:
-    processor = load_processor(args.model, args.fps)
+    processor = processor_for(args)
     serve(
         load_model(args.model, args.device, args.dtype, args.quantize, **dict(args.set)),
         processor,

@@ -13,32 +13,27 @@ from ..asking.archive import Match
 from ..asking.cutting import save_part
 from ..asking.display import spreadsheet_text
 from ..asking.glancer import Glancer
-from ..configuration_hierarq_chat import HierarQChatConfig
 from ..evidence import clock
+from ..speech import sound_seconds
 from ..storage.files import staged
 from ..storage.new_files import new_file
 from ..storage.outputs import check_outputs
 from ..video import Clip, Sampling, VideoError
-from .common import say
+from .common import load_chat_config, say
 from .errors import reading_weights
-from .runtime import load_config, model_folders, pick_device, pick_dtype
+from .runtime import model_folders, pick_device, pick_dtype
 
 COLUMNS = "query", "video", "start", "end", "score"
 
 
 def load_glancer(args: argparse.Namespace, device: str | None) -> Glancer | None:
     """Load it in the whole model's precision, to share glances. The paper's family has none."""
-    place, config, settings = pick_device(device), load_config(args.model), dict(args.set)
-    if not isinstance(config, HierarQChatConfig):
+    place = pick_device(device)
+    if (config := load_chat_config(args)) is None:
         return None
-    if unknown := sorted(settings.keys() - config.to_dict().keys()):
-        raise ValueError(f"{args.model} has no setting called {', '.join(unknown)}.")
     dtype = getattr(torch, args.dtype) if args.dtype else pick_dtype(config, place)
     with reading_weights(args.model):
-        glancer = Glancer.from_pretrained(args.model, dtype, place, config)
-    glancer.config.update(settings)
-    glancer.config.validate()
-    return glancer
+        return Glancer.from_pretrained(args.model, dtype, place, config)
 
 
 def refuse_broken(broken: int, videos: int) -> None:
@@ -81,6 +76,7 @@ def save_results(
             draft.write_bytes(_as_csv(results).encode("utf-8-sig", "backslashreplace"))
     if args.clips:
         moments = dict.fromkeys(match[:3] for matches in results.values() for match in matches)
+        moments = {x: None for x in moments if sound_seconds(x[0]) is None}  # Sound has no clip.
         for number, (video, start, end) in enumerate(moments, 1):
             name = f"{number:02} {video.stem[:50]} {clock(start)}"
             with new_file(args.clips, name, ".mp4") as target:
@@ -92,9 +88,11 @@ def save_results(
 def _as_csv(results: dict[str, list[Match]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(COLUMNS)
+    any_heard = any(match.heard for matches in results.values() for match in matches)
+    writer.writerow([*COLUMNS, "heard"] if any_heard else COLUMNS)
     for query, matches in results.items():
-        for video, start, end, score in matches:
-            names = spreadsheet_text(query), spreadsheet_text(str(video))
-            writer.writerow([*names, start, end, round(score, 4)])
+        for match in matches:
+            names = spreadsheet_text(query), spreadsheet_text(str(match.video))
+            words = [spreadsheet_text(match.heard or "")] if any_heard else []
+            writer.writerow([*names, match.start, match.end, round(match.score, 4), *words])
     return text.getvalue()

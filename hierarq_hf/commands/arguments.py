@@ -21,6 +21,7 @@ from .arguments_shared import (
     add_model_arguments,
     add_recipe_arguments,
     add_settings,
+    add_speech_argument,
     new_command,
 )
 
@@ -60,6 +61,7 @@ def build_parser() -> argparse.ArgumentParser:
     add_recipe_arguments(command)
     add_cache_argument(command)
     add_model_arguments(command)
+    add_speech_argument(command, "a chat model does, except under a recipe")
 
     add = new_command(commands, "cache", "show the cache's size, or clear it").add_argument
     add("--clear", action="store_true", help="delete it; saved streams and models stay")

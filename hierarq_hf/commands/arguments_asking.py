@@ -42,6 +42,14 @@ def add_asking_commands(commands: Any) -> None:
     add("--json", action="store_true", help="print a line of JSON for each chapter")
     add_asking_arguments(command)
 
+    command = new_command(commands, "transcript", "write down what is said")
+    add = command.add_argument
+    add("video", metavar="VIDEO", help="a video, or a file with only sound")
+    add_reading_arguments(command)
+    add("--output", metavar="FILE", type=Path, help="write it as .txt, .srt or .vtt")
+    add("--json", action="store_true", help="print a line of JSON for each line of speech")
+    add_asking_arguments(command, may_listen=False)
+
     command = new_command(commands, "app", "serve the web page on 127.0.0.1")
     add = command.add_argument
     add("--port", type=int, metavar="N", help="default: the first free one from 7860")

@@ -46,7 +46,7 @@ def add_finding_commands(commands: Any) -> None:
     add("--state", metavar="FILE", type=Path, help="save to this file, and resume from it")
     add("--patience", type=float, default=math.inf, metavar="SECONDS", help="to keep reconnecting")
     add("--json", action="store_true", help="print a line of JSON for each alert or changed answer")
-    add_asking_arguments(command)
+    add_asking_arguments(command, may_listen=False)
     command.set_defaults(model=None)  # A saved stream knows its family.
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..asking.answering import Reading, Trace
 from ..asking.display import one_line, span_records, times_text
+from ..speech import sound_seconds
 from ..typed_text import check_characters
 from . import ask_table
 from .common import Footage, prompts_for, say
@@ -39,6 +40,8 @@ def _ask_about_footage(args: argparse.Namespace) -> None:
         check_format(args.plot)
         if footage.is_folder:
             raise ValueError("--plot draws one video, not a folder of them.")
+        if sound_seconds(args.video) is not None:
+            raise ValueError(f"--plot draws pictures, and {args.video} has only sound.")
         footage.check_outputs(args.plot)
 
     def answer(model: Any, video: Path, chunks: Iterator[dict[str, Any]]) -> None:
@@ -55,7 +58,7 @@ def _ask_about_footage(args: argparse.Namespace) -> None:
             line = f"{question} -> {text}" if len(answers) > 1 else text
             print(one_line(f"{video}: {line}" if footage.is_folder else line), flush=True)
             # Not on standard output, which a program may take for the answer.
-            if evidence and len(trace.times) > 1:
+            if evidence and (len(trace.times) > 1 or evidence[0].heard):
                 say(f"Evidence, best first: {times_text(evidence)}")
         if args.plot:
             plot_answers(args.plot, asked, answers, trace, footage.clip(video))

@@ -17,8 +17,9 @@ from ..data.tables import Row
 from ..storage.cache import FeatureCache
 from ..storage.files import staged
 from ..storage.outputs import check_outputs
+from .common import processor_for
 from .results import check_answers, json_line
-from .runtime import join_processes, load_model, load_processor, model_folders
+from .runtime import join_processes, load_model, model_folders
 
 
 def run(args: argparse.Namespace) -> None:
@@ -30,7 +31,7 @@ def run(args: argparse.Namespace) -> None:
     write = args.output and WRITERS.get(args.output.suffix.lower())
     if args.output and not write:
         raise ValueError(f"Can't write {args.output}. End its name in {' or '.join(WRITERS)}.")
-    processor = load_processor(args.model, args.fps)
+    processor = processor_for(args)
     rows = load_questions(args.table, args.videos, processor)
     videos = [row.video for row in rows]
     check_outputs([args.output], [args.table, *videos, *model_folders(args.model)])
@@ -45,7 +46,7 @@ def run(args: argparse.Namespace) -> None:
         progress = progress_folder(model, processor, Recipe(), args.table)
         read = cached_clips(FeatureCache(model, processor, args.cache_gb), Recipe())
         asked = [_as_asked(row, processor) for row in rows]
-        answers = predict(model, processor, asked, Recipe(), read, progress)
+        answers = predict(model, processor, asked, Recipe(), read, progress, is_scored=False)
         check_answers(answers)
         if write:
             write(draft, _answered_table(rows, answers))

@@ -3,7 +3,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..asking.chapters import FORMATS, chapters_in_chunks, check_writes_titles
+from ..asking.chapters import chapters_in_chunks, check_writes_titles
+from ..asking.cue_files import CHAPTER_FORMATS as FORMATS
 from ..asking.display import one_line
 from ..evidence import clock
 from ..storage.files import staged

@@ -11,7 +11,7 @@ from ..asking.conversation import Conversation, Reply
 from ..asking.display import one_line, span_records, times_text
 from ..asking.listening import Listener, Stopped
 from ..storage.cache import FeatureCache
-from ..video import VideoError, check_video
+from ..video import VideoError
 from .common import Footage, say
 from .results import check_answers, json_line
 from .runtime import load_model
@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> None:
     model = load_model(args.model, args.device, args.dtype, args.quantize, **dict(args.set))
     cache = FeatureCache(model, footage.processor, args.cache_gb)
     conversation = Conversation(cache, footage.clip(footage.videos[0]))
-    _read(conversation)
+    _read(conversation, footage.seconds(footage.videos[0]))
 
     is_typed, refused = sys.stdin.isatty(), 0
     for line in _lines(is_typed):
@@ -49,13 +49,11 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError(f"{refused} of the questions could not be answered.")
 
 
-def _read(conversation: Conversation) -> None:
-    clip = conversation.clip
-    start, end = clip.sampling.span
-    seconds = check_video(clip.path, start, clip.sampling.fps)
-    total = round(min(end, seconds) - start) if seconds else None
+def _read(conversation: Conversation, seconds: float | None) -> None:
+    start, _ = conversation.clip.sampling.span
+    total = round(seconds) if seconds else None
     with tqdm(desc="Reading", total=total, unit="s", leave=False) as bar:
-        conversation.read(Listener(lambda time: bar.update(int(time - start) - bar.n)))
+        conversation.read(Listener(lambda time: bar.update(max(int(time - start), 0) - bar.n)))
 
 
 def _lines(is_typed: bool) -> Iterator[str]:
@@ -93,7 +91,7 @@ def _print_piece(piece: str) -> None:
 
 def _times_of(reply: Reply) -> str:
     evidence = reply.answer.evidence
-    is_still = len(reply.trace.times) == 1
+    is_still = len(reply.trace.times) == 1 and not any(span.heard for span in evidence)
     return f"  [{times_text(evidence)}]" if evidence and not is_still else ""
 
 

@@ -1,7 +1,6 @@
 """What the commands that read footage share."""
 
 import argparse
-import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -10,12 +9,15 @@ from typing import Any
 from tqdm.auto import tqdm
 
 from ..asking.display import one_line
+from ..asking.hearing import check_footage, listens, progress_of, seen_and_heard
+from ..configuration_hierarq_chat import HierarQChatConfig
 from ..data.tables import parse_seconds
+from ..speech_subtitles import files_with_speech
 from ..storage.cache import FeatureCache
 from ..storage.outputs import check_outputs
-from ..video import Clip, Sampling, VideoError, check_video, list_videos
+from ..video import Clip, Sampling, VideoError, list_videos
 from .addresses import check_exists
-from .runtime import load_model, load_processor, model_folders
+from .runtime import load_config, load_model, load_processor, model_folders
 
 
 def say(text: str) -> None:
@@ -31,6 +33,32 @@ def prompts_for(processor: Any, questions: Sequence[str]) -> dict[str, str]:
     return {task: task}
 
 
+def processor_for(args: argparse.Namespace) -> Any:
+    """Load the processor, which reads and listens as `--fps` and `--speech` say."""
+    return with_speech(load_processor(args.model, args.fps), args.speech)
+
+
+def with_speech(processor: Any, speech: bool | None) -> Any:
+    """With None, it listens as it was saved to."""
+    if speech and not processor.answers_in_sentences:
+        raise ValueError("--speech needs a chat model, such as hierarq-chat.")
+    if speech is not None and processor.answers_in_sentences:
+        processor.speech = speech
+    return processor
+
+
+def load_chat_config(args: argparse.Namespace) -> HierarQChatConfig | None:
+    """Return a chat model's config with `--set` applied. The paper's family gives None."""
+    config, settings = load_config(args.model), dict(args.set)
+    if not isinstance(config, HierarQChatConfig):
+        return None
+    if unknown := sorted(settings.keys() - config.to_dict().keys()):
+        raise ValueError(f"{args.model} has no setting called {', '.join(unknown)}.")
+    config.update(settings)
+    config.validate()
+    return config
+
+
 class Footage:
     """A video, or a folder of them. What can be checked is, before any weights load."""
 
@@ -39,13 +67,19 @@ class Footage:
         self.args, self.videos = args, list_videos(args.video)
         self.is_folder = self.videos != [Path(args.video)]
         self.start, self.end = (x and parse_seconds(x) for x in (args.start, args.end))
-        self.processor = load_processor(args.model, args.fps)
+        self.processor = processor_for(args)
         self.sampling = Sampling(self.processor.fps, self.start, self.end)
         if not self.is_folder:
-            check_video(args.video, self.start, self.processor.fps)
+            self.seconds(Path(args.video))
+
+    def seconds(self, video: Path) -> float | None:
+        """Check a video, and return the length of the part that is read, if that is known."""
+        whole = check_footage(video, self.start, self.processor.fps, listens(self.processor))
+        return whole and min(self.end or whole, whole) - (self.start or 0)
 
     def check_outputs(self, *outputs: Path | None) -> None:
-        check_outputs(outputs, [*self.videos, *model_folders(self.args.model)])
+        subtitles = [] if self.is_folder else files_with_speech(self.args.video)
+        check_outputs(outputs, [*self.videos, *subtitles, *model_folders(self.args.model)])
 
     def clip(self, video: Path) -> Clip:
         return Clip(video, self.sampling)
@@ -68,10 +102,10 @@ class Footage:
             raise VideoError(f"{broken} of {len(self.videos)} videos could not be read.")
 
     def _chunks(self, cache: FeatureCache, video: Path) -> Iterator[dict[str, Any]]:
-        fps, total = self.processor.fps, None
-        if (seconds := check_video(video, self.start, fps)) and fps:
-            total = math.ceil((min(self.end or seconds, seconds) - (self.start or 0)) * fps)
-        with tqdm(None, "Reading", total, leave=False, unit="frame") as bar:
-            for chunk in cache.chunks(self.clip(video)):
+        seconds = self.seconds(video)
+        with tqdm(None, "Reading", round(seconds) if seconds else None, False, unit="s") as bar:
+            for chunk in seen_and_heard(cache, self.clip(video)):
                 yield chunk
-                bar.update(chunk["frame_times_ms"].shape[1])
+                doing, time = progress_of(chunk)
+                bar.set_description_str(doing, refresh=False)
+                bar.update(max(int(time - (self.start or 0)), 0) - bar.n)

@@ -16,6 +16,7 @@ from ..data.tables import Row
 from ..storage.cache import FeatureCache
 from ..storage.files import staged
 from ..storage.outputs import check_outputs
+from .common import with_speech
 from .results import check_answers, json_line
 from .runtime import join_processes, load_model, load_processor, model_folders
 
@@ -24,7 +25,9 @@ OTHER_FORMATS = ".csv", ".tsv", ".xlsx", ".parquet", ".toml"
 
 def run(args: argparse.Namespace) -> None:
     world, recipe = join_processes(args.device), recipe_from(args)
-    processor = load_processor(args.model, recipe.fps)
+    # A recipe's scores are compared with those of models that hear nothing.
+    speech = False if args.speech is None and (args.recipe or args.ablation) else args.speech
+    processor = with_speech(load_processor(args.model, recipe.fps), speech)
     rows, left_out = load_rows(args.table, args.videos, recipe, processor, training=False)
     rows = fill_in(rows, processor, recipe)
     check_scorer(rows, recipe)

@@ -6,6 +6,7 @@ from typing import Any
 from ..asking.archive import Archive, Match
 from ..asking.display import belief_text, one_line, span_records
 from ..asking.finding import check_threshold, check_top, checked_text, find_in_chunks
+from ..asking.hearing import listens
 from ..evidence import Span
 from ..video import VideoError
 from .archives import check_saving, refuse_broken, save_results
@@ -26,9 +27,9 @@ def run(args: argparse.Namespace) -> None:
     if args.json:
         _print_json(matches, readable, args.description)
     else:
-        for video, *span in matches:
-            line = belief_text(Span(*span))
-            print(one_line(f"{video}: {line}" if footage.is_folder else line))
+        for match in matches:
+            line = belief_text(match.span)
+            print(one_line(f"{match.video}: {line}" if footage.is_folder else line))
         if readable and not matches:
             print("No moment matches.")
     save_results(args, {args.description: matches}, footage.processor.fps)
@@ -39,7 +40,9 @@ def _by_the_index(footage: Footage, args: argparse.Namespace) -> tuple[list[Matc
     """Return the matches, best first, and the videos that could be read."""
     model = load_model(args.model, args.device, args.dtype, args.quantize, **dict(args.set))
     sampling = footage.processor.fps, footage.start, footage.end
-    archive = Archive(model, footage.videos, *sampling, args.cache_gb, say)
+    archive = Archive(
+        model, footage.videos, *sampling, args.cache_gb, say, listens(footage.processor)
+    )
     matches = archive.find(args.description, args.threshold, args.top)
     return matches, [video for video in footage.videos if video not in archive.broken]
 
@@ -65,8 +68,8 @@ def _frame_by_frame(footage: Footage, args: argparse.Namespace) -> tuple[list[Ma
 def _print_json(matches: list[Match], videos: list[Path], description: str) -> None:
     """Print a line for each video: those with the best moments first, and those with none last."""
     spans: dict[Path, list[Span]] = {x: [] for x in (*(match.video for match in matches), *videos)}
-    for video, start, end, score in matches:
-        spans[video].append(Span(start, end, score))
+    for match in matches:
+        spans[match.video].append(match.span)
     for video, moments in spans.items():
         row = {"video": str(video), "description": description}
         print(json_line(row | {"moments": span_records(moments)}))

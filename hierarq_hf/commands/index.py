@@ -1,17 +1,20 @@
 import argparse
 import os
-from collections import Counter
+from collections import Counter, deque
+from pathlib import Path
 
 from accelerate.utils import gather_object
 
-from ..asking.glancer import saved_fps
+from ..asking.glancer import Glancer, saved_fps
+from ..asking.hearing import transcripts_in
 from ..asking.indexing import Indexer
+from ..asking.speech_table import each_spoken
 from ..storage.cache import FeatureCache
 from ..video import Clip, Sampling, check_fps, list_videos
 from .addresses import check_exists
 from .archives import load_glancer, refuse_broken
-from .common import say
-from .runtime import join_processes, load_model, load_processor
+from .common import processor_for, say
+from .runtime import join_processes, load_model
 
 MORE_ROOM = "Raise --cache-gb, or HIERARQ_CACHE_GB for every command."
 
@@ -27,13 +30,18 @@ def run(args: argparse.Namespace) -> None:
         raise OSError("The cache can't be written. Set HF_HOME to a folder that can.")
     share = videos[world.process_index :: world.num_processes]
     clips = [Clip(video, Sampling(fps)) for video in share]
-    indexer = Indexer(cache, clips, say if len(videos) > 1 else None)
+    listening = isinstance(cache.model, Glancer) and args.speech is not False
+    indexer = Indexer(cache, clips, say if len(videos) > 1 else None, listening)
     world.wait_for_everyone()  # From here on, each spares what any of them uses.
     for _ in indexer.each():
         if indexer.tally.not_kept:  # Reading more would be in vain.
             break
+    if listening and not indexer.tally.not_kept:
+        readable = [clip for clip in clips if Path(clip.path) not in indexer.broken]
+        deque(each_spoken(transcripts_in(cache), readable), maxlen=0)
     counts = vars(indexer.tally) | {
         "broken": len(indexer.broken),
+        "known": indexer.tally.known + len(indexer.only_sound),
         "thin": indexer.without_features(),
     }
     total: Counter[str] = sum(map(Counter, gather_object([counts])), Counter())
@@ -44,7 +52,7 @@ def run(args: argparse.Namespace) -> None:
 def _load(args: argparse.Namespace, device: str | None) -> tuple[FeatureCache, float | None]:
     if glancer := load_glancer(args, device):
         return FeatureCache(glancer, glancer, args.cache_gb), args.fps or saved_fps(args.model)
-    processor = load_processor(args.model, args.fps)
+    processor = processor_for(args)
     model = load_model(args.model, device, args.dtype, args.quantize, **dict(args.set))
     return FeatureCache(model, processor, args.cache_gb), processor.fps
 

@@ -2,10 +2,9 @@ import argparse
 from pathlib import Path
 
 from ..asking.archive import Archive, Match
-from ..asking.display import one_line, span_text
+from ..asking.display import one_line, span_records, span_text, with_words
 from ..asking.finding import check_top, checked_text
 from ..asking.glancer import saved_fps
-from ..evidence import Span
 from ..video import check_fps, check_video, list_videos
 from .addresses import check_exists
 from .archives import check_saving, load_glancer, refuse_broken, save_results
@@ -21,12 +20,14 @@ def run(args: argparse.Namespace) -> None:
     if (glancer := load_glancer(args, args.device)) is None:
         raise ValueError(f"{args.model} has no glances to search by. Use a chat model, or `find`.")
     fps = args.fps or saved_fps(args.model)
-    archive = Archive(glancer, videos, fps, cache_gb=args.cache_gb, report=say)
+    archive = Archive(
+        glancer, videos, fps, cache_gb=args.cache_gb, report=say, speech=args.speech is not False
+    )
     queries, results = [*args.queries, *args.like], {}
     for query in queries:
         matches = results[str(query)] = archive.search(query, args.top)
         if args.json:
-            records = [x._replace(score=round(x.score, 4))._asdict() for x in matches]
+            records = [{"video": x.video} | span_records([x.span])[0] for x in matches]
             print(json_line({"query": str(query), "results": records}), flush=True)
         else:
             _print_list(str(query) if len(queries) > 1 else None, matches)
@@ -48,6 +49,6 @@ def _check_queries(args: argparse.Namespace) -> None:
 def _print_list(heading: str | None, matches: list[Match]) -> None:
     if heading:
         print(one_line(heading))
-    for video, start, end, score in matches:
-        line = f"{video}: {span_text(Span(start, end, score))} ({score:.3f})"
+    for match in matches:
+        line = with_words(f"{match.video}: {span_text(match.span)} ({match.score:.3f})", match.span)
         print(f"{'  ' if heading else ''}{one_line(line)}")

@@ -3,7 +3,8 @@ import argparse
 from ..app.api import api_server
 from ..app.hosting import is_loopback, listen, url_of
 from ..storage.cache import FeatureCache
-from .runtime import load_model, load_processor
+from .common import processor_for
+from .runtime import load_model
 
 
 def run(args: argparse.Namespace) -> None:
@@ -11,7 +12,7 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError("Other machines could call that --host. Set HIERARQ_API_KEY first.")
     if args.videos and not args.videos.is_dir():
         raise ValueError(f"{args.videos} is no folder.")
-    processor = load_processor(args.model, args.fps)
+    processor = processor_for(args)
     with listen(args.host, args.port) as port:  # Before the weights load, as it may be taken.
         model = load_model(args.model, args.device, args.dtype, args.quantize, **dict(args.set))
         cache = FeatureCache(model, processor, args.cache_gb)

@@ -13,7 +13,9 @@ from accelerate.utils import gather_object
 from tqdm.auto import tqdm
 
 from ..asking.answering import Answer, answer_from_chunks
-from ..evidence import Span
+from ..asking.hearing import seen_and_heard
+from ..evidence import span_of
+from ..speech_subtitles import subtitle_files
 from ..storage.cache import FeatureCache
 from ..storage.files import cache_folder
 from ..storage.fingerprints import fingerprint, of_status, of_weights
@@ -41,7 +43,8 @@ def _keep_note(note: Path, answers: list[Answer]) -> None:
     """A note only saves time, so one that can't be written is no reason to fail."""
     with suppress(OSError):
         note.parent.mkdir(parents=True, exist_ok=True)
-        note.write_text(json.dumps([fingerprint(note.name, answers), answers]))
+        kept = [(text, ranks, [(*x, x.heard) for x in spans]) for text, ranks, spans in answers]
+        note.write_text(json.dumps([fingerprint(note.name, kept), kept]))
 
 
 def _read_note(note: Path) -> list[Answer] | None:
@@ -49,12 +52,14 @@ def _read_note(note: Path) -> list[Answer] | None:
     with suppress(OSError, ValueError, TypeError):
         checksum, kept = json.loads(note.read_bytes())
         if checksum == fingerprint(note.name, kept):
-            return [Answer(text, ranks, [Span(*x) for x in spans]) for text, ranks, spans in kept]
+            return [
+                Answer(text, ranks, [span_of(*x) for x in spans]) for text, ranks, spans in kept
+            ]
     return None
 
 
 def cached_clips(cache: FeatureCache, recipe: Recipe) -> Reader:
-    return lambda row: cache.chunks(clip_of(row, recipe, cache.processor.fps))
+    return lambda row: seen_and_heard(cache, clip_of(row, recipe, cache.processor.fps))
 
 
 def predict(
@@ -64,6 +69,7 @@ def predict(
     recipe: Recipe,
     read: Reader,
     progress: Path | None = None,
+    is_scored: bool = True,
 ) -> list[Answer]:
     """Return the model's answer to each row.
 
@@ -72,11 +78,13 @@ def predict(
 
     def answer(group: list[Row]) -> list[Answer]:
         row, asked = group[0], ([x.question for x in group], [x.options for x in group])
-        note = progress and progress / fingerprint(of_status(row.video), row.clip[1:], asked)
+        files = [of_status(x) for x in (row.video, *subtitle_files(row.video)) if x.exists()]
+        note = progress and progress / fingerprint(files, row.clip[1:], asked, is_scored)
+        options: Any = recipe.generation | {"is_scored": is_scored}
         if note and (kept := _read_note(note)):
             return kept
         try:
-            answers = answer_from_chunks(model, processor, read(row), *asked, **recipe.generation)
+            answers = answer_from_chunks(model, processor, read(row), *asked, **options)
         except VideoError as error:
             raise TableError(f"{row.place}: {error}") from error
         if note:

@@ -9,7 +9,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from ..asking.hearing import listens
 from ..qformer_prompts import tokenize_options
+from ..speech import sound_seconds
 from ..typed_text import tidy, with_template
 from ..video import VideoError, check_video
 from .annotations import read_annotations
@@ -55,6 +57,8 @@ def check_rows(rows: Sequence[Row], processor: Any, recipe: Recipe) -> list[Row]
 
     @cache
     def length(video: Path) -> float | VideoError | None:
+        if listens(processor) and (seconds := sound_seconds(video)) is not None:
+            return seconds
         try:
             return check_video(video, fps=folder_rate(recipe, processor), whole=True)
         except VideoError as error:

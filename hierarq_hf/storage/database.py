@@ -14,8 +14,8 @@ FILE_NAME = "cache.sqlite"
 SPARE_BYTES = 2 * 10**9  # Of the disk, left free for results.
 # An entry makes room only for one of its own kind or of a kind that comes later here. A glance is
 # as slow to compute as a frame's features, and 400 times as small. A video's index stands for all
-# of its glances, and is smaller again.
-KINDS = ("features", "glances", "index")
+# of its glances, and is smaller again. Speech is as small, and has nothing to be made from.
+KINDS = ("features", "glances", "index", "speech")
 # `totals` follows `entries` through triggers, so that a store never has to add the sizes up.
 SCHEMA = """
 PRAGMA auto_vacuum = FULL;

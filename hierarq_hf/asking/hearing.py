@@ -1,0 +1,47 @@
+"""Reading a clip with its speech: first its frames, and then what is said in it."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from ..chat_ears import Ears
+from ..speech import sound_seconds
+from ..storage.cache import FeatureCache
+from ..storage.transcripts import Transcripts
+from ..video import Clip, check_video
+
+
+def listens(processor: Any) -> bool:
+    """Only a chat model's processor can, and it may have been told not to."""
+    return bool(getattr(processor, "speech", False))
+
+
+def check_footage(
+    path: str | os.PathLike, start: float | None, fps: float | None, listening: bool
+) -> float | None:
+    """Like `check_video`. To a model that listens, a file with only sound is footage too."""
+    if listening and (seconds := sound_seconds(path, start)) is not None:
+        return seconds or None
+    return check_video(path, start, fps)
+
+
+def transcripts_in(cache: FeatureCache) -> Transcripts:
+    return Transcripts(Ears.of(cache.model), cache.shelf.database if cache.shelf else None)
+
+
+def seen_and_heard(cache: FeatureCache, clip: Clip) -> Iterator[dict[str, Any]]:
+    """Yield the clip as inputs of `step`, from the cache if it has them."""
+    listening = listens(cache.processor)
+    if not (listening and sound_seconds(clip.path) is not None):
+        yield from cache.chunks(clip)
+    if listening:
+        for spoken in transcripts_in(cache).spoken(clip):
+            yield {"speech_sources": [spoken]}
+
+
+def progress_of(chunk: dict[str, Any]) -> tuple[str, float]:
+    """Return what was done to get one of `seen_and_heard`'s chunks, and the seconds it reaches."""
+    if "frame_times_ms" in chunk:
+        return "Reading", chunk["frame_times_ms"].max().item() / 1000
+    (spoken,) = chunk["speech_sources"]
+    return "Listening", spoken.lines[-1].end if spoken.lines else 0.0

@@ -1,0 +1,152 @@
+"""Speech in the commands, with a scripted Whisper and matcher."""
+
+import csv
+import io
+import json
+import shutil
+
+import pytest
+
+from hierarq_hf.chat_phrases import CANNOT_HEAR
+
+from ..sounds import (
+    script_detector,
+    script_matcher,
+    script_whisper,
+    srt,
+    voices,
+    write_sound,
+    write_talk,
+)
+
+WHEN = "When does she mention the budget?"
+SOUND = voices(12, (2, 4), (8, 10))
+
+
+@pytest.fixture
+def hierarq(run_with_default_model):
+    return run_with_default_model
+
+
+@pytest.fixture(autouse=True)
+def windows(monkeypatch, hierarq):
+    assert hierarq("cache", "--clear")[0] == 0
+    script_matcher(monkeypatch)
+    script_detector(monkeypatch)
+    return script_whisper(monkeypatch, ["=Hello <b>.", "Mind the budget."])
+
+
+@pytest.fixture
+def talk(tmp_path):
+    (tmp_path / "talks").mkdir()
+    return write_talk(tmp_path / "talks/talk.mp4", SOUND)
+
+
+def test_a_transcript_is_printed_written_and_made_only_once(hierarq, talk, tmp_path, windows):
+    assert hierarq("transcript", talk)[:2] == (0, "0:02 =Hello <b>.\n0:08 Mind the budget.\n")
+    first = json.loads(hierarq("transcript", talk, "--json")[1].splitlines()[0])
+    assert first.keys() == {"start", "end", "text"} and round(first["start"]) == 2
+    for name, beginning in (
+        ("a.txt", "0:02 "),
+        ("a.srt", "1\n00:00:02,"),
+        ("a.vtt", "WEBVTT\n\n1\n"),
+    ):
+        assert hierarq("transcript", talk, "--output", tmp_path / name)[:2] == (0, "")
+        assert (tmp_path / name).read_text().startswith(beginning)
+    assert "Mind the budget" in hierarq("ask", talk, WHEN)[1]
+    assert len(windows) == 1
+
+
+def test_the_cache_follows_subtitles_and_settings(hierarq, talk, windows):
+    hierarq("ask", talk, WHEN)
+    for word in "big", "low":
+        talk.with_suffix(".srt").write_text(srt((5, 6, f"A {word} budget.")))
+        assert hierarq("ask", talk, WHEN)[1] == f'At 0:05: "A {word} budget."\n'
+    assert (
+        "Mind" in hierarq("ask", talk, WHEN, "--set", "subtitles=false", "--set", "language=de")[1]
+    )
+    assert len(windows) == 2
+
+
+def test_evidence_says_what_was_heard(hierarq, talk):
+    assert hierarq("ask", talk, WHEN)[2].rstrip().endswith(" heard")
+    (span,) = json.loads(hierarq("ask", talk, WHEN, "--json")[1])["evidence"]
+    assert span["heard"] == "Mind the budget." and round(span["start"]) == 8
+    assert hierarq("ask", talk, WHEN, "--no-speech")[1] == f"{CANNOT_HEAR}\n"
+
+
+def test_no_output_replaces_subtitles_or_passes_for_them(hierarq, talk):
+    beside = talk.with_suffix(".vtt")
+    for _ in range(2):  # Chapters may be written over, and are not taken for speech.
+        assert hierarq("chapters", talk, "--output", beside)[0] == 0
+    assert "Mind the budget" in hierarq("transcript", talk)[1]
+    assert "would be taken for" in hierarq("transcript", talk, "--end", 5, "--output", beside)[2]
+    assert hierarq("transcript", talk, "--output", beside)[0] == 0
+    written = beside.read_text()
+    for command in "chapters", "transcript":
+        assert "which this command reads" in hierarq(command, talk, "--output", beside)[2]
+    assert beside.read_text() == written
+
+
+def test_without_speech_a_transcript_says_why(hierarq, clip, tmp_path):
+    status, _, error = hierarq("transcript", clip)
+    assert status == 1 and "has no sound and no subtitles" in error
+    quiet = write_sound(tmp_path / "quiet.m4a", 0 * SOUND)
+    status, out, error = hierarq("transcript", quiet)
+    assert (status, out) == (0, "") and "no speech" in error
+    assert hierarq("ask", quiet, "What is said?")[1] == "I hear no speech in this video.\n"
+    status, _, error = hierarq("ask", quiet, "What is red?")
+    assert status == 1 and "quiet.m4a has no video in it" in error
+
+
+def test_a_file_with_only_sound(hierarq, tmp_path, monkeypatch):
+    sound = write_sound(tmp_path / "a.m4a", SOUND)
+    (tmp_path / "q.csv").write_text(f"video,question\na.m4a,{WHEN}\n")
+    monkeypatch.setattr("sys.stdin", io.StringIO(f"{WHEN}\n"))
+    for command in (
+        ["ask", sound, WHEN],
+        ["ask", sound, "Summarize it"],
+        ["ask", "--table", tmp_path / "q.csv"],
+        ["chat", sound],
+        ["find", sound, "budget"],
+        ["search", sound, "budget"],
+    ):
+        status, out, _ = hierarq(*command)
+        assert status == 0 and "Mind the budget." in out, command
+    assert hierarq("chapters", sound)[1].startswith("0:00 ")
+    assert "over before" in hierarq("ask", sound, WHEN, "--start", 50)[2]
+
+
+def test_search_and_find_match_spoken_words(hierarq, talk, clip, tmp_path, windows):
+    shutil.copy(clip, talk.parent)
+    assert hierarq("index", talk.parent)[0] == 0 and len(windows) == 1
+    table = tmp_path / "found.csv"
+    out = hierarq("search", talk.parent, "hello", "--json", "--top", 2, "--output", table)[1]
+    heard, seen = json.loads(out)["results"]
+    assert (heard["video"], heard["heard"]) == (str(talk), "=Hello <b>.") and "heard" not in seen
+    assert [row[-1] for row in csv.reader(table.open())] == ["heard", "'=Hello <b>.", ""]
+    assert '"Mind the budget."' in hierarq("find", talk.parent, "the budget")[1]
+    assert "heard" not in hierarq("search", talk.parent, "budget", "--no-speech")[1]
+    assert len(windows) == 1
+
+
+def test_a_recipe_listens_only_if_asked(hierarq, talk, tmp_path, windows):
+    (table := talk.with_name("qa.csv")).write_text(
+        "video,question,answer\ntalk.mp4,Is the budget mentioned?,yes\n"
+    )
+    (tmp_path / "r.toml").write_text("")
+    recipe = "--model", "hierarq-chat", "--recipe", tmp_path / "r.toml", "--json"
+    assert json.loads(hierarq("eval", table, *recipe)[1])["accuracy"] == 0 and not windows
+    assert json.loads(hierarq("eval", table, *recipe, "--speech")[1])["accuracy"] > 0
+
+
+def test_the_papers_model_says_that_it_cannot_hear_unless_it_is_scored(
+    hierarq, talk, checkpoints, tmp_path
+):
+    base = "--model", checkpoints["base"]
+    assert hierarq("ask", talk, WHEN, *base)[1] == f"{CANNOT_HEAR}\n"
+    assert "needs a chat model" in hierarq("ask", talk, WHEN, *base, "--speech")[2]
+    (table := talk.with_name("qa.csv")).write_text(f"video,question,answer\ntalk.mp4,{WHEN},now\n")
+    assert CANNOT_HEAR in hierarq("ask", "--table", table, *base)[1]
+    assert hierarq("eval", table, *base, "--predictions", tmp_path / "p.jsonl")[0] == 0
+    assert CANNOT_HEAR not in (tmp_path / "p.jsonl").read_text()
