@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 
 from .chat_encodings import encode_picture, image_tokens, joined, takes_encodings, weights_stamp
-from .chat_pictures import Picture, pixels_of
+from .chat_pictures import Picture, is_at_hand, pixels_of
+from .chat_prefix import can_go_on, generate_going_on
 from .chat_prompts import PICTURE, Markup, defused, encode, message
 from .configuration_hierarq_chat import HierarQChatConfig
 
@@ -28,16 +29,15 @@ PICTURE_OPTIONS: dict[str, dict[str, Any]] = {
 }
 # Some VLMs keep state on the module from one token to the next, as Qwen's do their positions.
 ONE_AT_A_TIME = threading.RLock()
-FETCHED_AHEAD, MOST_HELD = 6, 48  # Pictures.
+FETCHED_AHEAD = 6  # Pictures.
 
 
 class Looker:
-    """Shows the VLM pictures. One is made for each call of the model, and holds their pixels."""
+    """Shows the VLM pictures. One is made for each call of the model."""
 
     def __init__(self, vlm: Any, processor: Any, config: HierarQChatConfig, device: Any) -> None:
         self.vlm, self.processor, self.config, self.device = vlm, processor, config, device
         self.tokenizer, self.markup = processor.tokenizer, Markup.of(processor.apply_chat_template)
-        self._pixels: dict[Picture, np.ndarray] = {}
         self._expected: list[Picture] = []
         self._weights = weights_stamp(vlm)
 
@@ -49,16 +49,11 @@ class Looker:
         self._expected = list(pictures)
 
     def fetch(self, pictures: Sequence[Picture]) -> list[np.ndarray]:
-        if missing := [x for x in pictures if x not in self._pixels]:
+        size = None if self.config.plain else self.config.picture_size
+        coming: list[Picture] = []
+        if missing := [x for x in pictures if not is_at_hand(x, size)]:
             coming = list(dropwhile(lambda x: x is not missing[0], self._expected))[:FETCHED_AHEAD]
-            wanted = list(dict.fromkeys([*pictures, *coming]))
-            new = [x for x in wanted if x not in self._pixels]
-            size = None if self.config.plain else self.config.picture_size
-            self._pixels |= dict(zip(new, pixels_of(new, size), strict=True))
-        found = [self._pixels[x] for x in pictures]
-        while len(self._pixels) > max(MOST_HELD, len(pictures)):  # The oldest go.
-            del self._pixels[next(iter(self._pixels))]
-        return found
+        return pixels_of([*pictures, *coming], size)[: len(pictures)]
 
     def inputs(
         self, prompt: str, pictures: Sequence[Picture], reuse: bool = True
@@ -144,6 +139,9 @@ class Looker:
                     for name in ("stopping_criteria", "logits_processor")
                     if options.get(name)
                 }
+                if can_go_on(inputs, options):
+                    arguments = inputs, options | hooks, pictures, self._weights
+                    return generate_going_on(self.vlm, *arguments), length
                 return self.vlm.generate(**inputs, **options | hooks), length
 
         # A live stream asks again at every frame, mostly about the same pictures.

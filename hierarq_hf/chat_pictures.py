@@ -1,15 +1,19 @@
 """The frames that the memory keeps for the VLM: where they are on disk, or else their pixels."""
 
+import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from .video import Clip, Frame
+
+MOST_FETCHED = 48  # Pictures.
 
 
 @dataclass(frozen=True)
@@ -46,22 +50,37 @@ class Picture:
             self.pixels, self.is_kept = np.array(_at_most(self.pixels, size)), True
 
 
-def pixels_of(pictures: Iterable[Picture], size: int | None) -> list[np.ndarray]:
+# The pictures that were last fetched from files, oldest first, each by the size that it was
+# shrunk to. A seek can take as long as a look, and the next question is often shown the same.
+_fetched: WeakKeyDictionary[Picture, dict[int | None, np.ndarray]] = WeakKeyDictionary()
+_fetching = threading.Lock()
+
+
+def is_at_hand(picture: Picture, size: int | None) -> bool:
+    return picture.pixels is not None or size in _fetched.get(picture, {})
+
+
+def pixels_of(pictures: Sequence[Picture], size: int | None) -> list[np.ndarray]:
     """Return each picture, with no side longer than `size`. Each file is opened once."""
-    pictures = list(pictures)
-    by_clip = defaultdict(list)
-    fetched: dict[Picture, np.ndarray] = {}
-    for picture in pictures:
-        if picture.pixels is None:
-            by_clip[picture.clip].append(picture)
-    for clip, wanted in by_clip.items():
-        assert clip is not None
-        fetched |= dict(zip(wanted, clip.pictures_at([x.seconds for x in wanted]), strict=True))
-    whole = [fetched[x] if x.pixels is None else x.pixels for x in pictures]
-    return [_at_most(pixels, size) if size else pixels for pixels in whole]
+    with _fetching:
+        by_clip = defaultdict(list)
+        for picture in pictures:
+            if not is_at_hand(picture, size):
+                by_clip[picture.clip].append(picture)
+        for clip, wanted in by_clip.items():
+            assert clip is not None
+            images = clip.pictures_at([x.seconds for x in wanted])
+            for picture, image in zip(wanted, images, strict=True):
+                _fetched[picture] = {size: _at_most(image, size)}
+        found = [
+            _fetched[x][size] if x.pixels is None else _at_most(x.pixels, size) for x in pictures
+        ]
+        for oldest in list(_fetched)[: -max(MOST_FETCHED, len(pictures))]:
+            del _fetched[oldest]
+    return found
 
 
-def _at_most(pixels: np.ndarray, size: int) -> np.ndarray:
-    if max(pixels.shape) <= size:
+def _at_most(pixels: np.ndarray, size: int | None) -> np.ndarray:
+    if size is None or max(pixels.shape) <= size:
         return pixels
     return np.asarray(ImageOps.contain(Image.fromarray(pixels), (size, size)))
