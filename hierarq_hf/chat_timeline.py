@@ -56,6 +56,8 @@ def is_new_scene(timeline: Timeline, glance: np.ndarray) -> bool:
     """Whether a frame is unlike every segment so far."""
     if not timeline:
         return True
+    if np.square(timeline[-1].mean[:-1] - glance).sum() <= NEW_SCENE:  # As most frames are.
+        return False
     means = np.array([segment.mean[:-1] for segment in timeline])
     return bool(np.square(means - glance).sum(1).min() > NEW_SCENE)
 
