@@ -8,8 +8,9 @@ from torch import Tensor, nn
 from transformers import PreTrainedConfig
 from transformers.activations import ACT2FN
 
-from .qformer_keys import Keys, attention_bias
+from .qformer_keys import HIDDEN, Keys, attention_bias
 
+BAND = 4  # Frames that attend together, to the slots that any of them sees.
 Watcher = Callable[[Tensor], None]  # Is given attention weights, (batch, queries, keys).
 
 
@@ -162,17 +163,27 @@ class BankAttention(MultiHead):
         return self.look_at(rows, context, bias[:, 0]).reshape(query.shape)
 
     def _many_frames(self, query: Tensor, pool: Tensor, mix: Tensor | None, bias: Tensor) -> Tensor:
-        _, frames, tokens, _ = query.shape
-
         def project(linear: nn.Module) -> Tensor:
             slots = linear(pool)
             if mix is not None:  # The projection of a mean is the mean of the projections.
                 slots = torch.cat([slots, mix.to(slots.dtype) @ slots], 2)
             return slots.flatten(1, 2)
 
+        key, value = project(self.key), project(self.value)
+        # A GPU would have to wait for the choice of slots, and gradients would keep their copies.
+        if query.device.type != "cpu" or torch.is_grad_enabled():
+            return self._attend_by_frame(query, key, value, bias)
+        bands = []
+        for band, its_bias in zip(query.split(BAND, 1), bias.split(BAND, 1), strict=True):
+            seen = (its_bias > HIDDEN).any((0, 1)).nonzero().flatten()
+            keys = key.index_select(1, seen), value.index_select(1, seen)
+            bands.append(self._attend_by_frame(band, *keys, its_bias[..., seen]))
+        return torch.cat(bands, 1)
+
+    def _attend_by_frame(self, query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
+        _, frames, tokens, _ = query.shape
         bias = bias.repeat_interleave(tokens, 1)  # A frame's tokens all see the same.
-        inner = self.attend(query.flatten(1, 2), project(self.key), project(self.value), bias)
-        return inner.unflatten(1, (frames, tokens))
+        return self.attend(query.flatten(1, 2), key, value, bias).unflatten(1, (frames, tokens))
 
     def _shares(self, query: Tensor, context: Tensor, bias: Tensor) -> Tensor:
         """Return the attention that each query gives each key, as a mean over the heads."""
