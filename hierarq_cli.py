@@ -4,8 +4,10 @@ This stands outside `hierarq_hf`, whose import must load PyTorch to register the
 `--help` and a mistyped option are answered at once.
 """
 
+import gc
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -20,11 +22,28 @@ def import_alone(name: str) -> ModuleType:
     return import_module(f"{package.__name__}.{name}")
 
 
+@contextmanager
+def long_lived_objects() -> Iterator[None]:
+    """Spare the garbage collector what the block makes, which saves a second of PyTorch's import.
+
+    A program that has imported the package already, and only calls `main`, is left as it is.
+    """
+    if "hierarq_hf" in sys.modules or not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     args = import_alone("arguments").parse_command(argv)
     signals = import_alone("signals")
     try:
-        with signals.stops_as_ctrl_c():
+        with signals.stops_as_ctrl_c(), long_lived_objects():
             from hierarq_hf.commands import run_subcommand
     except KeyboardInterrupt:
         return signals.report_interruption()
