@@ -1,6 +1,8 @@
 """What `HierarQChatModel.from_pretrained` adds to Transformers' own: joining a VLM and a SigLIP."""
 
+import logging
 import os
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -36,6 +38,14 @@ VLM_PROCESSOR, GLANCE_TOKENIZER = "vlm_processor", "glance_tokenizer"
 MAX_NEW_TOKENS = 256
 # Glances lose their meaning when quantised, and a vision tower is small beside the rest.
 UNQUANTISED = [r"glancer\..+", r".*lm_head", r".*(vision|visual|connector|projector).*"]
+
+
+def _is_not_about_siglips_defaults(record: logging.LogRecord) -> bool:
+    """Transformers' default SigLIP config, which no model of ours has, fails its own check."""
+    return not re.search(r"between 0 and 31999\), got 4940[67]\.", record.getMessage())
+
+
+logging.getLogger("transformers.configuration_utils").addFilter(_is_not_about_siglips_defaults)
 
 
 def vlm_config_of(name: str, options: dict[str, Any]) -> PreTrainedConfig | None:
