@@ -24,6 +24,7 @@ from ..source_chat import GLANCE_TOKENIZER, VLM_PROCESSOR, chat_config_of
 from ..source_files import base_of
 from ..sources import Source, is_paper_model
 from ..video import check_fps
+from .downloads import from_disk_if_whole
 from .errors import reading_weights
 
 # From this width on (Flan-T5-XL, Vicuna) a language model is 11 GB or more in float32.
@@ -124,20 +125,21 @@ def load_processor(name: str, fps: float | None = None) -> Any:
             json.loads(file.read_bytes())
         except (ValueError, FileNotFoundError) as error:
             raise OSError(f"{file} is missing or damaged. Copy or download it again.") from error
-    processor = (
-        HierarQProcessor if is_paper_model(name) else HierarQChatProcessor
-    ).from_pretrained(name)
+    with from_disk_if_whole(name, "processor"):
+        kind = HierarQProcessor if is_paper_model(name) else HierarQChatProcessor
+        processor = kind.from_pretrained(name)
     processor.fps = fps or processor.fps
     return processor
 
 
 def load_config(name: str) -> Any:
     """Return the config that a model of either family, or its source, loads with."""
-    base = base_of(name, {})
-    if not is_paper_model(base):
-        return chat_config_of(base, {})
-    source = Source.find(base, {})
-    return source.configs()[0] if source else HierarQConfig.from_pretrained(base)
+    with from_disk_if_whole(name, "config"):
+        base = base_of(name, {})
+        if not is_paper_model(base):
+            return chat_config_of(base, {})
+        source = Source.find(base, {})
+        return source.configs()[0] if source else HierarQConfig.from_pretrained(base)
 
 
 def load_model(
@@ -169,7 +171,7 @@ def load_model(
     device_map: torch.device | str = place
     if device is None and place.type == "cuda":
         device_map = pick_gpus(weight_bytes(config, precision, quantize))
-    with reading_weights(name):
+    with reading_weights(name), from_disk_if_whole(name, "model"):
         model, report = (HierarQChatModel if is_chat else HierarQModel).from_pretrained(
             name,
             dtype=precision,
