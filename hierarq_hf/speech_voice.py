@@ -12,7 +12,7 @@ from .speech_sound import RATE
 WINDOW = 30 * RATE  # What Whisper hears at once.
 LATE = 6 * RATE  # The last part of a window, in which a pause to end it at is looked for.
 SILENT = 1e-4  # A peak, where 1 is the loudest. It is 3 steps of a 16-bit recording.
-LOUD = 0.5  # Each window is brought to this peak, since a distant speaker is very faint.
+LOUD = 0.5  # A window is raised to this peak, since a distant speaker is very faint.
 DETECTION = {"min_speech_duration_ms": 200, "min_silence_duration_ms": 150, "speech_pad_ms": 100}
 
 
@@ -72,7 +72,7 @@ def _filled(held: np.ndarray, blocks: Iterator[np.ndarray]) -> np.ndarray:
 
 
 def _loud(samples: np.ndarray) -> np.ndarray:
-    return samples * np.float32(LOUD / max(np.abs(samples).max(), SILENT))
+    return samples * np.float32(LOUD / np.abs(samples).max().clip(SILENT, LOUD))
 
 
 @cache

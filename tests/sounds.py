@@ -42,10 +42,14 @@ def voices(seconds, *spans):
     return samples
 
 
-def add_sound(container, samples, codec="aac", layout="mono", channel=0, begins=0):
+def add_sound(
+    container, samples, codec="aac", layout="mono", channel=0, begins=0, is_cancelled=False
+):
     stream = container.add_stream(codec, RATE, layout=layout)
     planes = np.zeros((av.AudioLayout(layout).nb_channels, len(samples)), np.float32)
     planes[channel] = samples
+    if is_cancelled:
+        planes[1] = -samples
     packets = []
     for first in range(0, len(samples), 1024):
         frame = av.AudioFrame.from_ndarray(planes[:, first : first + 1024].copy(), "fltp", layout)
@@ -88,7 +92,8 @@ def script_detector(monkeypatch):
     def voices_in(samples):
         size = RATE // 4
         quarters = np.pad(samples, (0, -len(samples) % size)).reshape(-1, size)
-        is_loud = np.pad(np.abs(quarters).mean(1) > 0.003, 1)
+        levels = np.abs(quarters).mean(1)
+        is_loud = np.pad(levels > max(levels.max() / 10, 1e-4), 1)
         edges = size * np.flatnonzero(np.diff(is_loud))
         return edges.clip(max=len(samples)).reshape(-1, 2).tolist()
 

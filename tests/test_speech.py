@@ -53,8 +53,9 @@ def times(path, *args, **options):
         ({"offset": 30}, [0, 1, 5, 7]),  # The pictures begin 3 seconds after the sound.
         ({"layout": "5.1", "channel": 2}, [2, 4, 8, 10]),
         ({"layout": "stereo", "channel": 1}, [2, 4, 8, 10]),
+        ({"layout": "stereo", "is_cancelled": True}, [2, 4, 8, 10]),
     ],
-    ids=["plain", "late sound", "late pictures", "centre of six", "right only"],
+    ids=["plain", "late sound", "late pictures", "centre of six", "right only", "cancelled"],
 )
 def test_speech_is_on_the_clock_of_the_pictures(tmp_path, windows, name, options, expected):
     assert expected == times(write_talk(tmp_path / name, TWO_VOICES, **options))
@@ -65,6 +66,12 @@ def test_a_part_keeps_its_times(tmp_path, windows, name):
     path = write_talk(tmp_path / name, TWO_VOICES)
     assert times(path, 6) == [8, 10]
     assert times(path, 3, 9) == [3, 4, 8, 9]
+
+
+def test_every_one_of_six_channels_is_heard(tmp_path, windows):
+    for channel in range(6):
+        options = {"codec": "pcm_s16le", "layout": "5.1", "channel": channel}
+        assert times(write_talk(tmp_path / "a.mov", TWO_VOICES, **options)) == [2, 4, 8, 10]
 
 
 def test_joined_recordings_run_on(tmp_path, windows):
