@@ -42,6 +42,7 @@ def python_in(page):
         ("docs/asking.md", 4),
         ("docs/live.md", 2),
         ("docs/chat.md", 1),
+        ("docs/speech.md", 1),
         ("docs/search.md", 3),
     ],
 )
