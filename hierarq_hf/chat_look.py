@@ -1,5 +1,6 @@
 """The look: every call of the VLM, through its own processor, chat template and `generate`."""
 
+import inspect
 import threading
 from collections.abc import Callable, Sequence
 from functools import cache, partial
@@ -173,7 +174,18 @@ class Looker:
         self, prompt: str, pictures: Sequence[Picture], words: Sequence[str]
     ) -> Tensor:
         """Return the log-probability that the answer begins with each word."""
-        scores = self.forward(prompt, pictures)[0].logits[0, -1].float().log_softmax(0).cpu()
+        if torch.is_grad_enabled() or self.vlm.training:
+            return self._first_word_scores(prompt, pictures, words)
+        run = partial(self._first_word_scores, prompt, pictures, words)
+        return self._noted(pictures, (prompt, tuple(words)), run).clone()
+
+    def _first_word_scores(
+        self, prompt: str, pictures: Sequence[Picture], words: Sequence[str]
+    ) -> Tensor:
+        can_skip = "logits_to_keep" in inspect.signature(self.vlm.forward).parameters
+        only_last = {"logits_to_keep": 1} if can_skip else {}
+        output, _ = self.forward(prompt, pictures, **only_last)
+        scores = output.logits[0, -1].float().log_softmax(0).cpu()
         firsts = []
         for word in words:
             spellings = self.tokenizer([word, f" {word}"], add_special_tokens=False)["input_ids"]
