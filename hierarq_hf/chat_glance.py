@@ -14,7 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 from .chat_frames import Ready, ready_frames
 from .chat_pictures import HeldFrames, Picture, VideoSource
 from .configuration_hierarq_chat import HierarQChatConfig
-from .video import Frame
+from .video import Clip, Frame
 from .video_sampling import milliseconds
 
 # Glances that are stepped through together. Fewer cost more calls, and more a larger merge.
@@ -69,11 +69,15 @@ def glance_through(
 ) -> Iterator[dict[str, Any]]:
     """Yield the next `chunk_frames` of each video as inputs of `step`, until all are over."""
     size, nothing = config.chunk_frames, torch.zeros(0, glancer.config.vision_config.hidden_size)
+    # Rows that name one file read it once, and share their pictures and so the VLM's encodings.
+    names = [x if isinstance(x, Clip) else id(x) for x in sources]
+    distinct = dict(zip(names, sources, strict=True))
     with ExitStack() as stack:  # An error must not leave a file open, or its thread running.
-        videos = [stack.enter_context(closing(ready_frames(x, config))) for x in sources]
+        videos = [stack.enter_context(closing(ready_frames(x, config))) for x in distinct.values()]
         chunks = [_glanced(glancer, islice(x, skipped_chunks * size, None), size) for x in videos]
         for each in zip_longest(*chunks, fillvalue=([], nothing)):
-            frames, glances = zip(*each, strict=True)
+            by_name = dict(zip(distinct, each, strict=True))
+            frames, glances = zip(*(by_name[name] for name in names), strict=True)
             yield _as_inputs(frames, glances)
 
 

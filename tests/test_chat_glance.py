@@ -73,6 +73,14 @@ def test_frames_in_memory_each_get_their_own_glance(vlms, tmp_path, glanced):
     assert len(glanced) == 6
 
 
+def test_rows_that_name_one_file_read_it_once(chat, clip, glanced):
+    other = write_clip(clip.with_name("other.mp4"), range(100, 120))
+    found = chat[0].with_features(chat[1](videos=[clip, other, clip]))["frame_features"][:, :, 0]
+    assert len(glanced) == 6 + 2
+    assert_close(found[2], glances_of(chat, clip))
+    assert_close(found[1, :2], glances_of(chat, other))
+
+
 def test_a_smaller_glance_is_siglips_own_with_interpolated_positions(vlms, clip):
     parts = load(vlms, glance_size=12)
     image = Image.fromarray(next(read_frames(clip)).image).resize((12, 12), Image.BILINEAR)
