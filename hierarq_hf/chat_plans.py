@@ -1,5 +1,6 @@
 """One prompt of a state, ready to be answered: the pictures it is shown, and what it looks for."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -70,7 +71,16 @@ class Asked:
             return seen
         lines = lines_to_read(passages, self.config.most_lines)
         read = [passage for passage in passages if passage.line in lines]
+        if self.has_pictures and self.question.asks_to_hear:
+            # "What is on the slide when she mentions the budget?" No glance can tell when that is.
+            seen = self._on_screen_during(passages[0].line)
         return Plan(evidence_heard(read, seen.evidence), seen.times, lines=lines)
+
+    def _on_screen_during(self, line: Line) -> Plan:
+        timeline, middle_ms = self.row.timeline, 500 * (line.start + line.end)
+        index = max(bisect_right(timeline, middle_ms, key=lambda segment: segment.start) - 1, 0)
+        segment, end_ms = timeline[index], ends(timeline, self.end_ms)[index]
+        return Plan([Span(segment.start / 1000, end_ms / 1000, 1.0)], [segment.frame_ms])
 
     def passages(self) -> list[Passage]:
         """Return what was heard in the part that the question is about, best first."""

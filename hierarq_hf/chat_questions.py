@@ -9,7 +9,9 @@ from .chat_wordings import (
     ASKS_TO_HEAR,
     ASKS_TO_SEE,
     NO_SUBJECT,
+    NO_TOPIC,
     PLAIN,
+    SOMEONE_SAYS,
     WORDINGS,
     Kind,
     pattern,
@@ -50,14 +52,15 @@ class Question:
     @property
     def asks_to_hear(self) -> bool:
         """Unlike `kind`, it holds for a question with options, or of several sentences."""
-        says_so = pattern(ASKS_TO_HEAR).search(self._own_words) and not self.asks_to_see
-        return self.kind in ABOUT_SOUND or bool(says_so)
+        if self.kind in ABOUT_SOUND or pattern(SOMEONE_SAYS).search(self._own_words):
+            return True
+        return bool(pattern(ASKS_TO_HEAR).search(self._own_words)) and not self.asks_to_see
 
     @property
     def has_a_topic(self) -> bool:
         """ "What does she say at 1:30?" has none."""
         _, words = _with_place(self, self._own_words)
-        return bool(stems_of(_plain(words)))
+        return bool(stems_of(pattern(NO_TOPIC).sub("", _plain(words))))
 
     @property
     def _own_words(self) -> str:

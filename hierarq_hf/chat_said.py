@@ -1,7 +1,9 @@
 """Answers about what is said. They quote it, so that a wrong match is plain to see."""
 
+import re
 from collections.abc import Sequence
 
+from .chat_chapters import subject_of
 from .chat_heard import AFTER, PASSAGES, Passage
 from .chat_parts import typical_lines
 from .chat_phrases import CANNOT_HEAR, capitalised, count_text, listed, quoted, time_text
@@ -16,6 +18,7 @@ SURELY_MENTIONED = 0.6  # Without the very words, a yes needs this: "Friday" is 
 NEAR_MISS = 0.35  # A line that scores this much is quoted beside a no.
 SEVERAL = 0.1  # Of other words, the lines that score within this much of the best are mentions.
 MOST_QUOTED = 8
+ASKS_FOR_THE_SUBJECT = r"\b(?:about|discuss\w*|topics?|subjects?)\b"
 LEAST_OF_A_LANGUAGE = 0.1  # A share of the speech. Whisper mistakes a short stretch now and then.
 
 
@@ -50,9 +53,10 @@ def what_is_said(asked: Asked) -> Plan:
     outline, question = asked.row.outline, asked.question
     assert outline is not None
     opening = asked.row.heard.opening
-    if question.window or (
-        outline.count <= len(opening) and not (question.part or question.latest)
-    ):
+    is_about_all = not (question.window or question.part or question.latest)
+    if is_about_all and re.search(ASKS_FOR_THE_SUBJECT, question.focus, re.IGNORECASE):
+        return subject(asked)
+    if question.window or (is_about_all and outline.count <= len(opening)):
         return _quoting(opening)
     start, end = (milliseconds / 1000 for milliseconds in asked.span_ms())
     if question.latest:
@@ -61,6 +65,17 @@ def what_is_said(asked: Asked) -> Plan:
     inside = tuple(x for x in outline.timeline if start <= x.frame_ms / 1000 < end)
     typical = typical_lines(outline, inside, MOST_QUOTED)
     return _quoting(typical, "Among other things: " if len(inside) > MOST_QUOTED else "")
+
+
+def subject(asked: Asked) -> Plan:
+    """Name what the speech as a whole is about."""
+    outline = asked.row.outline
+    assert outline is not None
+    lines = typical_lines(outline, outline.timeline, asked.config.most_lines)
+    words = subject_of(asked.looker, lines, None)
+    return _quoting(lines)._replace(
+        text=words if asked.question.is_brief else f"It is about: {words}"
+    )
 
 
 def mentions(asked: Asked) -> Plan:

@@ -49,7 +49,9 @@ PHRASES = {
     "do": "does|do|did",
     "the": "the|a|an|this|that|these|those",
     "video": "(the|this|that|my) [whole|entire] "
-    "(video|clip|film|movie|footage|recording|lecture|talk|presentation)",
+    "(video|clip|film|movie|footage|recording|lecture|talk|presentation|podcast|episode|audio)",
+    # These may also be what a video tells of, as in "How long is the meeting?".
+    "gathering": "(the|this) (meeting|interview|conversation|call|discussion|lesson|webinar)",
     "scene": "scene|shot|part|segment|section|clip|bit|moment",
     "in_view": "on [the] (screen|camera)|onscreen|in [the] (view|frame|shot|sight|picture|scene)",
     "shown": "[be] (shown|seen|visible|present|displayed|featured|pictured|there|<in_view>)"
@@ -77,7 +79,7 @@ PHRASES = {
     "|reporter|anchor|commentator|singer|chef|man|woman|person|people|boy|girl|child|guy|lady"
     "|speakers|instructor|doctor|coach|guide|manager|student|interviewee|caller)",
     "say": "say|says|said|saying",
-    "mention": "[start*|begin*|began] [to] (mention*|discuss*|(bring*|brought) up|refer* to"
+    "mention": "[start*|begin*|began] [to] (mention*|discuss|discusse*|discussing|(bring*|brought) up|refer* to"
     "|(talk*|speak*|spoke) (about|of)|say* (anything|something) about|(say*|said|use*) <the_word>)",
     "the_word": "the (words?|phrase|name|term)",
     "mentioned": "[first|last] (mentioned|discussed|said|brought up|(talked|spoken) (about|of))",
@@ -89,14 +91,16 @@ PHRASES = {
     "writing": "slides?|signs?|text|captions?|screen|board|page|poster|label|title|chart|picture",
     "made": "built|made|born|written|founded|invented|filmed|recorded|taken|shot|published|created",
     "summary": "summary|overview|recap|rundown|synopsis|outline|timeline|tl;?dr",
-    "events": "<video>|it|this|everything|[the] events"
+    "events": "<video>|<gathering>|it|this|everything|[the] events"
     "|what (happen*|is happening|is going on|goes on) [from start to finish]",
     "beginning": "(at|in|near|towards?) the [very] (beginning|start|outset) (of <video>|<no_of>)"
     "|[in] the [very] (first|opening) (thing|scene|shot|frame)|at first $"
-    "|<video> (begins?|starts?) $|^ (what|who) (<is_seen>|<we_see>) first $",
+    "|<video> (begins?|starts?) $|^ (what|who) (<is_seen>|<we_see>) first $"
+    "|first words $",
     "end": "(at|in|near|towards?|by) the [very] end (of <video>|<no_of>)"
     "|[in] the [very] (last|final|closing) (thing|scene|shot|frame)"
-    "|<video> (ends?|finish*) $|^ (what|who) (<is_seen>|<we_see>) last $",
+    "|<video> (ends?|finish*) $|^ (what|who) (<is_seen>|<we_see>) last $"
+    "|(last|final) words $",
 }
 
 # Ways of saying it that change nothing, and their plain forms. They are applied in turn.
@@ -128,22 +132,29 @@ PLAIN = {
 WORDINGS = [
     (Kind.WHEN_SAID, "where <a_is_said>|when <a_is_spoken>"),
     (Kind.WHEN_SAID, "(find|show me|(jump|skip|go) to) [the <scene>] (where|when) <a_is_spoken>"),
+    (Kind.WHEN_SAID, "when <do> the (discussion|part|section) (of|about|on) A (start|begin)"),
     (Kind.HOW_OFTEN_SAID, "how often <a_is_spoken>"),
-    (Kind.IS_SAID, "<do> <speaker> say anything|<be> (there any (speech|narration)|anything said)"),
+    (Kind.IS_SAID, "<do> <speaker> say anything|<be> anything said|[can *] hear any*"),
+    (Kind.IS_SAID, "(<be> there|<do> (<video>|it) have) [any] (speech|narration|sound|audio)"),
     (Kind.IS_SAID, "<yes_or_no_next> <a_is_said>"),
-    (Kind.LANGUAGE, "[in] (what|which) languages? ... (spoken|speak*|talking|(<video>|this) [in])"),
+    (Kind.LANGUAGE, "[in] (what|which) languages? ... (spoken|speak*|talking|<video> in)"),
     (Kind.NOISE, "(what|which) [kind of] (songs?|music|sounds?|noises?) ... (playing|hear*|there)"),
+    (Kind.NOISE, "(what|which) (song|music) is (this|that)"),
     (Kind.NOISE, "<be> there [any] [background] (music|noise) [playing]"),
     (Kind.SOUND, "what (<do>|<be>) <anyone> (<say>|tell *|ask*|explain*) about A"),
     (Kind.SOUND, "[(wh*|how) ...] (<do>|<be>) <speaker> (<say>|<mention>) ..."),
-    (Kind.SOUND, "what (<be> [being] (said|heard|discussed)|can (be heard|* hear)) [about A]"),
+    (Kind.SOUND, "what (<be> [being] (said|heard|discussed)|can be heard) [about A]"),
+    (Kind.SOUND, "what (can|<do>) * hear"),
+    (Kind.SOUND, "what <be> (his|her|their)"),  # Less "last words", which tell the place.
+    (Kind.SOUND, "what [questions?] <do> <speaker> (tell|ask) ...|who (said|says|mention*) ..."),
+    (Kind.SOUND, "what <speaker> <say> about A"),
     (Kind.SOUND, "(what|which|who) <not_written> <be> (mentioned|discussed)"),
     (Kind.SOUND, "... according to <speaker> ..."),
     (Kind.SOUND, "(transcribe|summari*) (the (speech|audio|dialogue)|what (is|<speaker>) <say>)"),
-    (Kind.SOUND, "transcribe (<video>|this|it)"),
+    (Kind.SOUND, "transcribe (<video>|this|it)|[give me|write|make] [a|the] transcript ..."),
     (Kind.LENGTH, "how long (<be> (<video>|this)|<do> <video> (last|run))"),
     (Kind.LENGTH, "what is the [total] (length|duration|running time) of <video>"),
-    (Kind.TOPIC, "what <be> (<video>|it|this) [mostly|mainly|largely|primarily|all] about"),
+    (Kind.TOPIC, "what <be> (<video>|<gathering>|it|this) [*ly|all] about"),
     (Kind.TOPIC, "what (<be>|<do>) ... (mostly|mainly|the most|[the] longest) [shown?|about|seen]"),
     (Kind.TOPIC, "what is (the|its) [main|general] (topic|theme|focus|gist|subject) [of <video>]"),
     (Kind.TOPIC, "what ... most of (<video>|the time) [about|shown?]"),
@@ -152,6 +163,7 @@ WORDINGS = [
     (Kind.SUMMARY, "[(give|write|make|provide|get) [me]] [a|an|the] [*] <summary> [of <events>]"),
     (Kind.SUMMARY, "what (happen*|is happening|is going on|is shown|<do> <video> show) [here]"),
     (Kind.SUMMARY, "(what <be>|list) the [main|key] (events|scenes|highlights)|sum <events> up"),
+    (Kind.SUMMARY, "(what <be>|list) the (main|key) (points|takeaways|ideas) [of <events>]"),
     (Kind.WHICH_FIRST, "(which|what|who) ... <first> A or B"),
     (Kind.WHICH_FIRST, "[<asks>] A or B [which|what] [<is_seen>|<be>] <first>"),
     (Kind.WHICH_FIRST, "<asks> A (before or after|after or before) B"),
@@ -188,7 +200,9 @@ WORDINGS = [
 
 # A question with these words asks for what is seen, whatever is said about the same thing.
 ASKS_TO_SEE = "<appear>|shown?|shows|seen?|visible|displayed|pictured|<in_view>|written|<writing>"
-ASKS_TO_HEAR = "<speaker> <say>|mention*|discuss*|(talk*|speak*) about|according to"
+SOMEONE_SAYS = "<speaker> (<say>|<mention>)"
+ASKS_TO_HEAR = "mention*|discuss*|(talk*|speak*) about|according to"  # Unless it asks to see.
+NO_TOPIC = "<speaker>|topics?|things?|subjects?|questions?|ask*|transcript|give|write|make"
 
 # Words around a subject that are no part of it.
 AROUND_A_SUBJECT = [

@@ -67,6 +67,9 @@ ANSWERS = {
     "What does she say about boats?": "I hear nothing about that.",
     "What is said at 0:31?": 'At 0:30: "The exam lasts an hour."',
     "What is said at 1:00?": "I hear no speech in that part of the video.",
+    "What are her last words?": 'At 0:30: "The exam lasts an hour." At 0:50: "Mind the giraffe." '
+    'At 1:10: "So the budget is tight."',
+    "What does the old man say at 0:51?": 'At 0:50: "Mind the giraffe."',
     "What does she say now?": 'At 1:10: "So the budget is tight."',
     "What music is playing?": "I can't hear music or other sounds, only speech.",
     "Is there a giraffe?": "No, I don't see a giraffe in this video. "
@@ -132,6 +135,12 @@ def test_the_vlm_reads_the_lines_that_fit_and_no_times(parts, prompts, question,
     assert not re.search(r"\d", prompt.replace(question, ""))
     assert answer.evidence[0].heard in read and answer.evidence[-1].heard is None
     assert pickle.loads(pickle.dumps(answer)).evidence[0].heard == answer.evidence[0].heard
+
+
+def test_it_looks_at_what_is_on_screen_while_a_thing_is_said(parts, prompts):
+    heard, seen = ask(parts, "What is shown when she mentions the exam?").evidence
+    assert heard.start == 30 and 20 <= seen.start <= 31.5 < seen.end <= 40
+    assert prompts[0][1] == 1
 
 
 def test_unrelated_speech_changes_nothing(parts, prompts):

@@ -115,11 +115,12 @@ class Reading:
     ) -> list[Answer]:
         """Answer some of the questions, each with the likeliest of its `options` if it has any.
 
-        Where answers are scored, the paper's model guesses at what is said, as in the paper.
+        Where answers are scored, a model that hears nothing guesses at what is said, as peers do.
         """
         asked = pair_up(questions, options)
         answers: dict[tuple[str, tuple[str, ...]], Answer] = {}
         for group, state in self.groups:
+            state = self.family.as_scored(state) if is_scored else state
             mine = [(question, choices) for question, choices in set(asked) if question in group]
             if open_ones := [question for question, choices in mine if not choices]:
                 ids = self.family.answer_ids(state, **generate_kwargs)

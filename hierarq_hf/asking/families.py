@@ -2,7 +2,7 @@
 
 import string
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle, groupby
 from typing import Any
 
@@ -13,7 +13,7 @@ from ..chat_follow_ups import Turn, in_context
 from ..chat_prompts import PICTURE, message
 from ..chat_questions import looking_for, recognise
 from ..chat_state import HierarQChatState
-from ..chat_wordings import ABOUT_SOUND
+from ..chat_wordings import ABOUT_SOUND, Kind
 from ..configuration_hierarq_chat import HierarQChatConfig
 from ..evidence import Span, slot_spans
 from ..qformer_probes import ANY_TIME, probe_from_description, probe_from_question
@@ -62,6 +62,9 @@ class PaperFamily:
             if opening.scores_frames:
                 return self.start([prompt], [opening.text])
         return self.start([prompt])
+
+    def as_scored(self, state: HierarQState) -> HierarQState:
+        return state  # It always guesses.
 
     def cannot_hear(self, question: str) -> bool:
         """Whether a question is about sound, of which the model would make something up."""
@@ -134,6 +137,16 @@ class ChatFamily:
         messages += map(message, cycle(["assistant", "user"]), rest)
         text = self.processor.apply_chat_template(messages, add_generation_prompt=True)
         return self.model.start(self.processor(text=text, questions=in_context(prompt, thread)))
+
+    def as_scored(self, state: HierarQChatState) -> HierarQChatState:
+        """Return a state in which the VLM guesses at what is said, if nothing was listened to."""
+        rows = [
+            row._replace(question=replace(row.question, kind=Kind.OPEN))
+            if row.outline is None and row.question.kind in ABOUT_SOUND
+            else row
+            for row in state.rows
+        ]
+        return replace(state, rows=tuple(rows))
 
     def cannot_hear(self, question: str) -> bool:
         return False  # The model says so itself, if it has heard nothing.

@@ -136,7 +136,9 @@ def test_a_recipe_listens_only_if_asked(hierarq, talk, tmp_path, windows):
     )
     (tmp_path / "r.toml").write_text("")
     recipe = "--model", "hierarq-chat", "--recipe", tmp_path / "r.toml", "--json"
-    assert json.loads(hierarq("eval", table, *recipe)[1])["accuracy"] == 0 and not windows
+    scores = hierarq("eval", table, *recipe, "--predictions", tmp_path / "p.jsonl")[1]
+    assert json.loads(scores)["accuracy"] == 0 and not windows
+    assert CANNOT_HEAR not in (tmp_path / "p.jsonl").read_text()  # It guesses, as others must.
     assert json.loads(hierarq("eval", table, *recipe, "--speech")[1])["accuracy"] > 0
 
 
