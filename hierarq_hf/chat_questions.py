@@ -87,10 +87,14 @@ def recognise(text: str) -> Question:
         wants_a_letter=bool(choice and choice.wants_a_letter),
     )
     question, words = _with_place(question, _as_words(focus))
-    # Options need a choice, and several sentences may ask for more than one thing.
-    if not choice and len(asked) == 1 and words.count(" ") <= MOST_WORDS:
-        question = _with_kind(question, words)
-    return question
+    # Several sentences may ask for more than one thing.
+    if len(asked) != 1 or words.count(" ") > MOST_WORDS:
+        return question
+    with_kind = _with_kind(question, words)
+    # Options are left to the VLM, so nothing is looked for. A kind still chooses its pictures.
+    if choice and (with_kind.subjects or not choice.wants_a_letter):
+        return question
+    return with_kind
 
 
 def looking_for(description: str) -> Question:

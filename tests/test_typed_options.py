@@ -6,6 +6,7 @@ from transformers import TextIteratorStreamer
 
 from hierarq_hf import LiveStream, answer_questions, read_frames
 from hierarq_hf.chat_questions import recognise
+from hierarq_hf.chat_wordings import Kind
 from hierarq_hf.typed_options import choice_in
 
 from . import tiny
@@ -74,6 +75,11 @@ def test_unusual_choices(prompt, question, options):
 )
 def test_other_prompts_are_answered_in_words(prompt):
     assert not recognise(prompt).wants_a_letter
+
+
+def test_options_leave_the_kind_of_a_question_which_chooses_its_pictures():
+    about = "What is this video about?"
+    assert recognise(f"{about}\n{LINES}").kind == recognise(about).kind != Kind.OPEN
 
 
 @pytest.fixture(params=["chat", "base", "vicuna", "t5"])
