@@ -13,7 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 from .chat_look import Looker
 from .chat_plans import Asked
 from .chat_state import HierarQChatState
-from .trainer_support import inputs_of
+from .trainer_support import USE_THE_COLLATOR, inputs_of
 from .typed_text import IGNORED
 
 
@@ -29,6 +29,8 @@ def aligned_outputs(looker: Looker, state: HierarQChatState) -> Aligned:
     logits, hidden, is_word = [], [], torch.zeros(state.input_ids.shape, dtype=torch.bool)
     for number, real in enumerate(state.attention_mask.bool().cpu()):
         asked, ids = Asked(looker, state, number), state.input_ids[number].cpu()[real]
+        if asked.prompt.count(looker.markup.picture) > 1:
+            raise ValueError(f"input_ids join two prompts, each made apart. {USE_THE_COLLATOR}")
         prompt, pictures = asked.shown()
         with inputs_of(looker.vlm.get_output_embeddings()) as states:
             output, long_ids = looker.forward(prompt, pictures)

@@ -14,20 +14,17 @@ from transformers.configuration_utils import SubConfigSpec
 from transformers.image_utils import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
 from .memory import RULES
+from .trainer_support import SuitsTrainers, auto_map_of
 
 FORMAT_VERSION = 3
 # A short video is mostly one scene, in which a probe's scores differ by chance, and all frames
 # together give the better answer.
 SHORT_VIDEO_MARGIN = 5.0
-AUTO_MAP = {
-    "AutoConfig": "configuration_hierarq.HierarQConfig",
-    "AutoModel": "modeling_hierarq.HierarQModel",
-    "AutoModelForImageTextToText": "modeling_hierarq.HierarQModel",
-}
+AUTO_MAP = auto_map_of("configuration_hierarq.HierarQConfig", "modeling_hierarq.HierarQModel")
 
 
 @strict
-class HierarQConfig(PreTrainedConfig):
+class HierarQConfig(SuitsTrainers, PreTrainedConfig):
     """Configuration of a `HierarQModel`. The defaults are the paper's model.
 
     Args:
