@@ -6,7 +6,9 @@ HOME = tempfile.TemporaryDirectory()
 os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HOME": HOME.name, "CUDA_VISIBLE_DEVICES": ""}
 os.environ["HIERARQ_DTYPE"] = "float32"  # The commands' own choice depends on the processor.
 
+import logging
 import shutil
+from logging.handlers import BufferingHandler
 
 import pytest
 import torch
@@ -26,6 +28,16 @@ settings.load_profile("quick")
 @pytest.fixture(autouse=True)
 def one_thread():
     torch.set_num_threads(1)  # The models are too small to gain from more.
+
+
+@pytest.fixture(autouse=True)
+def no_logged_deprecation():
+    """Transformers logs some of its deprecations, where pytest's filters don't see them."""
+    logger, handler = logging.getLogger("transformers"), BufferingHandler(capacity=10**9)
+    logger.addHandler(handler)
+    yield
+    logger.removeHandler(handler)
+    assert not [x.getMessage() for x in handler.buffer if "deprecat" in str(x.msg).lower()]
 
 
 @pytest.fixture(scope="session")
