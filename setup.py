@@ -59,5 +59,8 @@ setup(
         "transformers>=5.27,<6",
     ],
     extras_require={**EXTRAS, "all": sorted({x for names in EXTRAS.values() for x in names})},
-    entry_points={"console_scripts": ["hierarq = hierarq_cli:main"]},
+    entry_points={
+        "console_scripts": ["hierarq = hierarq_cli:main"],
+        "lmms_eval.models": ["hierarq = hierarq_hf.harness:manifest"],
+    },
 )

@@ -1,0 +1,72 @@
+"""The class that lmms-eval runs. It only unpacks the harness's requests."""
+
+from collections.abc import Iterator, Sequence
+from importlib import metadata
+from importlib.util import find_spec
+from typing import Any
+
+from lmms_eval.api.model import lmms
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+
+from ..commands.runtime import join_processes
+from .responding import Continuation, Request, Responder
+
+
+class HierarQ(lmms):
+    """Takes `--model_args` as the arguments of `Responder.load`."""
+
+    def __init__(
+        self,
+        pretrained: str = "hierarq-chat",
+        device: str | None = None,
+        batch_size: Any = None,  # A batch is always all the questions about one video.
+        max_batch_size: Any = None,
+        **options: Any,
+    ) -> None:
+        super().__init__()
+        _check_install()
+        world = join_processes(device)
+        self.device = world.device
+        place = str(world.device) if world.num_processes > 1 else device
+        self.responder = Responder.load(pretrained, place, **options)
+
+    def generate_until(self, requests: Sequence[Any]) -> list[str]:
+        def unpacked() -> Iterator[Request]:
+            for request in requests:
+                prompt, generation, visuals_of, *place = request.args
+                yield Request(prompt, visuals_of(self._document(*place)), generation)
+
+        return self.responder.answers(unpacked(), len(requests), quiet=self.rank != 0)
+
+    def loglikelihood(self, requests: Sequence[Any]) -> list[tuple[float, bool]]:
+        def unpacked() -> Iterator[Continuation]:
+            for request in requests:
+                prompt, target, visuals_of, *place = request.args
+                document = self._document(*place)
+                answer = target(document) if callable(target) else target
+                yield Continuation(prompt, visuals_of(document), str(answer))
+
+        return self.responder.losses(unpacked())
+
+    def generate_until_multi_round(self, requests: Sequence[Any]) -> list[str]:
+        raise NotImplementedError("HierarQ's lmms-eval model takes no task of several rounds.")
+
+    def clean(self) -> None:
+        """The harness frees the model before it scores, since a judge may need the memory."""
+        del self.responder
+        super().clean()
+
+    def _document(self, number: int, task: str, split: str) -> Any:
+        return self.task_dict[task][split][number]
+
+
+def _check_install() -> None:
+    """Name the two packages that pip may leave in a release that can't be used here."""
+    # Installing lmms-eval last puts back an old PyAV, which is not the one that we read with.
+    ours = map(Requirement, metadata.requires("hierarq_hf") or [])
+    av = next(need for need in ours if need.name == "av")
+    if (installed := metadata.version("av")) not in av.specifier:
+        raise ImportError(f'av {installed} is too old for hierarq_hf. Run: pip install "{av}"')
+    if metadata.version("lmms_eval") in SpecifierSet("<=0.7.3") and not find_spec("filelock._api"):
+        raise ImportError('This lmms-eval needs an older filelock. Run: pip install "filelock<4"')
