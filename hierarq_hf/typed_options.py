@@ -3,10 +3,18 @@
 import re
 import string
 from collections.abc import Sequence
+from itertools import filterfalse
 from typing import NamedTuple
 
-# "A.", "A)", "A:", "(A)" or "[A]", perhaps in a bulleted list.
-LABEL = re.compile(r"(?<!\S)(?:[-*] )?(?:[(\[]([A-Za-z])[)\]][.:]?\s?|([A-Za-z])[.):]\s)")
+LABEL = re.compile(
+    r"""
+    (?<!\S) (?:[-*][ ])? \**                     # It may have a bullet, or be bold.
+    (?: [(\[] ([A-Za-z]) [)\]] [.:]? \** \s?     # (A) or [A]
+      | ([A-Za-z]) \** (?:[.):]|[ ]-) \** \s     # A. or A) or A: or A -
+      | ^ ([A-Z]) [.)] (?!\w\.)                  # A.red, at the start of a line
+    )""",
+    re.VERBOSE | re.MULTILINE,
+)
 SENTENCE_END = re.compile(r"(?<=[?!.])\s+")
 INSTRUCTION = re.compile(
     r"(?:please |carefully |only |just |directly )*(?:answer|respond|reply|keep it|be brief|select|"
@@ -16,15 +24,26 @@ INSTRUCTION = re.compile(
     r"watch (?:the|this) video|based on your observations)",
     re.IGNORECASE,
 )
+SELECTS = re.compile(r"(?:please )?(?:select|choose|pick) ", re.IGNORECASE)
 HEADING = re.compile(r"\b(?:options?|choices|candidates):$", re.IGNORECASE)
 QUESTION_LABEL = re.compile(r"^(?:question|q): *", re.IGNORECASE)
-# One letter would not be an answer to these.
+# A question may go on over more lines: "In which order?", then "(a) ..." and "(b) ...".
+GOES_ON = re.compile(r"\(\w\)|\w[.)] |[\u2460-\u2473]|(?:hint|note):", re.IGNORECASE)
+ABOUT_THE_ANSWER = re.compile(r"\b(?:letter|option|answer|choice)", re.IGNORECASE)
+# A request that one letter would not meet, unless it is negated: "Do not explain."
 ASKS_FOR_MORE = re.compile(
-    r"(?:please |first,? |then,? |briefly |let's )*(?:describe|list|summari[sz]e|write|explain|"
-    r"justify|think|reason)\b|.*\b(?:(?:and|then) (?:explain|justify|say why)|step by step|"
-    r"all that apply|<think>)",
+    r"\b(?:explain|explanation|justify|reasoning|your reasons?|say why|think|step by step|"
+    r"all that apply|more than one|json|full text|option's text)\b",
     re.IGNORECASE,
 )
+NEGATED = re.compile(r"\b(?:do not|don't|without|no)\b[^,;]*", re.IGNORECASE)
+# After these, a lettered list is of things to do, unless a letter is asked for.
+GIVES_A_TASK = re.compile(
+    r"(?:please )?(?:describe|list|summari[sz]e|write|explain|tell|give|rank|sort|order|compare)\b",
+    re.IGNORECASE,
+)
+# Where an instruction may begin in the last option's line.
+LINE_GOES_ON = re.compile(r"(?<=[?!.])\s+(?=\S)|\s(?=(?:Answer|Respond|Reply|Please)\b)")
 
 
 class Choice(NamedTuple):
@@ -45,29 +64,36 @@ def choice_in(prompt: str) -> Choice | None:
     last_option, after = _last_option(prompt[labels[-1].end() :])
     options = [" ".join(text.split()).rstrip(",;") for text in [*options, last_option]]
     before = HEADING.sub("", prompt[: labels[0].start()].strip())
-    if not all(options) or all(text.endswith("?") for text in options):  # A list of questions.
-        return None
-    if any("?" in sentence for sentence in _content(after)):
-        if "which" not in after.lower():  # A dialogue of A and B, and a question about it.
-            return None
-        before = f"{before}\n{after}"
-
+    if not before and after.lstrip().lower().startswith("which"):  # The options came first.
+        before, after = after, ""
     context, question = _context_and_question(before)
-    if not question:
+    if not (question and all(options)):
         return None
-    letters = "".join(label[1] or label[2] for label in labels)
-    requests = _sentences(f"{question}\n{after}") + list(
-        filter(INSTRUCTION.match, _sentences(before))
-    )
-    wants_a_letter = not any(ASKS_FOR_MORE.match(sentence) for sentence in requests)
-    options[-1] = options[-1].rstrip("?")  # A question mark may close the whole prompt.
-    return Choice(context, question, letters, tuple(options), wants_a_letter)
+
+    instructions = [*filter(_is_instruction, _sentences(before)), *_sentences(after)]
+    if any("?" in x and not ABOUT_THE_ANSWER.search(x) for x in instructions):
+        return None  # A dialogue of A and B, and a question about it.
+    names_the_answer = any(map(ABOUT_THE_ANSWER.search, instructions))
+    if any("?" in text for text in options[:-1]) and not names_the_answer:
+        return None  # A list of questions.
+    if "?" not in options[0]:
+        options[-1] = options[-1].rstrip("?")  # It closes the whole prompt.
+
+    is_a_task = bool(GIVES_A_TASK.match(question)) and not names_the_answer
+    wants_a_letter = not (is_a_task or _asks_for_more(question, instructions))
+    return Choice(context, question, "".join(map(_letter, labels)), tuple(options), wants_a_letter)
 
 
 def as_lettered_choice(options: Sequence[str]) -> str:
     """Return what follows a question to offer up to 26 options."""
     lines = [f"{x}. {text}" for x, text in zip(string.ascii_uppercase, options, strict=False)]
     return "\n".join(["", "Choices:", *lines, "Answer with the letter."])
+
+
+def _asks_for_more(question: str, instructions: list[str]) -> bool:
+    # A request may also follow the question in its line: "Who is there? Think first."
+    requests = instructions + re.findall(r"\? ([^?\n]+)$", question, re.MULTILINE)
+    return any(ASKS_FOR_MORE.search(NEGATED.sub("", text)) for text in requests)
 
 
 def _labels_of_options(prompt: str) -> list[re.Match[str]]:
@@ -87,7 +113,7 @@ def _labels_of_options(prompt: str) -> list[re.Match[str]]:
 def _last_run(labels: list[re.Match[str]], alphabet: str) -> list[re.Match[str]]:
     runs: list[list[re.Match[str]]] = []
     for label in labels:
-        place = alphabet.find(label[1] or label[2])
+        place = alphabet.find(_letter(label))
         if place == 0:
             runs.append([label])
         elif runs and place == len(runs[-1]):
@@ -98,29 +124,36 @@ def _last_run(labels: list[re.Match[str]], alphabet: str) -> list[re.Match[str]]
 def _begins_a_list(prompt: str, run: list[re.Match[str]]) -> bool:
     """Whether labels within a line are options, and not as in "team A: red, team B: blue"."""
     follows_a_question = prompt[: run[0].start()].rstrip().endswith(("?", ":", "."))
-    return follows_a_question or (run[0][1] or "").isupper()
+    is_bracketed = run[0][1] is not None
+    return follows_a_question or (_letter(run[0]) == "A" and (is_bracketed or len(run) > 2))
+
+
+def _letter(label: re.Match[str]) -> str:
+    return next(filter(None, label.groups()))
 
 
 def _last_option(rest: str) -> tuple[str, str]:
     """Part the last option from what follows it: another line, or an instruction."""
     line, _, after = rest.lstrip().partition("\n")
-    for gap in re.finditer(r"(?<=[?!.])\s+|\s+(?=[A-Z])", line):
+    for gap in LINE_GOES_ON.finditer(line):
         following = line[gap.end() :]
-        if INSTRUCTION.match(following) or ASKS_FOR_MORE.match(following.split(" ")[0]):
+        if INSTRUCTION.match(following) and ABOUT_THE_ANSWER.search(following):
             return line[: gap.start()], f"{following}\n{after}"
     return line, after
 
 
 def _context_and_question(text: str) -> tuple[str, str]:
     """Part the last line, which is the question, from the lines before it."""
-    lines = [" ".join(_content(line)) for line in text.splitlines()]
-    # "Select the colour of the car." is all the question that there is.
-    lines = list(filter(None, lines)) or _sentences(text)[-1:]
+    typed = [line.strip() for line in text.splitlines() if line.strip()]
+    lines = [" ".join(filterfalse(_is_instruction, _sentences(line))) for line in typed]
+    follows_a_question = "?" in "".join(typed[-2:])
+    if typed and SELECTS.match(typed[-1]) and not (follows_a_question or typed[-1].endswith(":")):
+        lines[-1] = typed[-1]  # "Select the option that shows a car." is the question itself.
+    lines = list(filter(None, lines)) or typed[-1:]
     if not lines:
         return "", ""
     first = len(lines) - 1
-    # A question may go on with a list of its own: "In which order?", then "(a) ..." and "(b) ...".
-    while first > 0 and re.match(r"\(\w\)|\w[.)] |[\u2460-\u2473]", lines[first]):
+    while first > 0 and GOES_ON.match(lines[first]):
         first -= 1
     return "\n".join(lines[:first]), QUESTION_LABEL.sub("", "\n".join(lines[first:]))
 
@@ -129,6 +162,8 @@ def _sentences(text: str) -> list[str]:
     return [x.strip() for line in text.splitlines() for x in SENTENCE_END.split(line) if x.strip()]
 
 
-def _content(text: str) -> list[str]:
-    """Return the sentences that are not about how to answer."""
-    return [x for x in _sentences(text) if x.endswith("?") or not INSTRUCTION.match(x)]
+def _is_instruction(sentence: str) -> bool:
+    """Whether it is about how to answer. "Choose the reason." is about the video."""
+    if SELECTS.match(sentence):
+        return bool(ABOUT_THE_ANSWER.search(sentence)) or " one" in sentence
+    return bool(INSTRUCTION.match(sentence)) and not sentence.endswith("?")

@@ -25,6 +25,9 @@ PROMPTS = [
     f"{QUESTION} Options: A) a red cup; B) a dog; C) the ball",
     f"{QUESTION}\r\n\r\n- A: a red cup\r\n- B: a dog\r\n- C: the ball\r\n",
     f"{QUESTION}\na) a red cup\nb) a dog\nc) the ball",
+    f"{QUESTION}\n**A.** a red cup\n**B.** a dog\n**C.** the ball\nWhat is your answer?",
+    f"{QUESTION}\nA - a red cup\nB - a dog\nC - the ball\nOne letter, without explanation.",
+    f"{QUESTION}\nA.a red cup\nB.a dog\nC.the ball",
     f"Carefully watch the video. Based on your observations, pick one.\n{QUESTION}\n{LINES}",
 ]
 WITH_SUBTITLES = [
@@ -52,11 +55,28 @@ def test_the_question_and_its_options_are_found(prompt):
             "In which order?\n(a) Rain\n(b) Sun",
             ("(a) (b)", "(b) (a)"),
         ),
+        (
+            "Why?\nA. To eat\nB. To stir. Choose a cup.",
+            "Why?",
+            ("To eat", "To stir. Choose a cup."),
+        ),
+        ("Who?\nHint: a pet.\nA. cat\nB. dog", "Who?\nHint: a pet.", ("cat", "dog")),
+        ("What does he ask?\nA. Why?\nB. How?\nAnswer:", "What does he ask?", ("Why?", "How?")),
+        ("Summarize it.\nA. Tea\nB. Rain\nGive the letter.", "Summarize it.", ("Tea", "Rain")),
+        (
+            f"Hi?\n{SELECT}\nSelect the true option.\nA. x\nB. y",
+            "Select the true option.",
+            ("x", "y"),
+        ),
+        ("He runs. Choose the reason.\nA. x\nB. y", "He runs. Choose the reason.", ("x", "y")),
+        ("Who?\nChoose one:\nA. x\nB. y", "Who?", ("x", "y")),
+        ("He holds a\nGive the letter.\nA. x\nB. y", "He holds a", ("x", "y")),
         ("A. cat\nB. dog\nWhich is shown?", "Which is shown?", ("cat", "dog")),
     ],
 )
 def test_unusual_choices(prompt, question, options):
-    assert choice_in(prompt)[1:4:2] == (question, options)
+    choice = choice_in(prompt)
+    assert (choice.question, choice.options, choice.wants_a_letter) == (question, options, True)
 
 
 @pytest.mark.parametrize(
@@ -65,6 +85,10 @@ def test_unusual_choices(prompt, question, options):
         QUESTION,
         "Is it vitamin A. Or is it vitamin B. Tell me.",
         "Who wins, team A: the reds, or team B: the blues?",
+        "Who is J. A. Smith? Is he B. Jones?",
+        "Tell me: (a) who he is, (b) what he does.",
+        f"{QUESTION}\n{LINES}\nProvide the letter, with a short explanation.",
+        f"{QUESTION} You may choose more than one.\n{LINES}",
         "A: Hello.\nB: Hi.\nWhat is the speaker holding?",
         "Tell me two things.\nA. Who is there?\nB. What is he doing?",
         "Describe the video under these headings:\nA. People\nB. Places",
