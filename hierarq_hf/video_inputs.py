@@ -5,14 +5,14 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 from urllib.request import url2pathname, urlopen
 
 import numpy as np
 
-from .video import PICTURE_SUFFIXES, read_frames
+from .video import PICTURE_SUFFIXES, Frame, read_frames
 
 BYTES = bytes | bytearray | memoryview
 
@@ -86,11 +86,12 @@ def names_frames(videos: Any) -> bool:
 
 def with_frames_read(videos: Any) -> Any:
     """Return a processor's `videos=` with pixels in place of each list of frames' files."""
+    if isinstance(videos, Frame) or is_file(videos) or not isinstance(videos, Sequence):
+        return videos
+    videos = list(videos)  # It may be a dataset's whole column.
     if names_frames(videos):
         return [picture_of(file) for file in videos]
-    if isinstance(videos, list | tuple) and any(isinstance(x, list | tuple) for x in videos):
-        return [with_frames_read(x) if type(x) in (list, tuple) else x for x in videos]
-    return videos
+    return [with_frames_read(video) for video in videos]
 
 
 def _first_picture(path: str | os.PathLike) -> np.ndarray:

@@ -67,6 +67,12 @@ def test_a_file_in_any_form_is_sampled_as_its_path_is(either, clip, form):
     assert len(model(**processor(videos=[video, video], text=QUESTION, num_frames=1)).logits) == 2
 
 
+def test_a_datasets_column_is_a_batch(either, clip):
+    model, processor = either
+    column = datasets.Dataset.from_dict({"video": [str(clip)] * 2})["video"]
+    assert len(model(**processor(videos=column, text=QUESTION, num_frames=1)).logits) == 2
+
+
 def test_frames_in_any_form_are_one_video(either, clip, tmp_path):
     model, processor = either
     frames = [frame.image for frame in read_frames(clip)]
