@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from ..commands.runtime import join_processes
-from .responding import Continuation, Request, Responder
+from .responding import Request, Responder
 
 
 class HierarQ(lmms):
@@ -34,20 +34,14 @@ class HierarQ(lmms):
     def generate_until(self, requests: Sequence[Any]) -> list[str]:
         def unpacked() -> Iterator[Request]:
             for request in requests:
-                prompt, generation, visuals_of, *place = request.args
-                yield Request(prompt, visuals_of(self._document(*place)), generation)
+                prompt, generation, visuals_of, number, task, split = request.args
+                yield Request(prompt, visuals_of(self.task_dict[task][split][number]), generation)
 
         return self.responder.answers(unpacked(), len(requests), quiet=self.rank != 0)
 
     def loglikelihood(self, requests: Sequence[Any]) -> list[tuple[float, bool]]:
-        def unpacked() -> Iterator[Continuation]:
-            for request in requests:
-                prompt, target, visuals_of, *place = request.args
-                document = self._document(*place)
-                answer = target(document) if callable(target) else target
-                yield Continuation(prompt, visuals_of(document), str(answer))
-
-        return self.responder.losses(unpacked())
+        # lmms-eval 0.7.3 turns any model's likelihoods into strings, and then can't score them.
+        raise NotImplementedError("HierarQ's lmms-eval model takes only generate_until tasks.")
 
     def generate_until_multi_round(self, requests: Sequence[Any]) -> list[str]:
         raise NotImplementedError("HierarQ's lmms-eval model takes no task of several rounds.")
@@ -56,9 +50,6 @@ class HierarQ(lmms):
         """The harness frees the model before it scores, since a judge may need the memory."""
         del self.responder
         super().clean()
-
-    def _document(self, number: int, task: str, split: str) -> Any:
-        return self.task_dict[task][split][number]
 
 
 def _check_install() -> None:

@@ -5,12 +5,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from typing import Any, NamedTuple
 
 from tqdm.auto import tqdm
 
-from ..asking.answering import Reading, answer_from_chunks
+from ..asking.answering import answer_from_chunks
 from ..asking.hearing import seen_and_heard
 from ..commands.common import with_speech
 from ..commands.runtime import load_model, load_processor
@@ -18,7 +17,6 @@ from ..data.evaluation import QUESTIONS_PER_READ
 from ..processing_shared import as_list
 from ..storage.cache import GIGABYTES, FeatureCache
 from ..typed_options import choice_in
-from ..typed_text import IGNORED
 from ..video import Clip, Sampling, check_video, frames_of, middles
 from ..video_inputs import is_file, names_frames, path_of, picture_of
 from ..video_sampling import Frame
@@ -36,12 +34,6 @@ class Request(NamedTuple):
     prompt: str
     visuals: Any  # A list of one video's file, or of frames.
     generation: Mapping[str, Any]  # A task's `generation_kwargs`.
-
-
-class Continuation(NamedTuple):
-    prompt: str
-    visuals: Any
-    answer: str
 
 
 @dataclass(frozen=True)
@@ -86,24 +78,6 @@ class Responder:
                 answers |= dict(zip(numbered, texts, strict=True))
                 bar.update(len(texts))
         return [answers[number] for number in range(len(answers))]
-
-    def losses(self, continuations: Iterable[Continuation]) -> list[tuple[float, bool]]:
-        """Return each answer's mean loss, and whether the model gives that answer itself.
-
-        lmms-eval calls it a log-likelihood, but its tasks take the lowest for the best.
-        """
-        results = []
-        # A question's options come one after another.
-        for (prompt, visuals), group in groupby(continuations, lambda x: (x.prompt, x.visuals)):
-            answers, question = [x.answer.strip() for x in group], self._question(prompt)
-            reading = Reading.begin(self.model, self.processor, [question])
-            reading = reading.after_all(self._chunks(self._video(visuals)))
-            labels = self.processor.tokenize_answers(answers)
-            scores = self.model.score_answers(reading.groups[0].state, labels).cpu()
-            losses = (-scores / (labels != IGNORED).sum(1)).tolist()
-            [own] = reading.answers([question], max_new_tokens=labels.shape[1], do_sample=False)
-            results += [(x, y == own.text) for x, y in zip(losses, answers, strict=True)]
-        return results
 
     def _by_video(self, requests: Iterable[Request]) -> Iterator[tuple[Video, dict[int, Request]]]:
         """Yield requests that can be answered together, by their places in the whole."""

@@ -5,7 +5,7 @@ from PIL import Image
 
 from hierarq_hf import VideoError, answer_questions, read_frames
 from hierarq_hf.asking.hearing import listens
-from hierarq_hf.harness.responding import Continuation, Request, Responder
+from hierarq_hf.harness.responding import Request, Responder
 from hierarq_hf.storage.cache import FeatureCache
 
 from ..clips import write_clip
@@ -73,13 +73,6 @@ def test_settings_and_stops_are_obeyed(name, clip):
 
 def test_a_chat_model_listens_if_asked(chat_checkpoint):
     assert listens(Responder.load(str(chat_checkpoint), speech=True).processor)
-
-
-def test_losses_are_the_models_own(responder, clip):
-    found = responder.losses(Continuation(QUESTION, [clip], f" {x}") for x in OPTIONS)
-    for option, (loss, _) in zip(OPTIONS, found, strict=True):
-        inputs = responder.processor(videos=clip, text=QUESTION, text_target=option)
-        assert loss == pytest.approx(responder.model(**inputs).loss.item(), abs=1e-4)
 
 
 def test_what_cannot_be_answered_is_refused_before_any_work(responder, clip, monkeypatch):
