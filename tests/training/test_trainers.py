@@ -1,5 +1,7 @@
 """Transformers', peft's and TRL's own trainers, on each kind of model."""
 
+import shutil
+
 import datasets
 import peft
 import pytest
@@ -13,6 +15,7 @@ from examples import trainer as example
 from hierarq_hf import VideoCollator
 
 from .. import tiny, tiny_chat
+from ..test_docs import python_in
 
 QUESTIONS, ANSWERS = ["What is it?", "Who is in the car?"], ["a red cup", "no"]
 ONE_STEP = {
@@ -235,3 +238,11 @@ def test_the_example_writes_a_model_that_has_learnt(chat_checkpoint, rows, tmp_p
     batch = VideoCollator(tf.AutoProcessor.from_pretrained(tmp_path / "tuned"), num_frames=16)(rows)
     before, after = (tf.AutoModel.from_pretrained(x) for x in (chat_checkpoint, tmp_path / "tuned"))
     assert after(**batch).loss < before(**batch).loss
+
+
+def test_the_manuals_python(chat_checkpoint, clip, tmp_path, monkeypatch):
+    shutil.copytree(chat_checkpoint, tmp_path / "hierarq-chat")
+    shutil.copy(clip, tmp_path / "clip.mp4")
+    monkeypatch.chdir(tmp_path)
+    exec(python_in("docs/integrations.md"), scope := {})
+    assert has_learnt(scope["model"])
