@@ -141,11 +141,14 @@ inputs = processor(videos="clip.mp4", text="What is being cooked?", return_tenso
 ids = model.generate(**inputs)[:, inputs["input_ids"].shape[1] :]
 print(processor.batch_decode(ids, skip_special_tokens=True))"""
 CHAT_LIMITS = """\
-It sees a few still pictures for each answer, and hears no sound. It can be wrong, also about what
-is not there. It inherits its sources' biases. Don't base decisions about people on it."""
+It sees a few still pictures for each answer, and of the sound it takes in only speech. It can be
+wrong, also about what is not there. It inherits its sources' biases. Don't base decisions about
+people on it."""
 CHAT_PACKAGES = (
     *(x for x in PACKAGES if "textblob" not in x),
     "num2words>=0.5.13",
+    "onnxruntime>=1.20",
+    "silero-vad>=6.3",
     "torchvision>=0.26",
 )
 

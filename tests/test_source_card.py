@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from hierarq_hf import HierarQConfig
+from hierarq_hf import HierarQChatConfig, HierarQConfig
 from hierarq_hf.source_card import make_card
 from hierarq_hf.sources import Source
 
@@ -34,10 +34,11 @@ def test_no_licence_is_claimed_for_anothers_model_or_for_random_weights(root):
     assert "LLaMA" not in make_card(HierarQConfig()).text
 
 
-def test_the_install_line_has_the_versions_of_setup_py(monkeypatch):
+@pytest.mark.parametrize("config", [HierarQConfig, HierarQChatConfig])
+def test_the_install_line_has_the_versions_of_setup_py(config, monkeypatch):
     declared = {}
     setuptools = SimpleNamespace(setup=declared.update, find_packages=lambda include: [])
     monkeypatch.setitem(sys.modules, "setuptools", setuptools)
     runpy.run_path(Path(__file__).parents[1] / "setup.py")
-    (line,) = re.findall("pip install (.+)", make_card(HierarQConfig()).text)
+    (line,) = re.findall("pip install (.+)", make_card(config()).text)
     assert ">=" in line and set(shlex.split(line)) <= set(declared["install_requires"])
