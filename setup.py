@@ -34,7 +34,7 @@ setup(
     long_description_content_type="text/markdown",
     license="MIT",
     packages=find_packages(include=["hierarq_hf*"]),
-    py_modules=["hierarq_cli"],
+    py_modules=["hierarq_cli", "hierarq_lmms_eval"],
     package_data={
         "hierarq_hf": ["py.typed"],
         "hierarq_hf.data": ["*.toml"],
@@ -61,6 +61,6 @@ setup(
     extras_require={**EXTRAS, "all": sorted({x for names in EXTRAS.values() for x in names})},
     entry_points={
         "console_scripts": ["hierarq = hierarq_cli:main"],
-        "lmms_eval.models": ["hierarq = hierarq_hf.harness:manifest"],
+        "lmms_eval.models": ["hierarq = hierarq_lmms_eval:manifest"],
     },
 )

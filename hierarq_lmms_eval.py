@@ -1,4 +1,8 @@
-"""The class that lmms-eval runs. It only unpacks the harness's requests."""
+"""HierarQ as a model of lmms-eval, which finds it through the entry point `lmms_eval.models`.
+
+This stands outside `hierarq_hf`, since lmms-eval imports it at every start, for whatever model, and
+since a wrong install, in which the package does not import, must still get a message that helps.
+"""
 
 from collections.abc import Iterator, Sequence
 from importlib import metadata
@@ -9,8 +13,16 @@ from lmms_eval.api.model import lmms
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
-from ..commands.runtime import join_processes
-from .responding import Request, Responder
+
+def manifest() -> Any:
+    # Not at the top: importing `lmms_eval.models` calls this function, which must exist by then.
+    from lmms_eval.models.registry_v2 import ModelManifest
+
+    return ModelManifest(
+        model_id="hierarq",
+        simple_class_path="hierarq_lmms_eval.HierarQ",
+        aliases=("hierarq-chat", "hierarq_chat"),  # The default of `pretrained`.
+    )
 
 
 class HierarQ(lmms):
@@ -26,12 +38,17 @@ class HierarQ(lmms):
     ) -> None:
         super().__init__()
         _check_install()
+        from hierarq_hf.commands.runtime import join_processes
+        from hierarq_hf.data.harness import Responder
+
         world = join_processes(device)
         self.device = world.device
         place = str(world.device) if world.num_processes > 1 else device
         self.responder = Responder.load(pretrained, place, **options)
 
     def generate_until(self, requests: Sequence[Any]) -> list[str]:
+        from hierarq_hf.data.harness import Request
+
         def unpacked() -> Iterator[Request]:
             for request in requests:
                 prompt, generation, visuals_of, number, task, split = request.args
@@ -54,7 +71,7 @@ class HierarQ(lmms):
 
 def _check_install() -> None:
     """Name the two packages that pip may leave in a release that can't be used here."""
-    # Installing lmms-eval last puts back an old PyAV, which is not the one that we read with.
+    # Installing lmms-eval last puts back an old PyAV.
     ours = map(Requirement, metadata.requires("hierarq_hf") or [])
     av = next(need for need in ours if need.name == "av")
     if (installed := metadata.version("av")) not in av.specifier:

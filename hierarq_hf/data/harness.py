@@ -13,13 +13,13 @@ from ..asking.answering import answer_from_chunks
 from ..asking.hearing import seen_and_heard
 from ..commands.common import with_speech
 from ..commands.runtime import load_model, load_processor
-from ..data.evaluation import QUESTIONS_PER_READ
 from ..processing_shared import as_list
 from ..storage.cache import GIGABYTES, FeatureCache
 from ..typed_options import choice_in
 from ..video import Clip, Sampling, check_video, frames_of, middles
 from ..video_inputs import is_file, names_frames, path_of, picture_of
 from ..video_sampling import Frame
+from .evaluation import QUESTIONS_PER_READ
 
 # Where a task would have its frames go among its subtitles. Ours are chosen later, and go first.
 FRAME_MARKS = re.compile(r"<(?:image|video)(?: ?\d+)?>\n?")

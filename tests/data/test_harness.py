@@ -5,7 +5,7 @@ from PIL import Image
 
 from hierarq_hf import VideoError, answer_questions, read_frames
 from hierarq_hf.asking.hearing import listens
-from hierarq_hf.harness.responding import Request, Responder
+from hierarq_hf.data.harness import Request, Responder
 from hierarq_hf.storage.cache import FeatureCache
 
 from ..clips import write_clip
