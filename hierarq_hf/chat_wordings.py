@@ -79,7 +79,8 @@ PHRASES = {
     "|reporter|anchor|commentator|singer|chef|man|woman|person|people|boy|girl|child|guy|lady"
     "|speakers|instructor|doctor|coach|guide|manager|student|interviewee|caller)",
     "say": "say|says|said|saying",
-    "mention": "[start*|begin*|began] [to] (mention*|discuss|discusse*|discussing|(bring*|brought) up|refer* to"
+    "mention": "[start*|begin*|began] [to] (mention*|discuss|discusse*|discussing"
+    "|(bring*|brought) up|refer* to"
     "|(talk*|speak*|spoke) (about|of)|say* (anything|something) about|(say*|said|use*) <the_word>)",
     "the_word": "the (words?|phrase|name|term)",
     "mentioned": "[first|last] (mentioned|discussed|said|brought up|(talked|spoken) (about|of))",

@@ -119,8 +119,8 @@ class Reading:
         """
         asked = pair_up(questions, options)
         answers: dict[tuple[str, tuple[str, ...]], Answer] = {}
-        for group, state in self.groups:
-            state = self.family.as_scored(state) if is_scored else state
+        for group, as_read in self.groups:
+            state: Any = self.family.as_scored(as_read) if is_scored else as_read
             mine = [(question, choices) for question, choices in set(asked) if question in group]
             if open_ones := [question for question, choices in mine if not choices]:
                 ids = self.family.answer_ids(state, **generate_kwargs)
