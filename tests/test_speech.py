@@ -136,6 +136,8 @@ def test_the_detector_leaves_pytorch_its_threads():
 def test_a_real_whisper_class_gives_lines_within_the_voices(tmp_path, monkeypatch):
     script_detector(monkeypatch)
     path = write_sound(tmp_path / "a.wav", voices(50, (2, 6), (40, 44)), "pcm_s16le")
+    # Whisper's own `generate` calls Transformers' in a way that it warns of.
+    monkeypatch.setattr("transformers.generation.utils.logger.warning_once", lambda *_: None)
     name = write_whisper(tmp_path / "whisper")
     lines = list(read_speech(path, whisper=name, language="German"))
     assert [round(x.start) for x in lines] == [2, 40] and [round(x.end) for x in lines] == [6, 44]
