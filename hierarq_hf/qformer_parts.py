@@ -19,7 +19,6 @@ from .qformer_layers import Gate, MultiHead
 from .qformer_modulator import Modulator
 from .qformer_network import QFormer
 from .qformer_scoring import ProbeScorer
-from .source_card import write_card
 from .source_loading import load
 
 
@@ -28,7 +27,7 @@ class HierarQPreTrainedModel(PreTrainedModel):
 
     config: HierarQConfig
     main_input_name = "pixel_values_videos"
-    input_modalities = ["video", "text"]
+    input_modalities = ["video", "image", "text"]
     supports_gradient_checkpointing = True
     accepts_loss_kwargs = False
     feature_kind = "features"  # What the cache files them under.
@@ -94,10 +93,6 @@ class HierarQPreTrainedModel(PreTrainedModel):
             return self.scorer
         qformer = self.scene_qformer or self.entity_qformer
         return ProbeScorer(qformer, self.language_projection, self.language_model)
-
-    def _upload_modified_files(self, folder: str, *args: Any, **kwargs: Any) -> Any:
-        write_card(self.config, folder)  # Every way of pushing comes through here.
-        return super()._upload_modified_files(folder, *args, **kwargs)
 
     def _init_weights(self, module: nn.Module) -> None:
         super()._init_weights(module)

@@ -13,7 +13,8 @@ from torch import Tensor
 from .files import staged
 from .fingerprints import fingerprint, of_tensors
 
-STREAM_VERSION = 2  # It adds the chat family's streams, and names the family.
+# 2 adds the chat family's streams, and names the family. 3 adds options and kinds of question.
+STREAM_VERSION = 3
 
 
 def write_stream(
