@@ -2,6 +2,7 @@
 
 import csv
 import json
+import logging
 import os
 import re
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from .recipes import Recipe
 from .tables import NO_VIDEO_SUFFIXES, Row, TableError, to_rows
 
 Record = dict[str, Any]
+logger = logging.getLogger(__name__)
 
 
 def read_annotations(path: Path, videos: Path, recipe: Recipe, training: bool) -> list[Row]:
@@ -53,11 +55,18 @@ def read_annotations(path: Path, videos: Path, recipe: Recipe, training: bool) -
             "as_published": {"question": first["question"], "answer": target},
         }
 
-    places = [f"entry {record.get('key', number)}" for number, record in enumerate(records, 1)]
-    rows = to_rows(path, zip(places, map(cells, records), strict=True), videos)
+    left_out = set(spec.get("leave_out", []))
+    kept = [
+        (f"entry {record.get('key', number)}", record)
+        for number, record in enumerate(records, 1)
+        if left_out.isdisjoint(fill(record, "video"))
+    ]
+    if len(kept) < len(records):
+        logger.warning(f"{path}: left out {len(records) - len(kept)} entries, as MA-LMM does.")
+    rows = to_rows(path, ((place, cells(record)) for place, record in kept), videos)
     if "windows" not in spec:
         return rows
-    pairs = zip(rows, records, strict=True)
+    pairs = zip(rows, (record for _, record in kept), strict=True)
     return [x for row, record in pairs for x in _windows(row, record.get("duration"), recipe)]
 
 
@@ -146,6 +155,7 @@ def _windows(row: Row, duration: float | None, recipe: Recipe) -> Iterator[Row]:
         duration = 0
         with suppress(ValueError):  # A video that can't be read is reported with the others.
             duration = (check_video(row.video, fps=recipe.folder_fps) or 0) - outro
+    length = recipe.annotations.get("last_frame_at", seconds)
     for start in range(0, max(int(duration) - seconds, 0) + 1, stride):
-        span = {"start": start, "end": min(start + seconds, duration if duration > 0 else seconds)}
+        span = {"start": start, "end": min(start + length, duration if duration > 0 else length)}
         yield replace(row, start=span["start"], end=span["end"], cells=row.cells | span)

@@ -48,16 +48,19 @@ def score(
     if rows[0].kind == "captions":
         return _score_captions(rows, predictions, published=recipe.metric == "coco")
 
-    def matches(row: Row, said: str, first_word: bool) -> bool:
+    def matches(row: Row, said: str, first_word: bool, strict: bool) -> bool:
         if row.options:  # "C" is not "C#".
             return said == row.answers[0]
+        if strict:
+            return row.answers[0] == (said.split(" ")[0] if first_word else said)
         right, given = words(row.answers[0]), words(said)
         if is_chat and not recipe.name:
             right, given = _without_article(right), _without_article(given)
         return right in (given, given[: 1 if first_word else None])
 
     pairs = list(zip(rows, predictions, strict=True))
-    right = [matches(row, said, recipe.metric == "first_word") for row, said in pairs]
+    first_word, strict = recipe.metric == "first_word", recipe.annotations.get("strict", False)
+    right = [matches(row, said, first_word, strict) for row, said in pairs]
     by_type = defaultdict(list)
     for row, is_right in zip(rows, right, strict=True):
         by_type[_type_of(row)].append(is_right)
@@ -65,9 +68,13 @@ def score(
         "accuracy": fmean(right),
         "interval": wilson_interval(fmean(right), len(right)),
         "count": len(right),
-        "first_word_accuracy": fmean(matches(row, said, True) for row, said in pairs),
+        "first_word_accuracy": fmean(
+            matches(*pair, first_word=True, strict=False) for pair in pairs
+        ),
         "by_type": {k: {"accuracy": fmean(v), "count": len(v)} for k, v in sorted(by_type.items())},
     }
+    if strict:
+        scores["lenient_accuracy"] = fmean(matches(*x, first_word, strict=False) for x in pairs)
     if "windows" in recipe.annotations:
         votes: dict[Any, Counter] = defaultdict(Counter)
         for row, said in pairs:

@@ -52,7 +52,7 @@ LAYOUTS = [
     (
         "lvu",
         {"way_speaking/a.csv": "class_id class_name youtube_id imdb_id\n0 explains abc tt1"},
-        ("abc.mp4", "what is the way_speaking of the movie?", "explain", 0, 100),
+        ("abc.mp4", "what is the way_speaking of the movie?", "explain", 0, 99),
     ),
     ("msrvtt-qa", {"a.json": [{"video_id": 7, **ASKED}]}, ("video7.mp4", QA, "girl")),
     (
@@ -163,9 +163,34 @@ def test_lvu_has_a_window_at_zero_and_then_one_every_20_seconds(tmp_path, videos
     }
     path = write(tmp_path, {"lvu_test.json": entries})
     rows = read_rows(path, videos, load_recipe("lvu", changes=[("task", "scene")]), training=False)
-    assert [(x.start, x.end) for x in rows] == [(0, 100), (20, 120), (40, 140), (0, 42)]
+    assert [(x.start, x.end) for x in rows] == [(0, 99), (20, 119), (40, 139), (0, 42)]
     with pytest.raises(ValueError, match="--set task="):
         read_rows(path, videos, load_recipe("lvu"), training=False)
+
+
+def test_an_lvu_windows_frames_are_a_second_apart(tmp_path):
+    write_clip(tmp_path / "a.mp4", range(0, 1300, 10))
+    path = write(tmp_path, {"lvu_test.json": {"a": {"duration": 125, "scene": "hotel"}}})
+    recipe = load_recipe("lvu", changes=[("task", "scene")])
+    _, second = read_rows(path, tmp_path, recipe, training=False)
+    times = [frame.time for frame in read_clip(second, recipe, None)]
+    assert times == pytest.approx(list(range(20, 120)), abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("name", "files"),
+    [
+        ("breakfast", {"a.csv": "file_name,action\nP28-cam01-P28_cereals,cereals\nabc,tea"}),
+        (
+            "breakfast",
+            {"a.json": {x: {"class_name": "tea"} for x in ("P27-stereo-P27_milk_ch0", "abc")}},
+        ),
+        ("coin", {"a.json": {"database": {x: {"class": "A"} for x in ("cjwtcDKTQM8", "abc")}}}),
+    ],
+)
+def test_videos_that_ma_lmm_passes_over_are_left_out_aloud(tmp_path, videos, name, files, caplog):
+    (row,) = read_rows(write(tmp_path, files), videos, load_recipe(name), training=True)
+    assert row.video.name == "abc.mp4" and "left out 1 entries" in caplog.text
 
 
 @pytest.mark.parametrize("name", ["abc.mp4", "frames"])

@@ -22,9 +22,17 @@ def test_accuracy_ignores_case_accents_and_punctuation():
         "what": {"accuracy": 0.5, "count": 4},
         "who": {"accuracy": 0, "count": 1},
     }
-    assert score(rows, said, load_recipe("msvd-qa"))["accuracy"] == 0.6
     assert "not comparable" in score(rows, said, load_recipe("moviechat"))["note"]
     assert score([row("C#", options=("C", "C#"))], ["C"], Recipe())["accuracy"] == 0
+
+
+@pytest.mark.parametrize(
+    ("recipe", "strictly", "leniently"), [("msvd-qa", 2, 5), ("activitynet-qa", 2, 4)]
+)
+def test_a_benchmark_matches_letter_for_letter(recipe, strictly, leniently):
+    rows = [*map(row, ["man", "man", "man", "man", "the man"])]
+    scores = score(rows, ["man", "Man", "man.", "man walking", "the man"], load_recipe(recipe))
+    assert (scores["accuracy"], scores["lenient_accuracy"]) == (strictly / 5, leniently / 5)
 
 
 def test_the_interval_is_wilsons():
