@@ -9,22 +9,32 @@ from .configuration_hierarq import HierarQConfig
 from .memory import Chunk
 from .qformer_layers import Attention, FeedForward, Gate, Tokens
 
-SCORE_GAIN = 4.0
+# Scores must come to differ by several units within a short run, from weights that start at zero.
+SCORE_GAIN = 64.0
+# In training, scores get noise of this spread. A frame that matters must then lead by so much that
+# it also outweighs the many more frames of a longer video, and any frame may get its turn.
+SCORE_NOISE = 2.0
 
 
 class RelevanceHead(nn.Module):
-    """Scores a frame from the mean of the text's tokens, once they have attended to it."""
+    """Scores a frame by whether the prompt's words found in it what each of them looks for.
+
+    With one direction for all words, training first learns which frames to like whatever is asked,
+    and then seldom sees the others again.
+    """
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.output = Gate(width, 1, bias=False)  # A bias would add the same to every frame.
+        self.looks_for = Gate(width, width, bias=False)
 
-    def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
-        # hidden: (batch, frames, words, width); mask: (batch, 1, words); result: (batch, frames)
-        real = mask[..., None]
-        mean = (hidden * real).sum(2) / real.sum(2)
-        scores = self.output(mean)[..., 0]
-        return SCORE_GAIN * scores.to(torch.promote_types(scores.dtype, torch.float32))
+    def forward(self, text: Tokens, found: Tensor) -> Tensor:
+        """Return (batch, frames). `found`, (batch, frames, words, width), has attended to each."""
+        dtype = torch.promote_types(found.dtype, torch.float32)
+        wanted = self.looks_for(text.values)[:, None]
+        by_word = (wanted.to(dtype) * found.to(dtype)).mean(3)
+        real = text.mask[:, None]
+        scores = SCORE_GAIN * (by_word * real).sum(2) / real.sum(2)
+        return scores + SCORE_NOISE * torch.randn_like(scores) if self.training else scores
 
 
 def tells_frames_apart(module: nn.Module) -> bool:
@@ -59,10 +69,10 @@ class Modulator(nn.Module):
 
     def forward(self, frames: Chunk, text: Tokens) -> tuple[Chunk, Tensor | None]:
         """Return the modulated frames and, with learned relevance, their scores."""
-        hidden, mask = text.values[:, None], text.mask[:, None]  # (batch, 1, words, ...)
+        hidden = text.values[:, None]  # (batch, 1, words, width)
         for attention, feed_forward in zip(self.attentions, self.feed_forwards, strict=True):
             hidden = feed_forward(attention(hidden, frames.tokens, frames.mask))
-        scores = None if self.relevance is None else self.relevance(hidden, mask)
+        scores = None if self.relevance is None else self.relevance(text, hidden)
         return self._as_frames(hidden, frames, text), scores
 
     def _as_frames(self, hidden: Tensor, frames: Chunk, text: Tokens) -> Chunk:

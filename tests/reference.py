@@ -81,11 +81,12 @@ def modulate(modulator, frame, text):
     """Return the modulated frame, and its learned score."""
     if modulator is None:
         return frame, 0.0
+    words = text
     for attend, forward in zip(modulator.attentions, modulator.feed_forwards, strict=True):
         text = feed_forward(forward, attention(attend, text, frame))
     score = 0.0
     if modulator.relevance is not None:
-        score = SCORE_GAIN * modulator.relevance.output(text.mean(0)).item()
+        score = SCORE_GAIN * (modulator.relevance.looks_for(words) * text).mean().item()
     if modulator.literal:
         return modulator.to_vision(text), score
     return attention(modulator.write_back, frame, text) if len(text) > 2 else frame, score

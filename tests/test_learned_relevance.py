@@ -18,7 +18,7 @@ BOTH_WAYS = pytest.mark.parametrize("config", [ALONE, WITH_PROBES], ids=["alone"
 
 
 def head(model):
-    return model.scene_modulator.relevance.output.weight
+    return model.scene_modulator.relevance.looks_for.weight
 
 
 def read(model, inputs, **options):
