@@ -48,8 +48,8 @@ class HierarQConfig(SuitsTrainers, PreTrainedConfig):
         entity_visual_rule, entity_query_rule, scene_visual_rule, scene_query_rule: What a full
             bank does: a key of `memory.RULES`. "relevance" is for visual banks.
         learned_relevance: Whether the scene modulator also scores each frame, so that training
-            teaches the scene stream's visual bank what to keep. Under that bank's "relevance"
-            rule the score is added to the probe's; under "merge" it is the only one.
+            teaches the scene stream's merged banks what to keep. Under the "relevance" rule the
+            score is added to the probe's; under "merge" it is the only one.
         short_video_margin: Under the "relevance" rule, in a video's first 30 seconds, slots that
             score up to this much below the best are read alike. No gradient reaches their scores.
         stores_scorer: Whether the weights include the frozen copy that scores relevance.

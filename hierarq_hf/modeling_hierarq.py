@@ -221,9 +221,11 @@ class HierarQModel(PushesSubfolders, HierarQPreTrainedModel, GenerationMixin):
         visual = BankSettings(self.config.scene_visual_rule, self.config.scene_visual_slots)
         queries = BankSettings(self.config.scene_query_rule, self.config.scene_query_slots)
         margin = self.config.short_video_margin
-        if self.config.learned_relevance and visual.rule == "merge":
-            # Given scores, "merge" is "relevance". The margin is only for the probes' noise.
-            visual, margin = visual._replace(rule="relevance"), 0
+        if self.config.learned_relevance:  # Given scores, "merge" is "relevance".
+            if visual.rule == "merge":  # The margin is only for the probes' noise.
+                visual, margin = visual._replace(rule="relevance"), 0
+            if queries.rule == "merge":
+                queries = queries._replace(rule="relevance")
         return QFormerStream(
             self.scene_modulator, self.scene_qformer, visual, queries, state.probes, margin
         )

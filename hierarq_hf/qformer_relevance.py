@@ -66,16 +66,20 @@ def has_scores(moments: Moments, row: int) -> bool:
     return bool(scores[scores > EMPTY / 2].any())
 
 
+def below_best(view: View) -> Tensor:
+    """Return each slot's score less the best that its frame sees, in the shape of `view.peak`."""
+    return view.peak - view.peak.amax((1, 3), keepdim=True)
+
+
 def favour_relevant(view: View, elapsed_ms: Tensor, short_video_margin: float) -> Tensor:
     """Return what attention adds to each slot's score: 0 for the best slots, less for others.
 
     `elapsed_ms`, (batch, frames), is how far into the video each frame is.
     """
-    below_best = view.peak - view.peak.amax((1, 3), keepdim=True)
     if not short_video_margin:  # Scores that begin equal must not lose their gradient to a clamp.
-        return below_best
+        return below_best(view)
     margin = short_video_margin * (elapsed_ms < SHORT_MS)[:, None, :, None]
-    return (below_best + margin).clamp(max=0)
+    return (below_best(view) + margin).clamp(max=0)
 
 
 def without_past(view: View, probes: Probes | None) -> View:

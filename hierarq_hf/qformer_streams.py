@@ -8,7 +8,7 @@ from torch import Tensor
 from .memory import Bank, Chunk, View, last_view, remember
 from .qformer_keys import Keys, keys_of
 from .qformer_layers import Tokens, Watcher
-from .qformer_relevance import Probes, favour_relevant, sum_of_scores, without_past
+from .qformer_relevance import Probes, below_best, favour_relevant, sum_of_scores, without_past
 
 
 class Memory(NamedTuple):
@@ -72,10 +72,11 @@ class QFormerStream:
         def remember_queries(layer: int, hidden: Tensor, mask: Tensor) -> Keys:
             """Put a layer's input into its query bank, and return what each frame sees there."""
             real_frames = frames.mask[..., :1].to(mask.device)
-            chunk = Chunk(hidden, mask & real_frames, frames.times.to(mask.device))
+            scores = None if learned_scores is None else learned_scores.to(mask.device)
+            chunk = Chunk(hidden, mask & real_frames, frames.times.to(mask.device), scores)
             seen, bank = remember(old.queries[layer] if old else None, chunk, *self.query_banks)
             queries.append(bank)
-            return keys_of(self._for_prompts(seen))
+            return self._query_keys(seen)
 
         output = None
         if needs_output or self.has_query_banks:
@@ -91,7 +92,7 @@ class QFormerStream:
         """Return the Q-Former's output at the last frame, (batch, 1, queries, width)."""
 
         def recall_queries(layer: int, _hidden: Tensor, _mask: Tensor) -> Keys:
-            return keys_of(self._for_prompts(last_view(memory.queries[layer])))
+            return self._query_keys(last_view(memory.queries[layer]))
 
         bank = memory.visual
         last_time = bank.end.where(bank.weight > 0, 0).amax((1, 2))
@@ -106,6 +107,10 @@ class QFormerStream:
         first_time = bank.start.where(bank.weight > 0, bank.end.amax()).amin((1, 2))
         elapsed_ms = times - first_time[:, None]
         return keys_of(view, favour_relevant(view, elapsed_ms, self.short_video_margin))
+
+    def _query_keys(self, view: View) -> Keys:
+        view = self._for_prompts(view)
+        return keys_of(view, below_best(view) if self.query_banks.rule == "relevance" else None)
 
     def _for_prompts(self, view: View) -> View:
         """Only a stream that goes by relevance heeds what time a prompt is about."""

@@ -121,10 +121,12 @@ class Stream:
         if self.config.use_time_encoding:
             visual = visual + self.qformer.time_encoding(torch.cat([slot.clock for slot in seen]))
         hidden, count = self.embeddings, self.config.num_query_tokens or len(self.embeddings)
+        of_queries = learned if getattr(self.config, f"{self.name}_query_rule") == "merge" else 0.0
         for index, layer in enumerate(self.qformer.layers):
-            seen = [*self.query_banks[index], new_slot(hidden, time)]
+            seen = [*self.query_banks[index], new_slot(hidden, time, of_queries)]
             self.query_banks[index] = self.keep("query", seen)
-            hidden = attention(layer.query_attention, hidden, torch.cat([x.tokens for x in seen]))
+            past, peaks = torch.cat([x.tokens for x in seen]), torch.cat([x.peak for x in seen])
+            hidden = attention(layer.query_attention, hidden, past, peaks.log().T)
             queries, text = hidden[:count], hidden[count:]
             if index % self.config.qformer_config.cross_attention_frequency == 0:
                 queries = attention(layer.visual_attention, queries, visual, bias)
