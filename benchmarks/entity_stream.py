@@ -20,6 +20,8 @@ def main() -> None:
     parser.add_argument("--videos")
     args = parser.parse_args()
     model, processor = (x.from_pretrained(args.model) for x in (HierarQModel, HierarQProcessor))
+    if not model.config.has_hierarchy:
+        parser.error(f"{args.model} has no entity stream. Train with --set use_entity_stream=true.")
     rows, _ = load_rows(args.table, args.videos, Recipe(), processor, training=False)
     examples = []
     for row in fill_in(rows, processor, Recipe()):

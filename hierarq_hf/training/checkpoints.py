@@ -32,6 +32,7 @@ class Run:
             "version": STATE_VERSION,
             "first_version": STATE_VERSION,
             "format_version": FORMAT_VERSION,
+            "chosen": {},  # The settings that the trainer chose when the run began.
             "identity": identity.by_content,
             "step": 0,
             "history": [],
@@ -65,6 +66,7 @@ class Run:
             "version": STATE_VERSION,
             "first_version": first_version(record),
             "format_version": record.get("format_version", 1),
+            "chosen": record.get("chosen", {}),
             "identity": identity.by_content,
         }
 
@@ -76,9 +78,9 @@ class Run:
                 self.record["history"] = best["history"]
 
     @property
-    def config(self) -> dict[str, int]:
-        """What makes a source convert as it did when the run began."""
-        return {"format_version": self.record["format_version"]}
+    def config(self) -> dict[str, Any]:
+        """What makes the base load as it did when the run began."""
+        return {"format_version": self.record["format_version"]} | self.record["chosen"]
 
     @property
     def best_entry(self) -> dict[str, Any] | None:

@@ -15,6 +15,7 @@ from ..modeling_hierarq_chat import HierarQChatModel
 from ..source_card import make_card
 from ..source_files import ADAPTER_SETTINGS
 from .checkpoints import Run, load_weights
+from .choices import explain
 from .folders import EXPORT_DRAFT, list_files
 from .lora import add_adapter, model_settings, trained_tensors
 from .state_files import read_record
@@ -44,6 +45,8 @@ def export(args: argparse.Namespace, task: Task, run: Run) -> None:
 
 
 def _write_checkpoint(args: argparse.Namespace, task: Task, run: Run, draft: Path) -> None:
+    kept = run.folder.best if run.best_entry else run.folder.last
+    read_record(kept)  # It may have lain on the disk for days.
     # Loaded anew, because the model that was trained may be quantised, rounded or sharded.
     settings = model_settings(task, run)
     model_class = HierarQChatModel if task.processor.answers_in_sentences else HierarQModel
@@ -51,8 +54,6 @@ def _write_checkpoint(args: argparse.Namespace, task: Task, run: Run, draft: Pat
     if pick_dtype(base.config, base.device, exact=True) == torch.float32:
         base.float()  # As it was trained and scored.
     tuned = add_adapter(base, task.recipe.lora_rank)
-    kept = run.folder.best if run.best_entry else run.folder.last
-    read_record(kept)  # It may have lain on the disk for days.
     load_weights(kept, trained_tensors(tuned))
 
     tuned.save_pretrained(draft / "adapter", save_embedding_layers=False)
@@ -82,6 +83,7 @@ def _describe(task: Task, run: Run) -> str:
         f"It reads {processor.fps:.3g} frames a second."
         if processor.fps
         else "It reads every frame.",
+        *explain(run.record["chosen"]),
         *summary(run),
     ]
     if run.best_entry:

@@ -1,7 +1,9 @@
 """What makes two commands the same run, so that the second may go on from the first."""
 
+import json
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,12 +19,13 @@ from ..data.tables import Row
 from ..storage.fingerprints import fingerprint, of_video
 from .folders import OutputFolder
 from .former_lengths import with_former_lengths
-from .state_files import read_record
+from .state_files import STATE_VERSION, read_record
 
 # These may change when a run is resumed.
 INCIDENTAL = "micro_batch_size", "checkpointing", "save_steps", "workers"
 WEIGHT_FILES = "model*.safetensors", "pytorch_model*.bin"
-FIRST_BY_CONTENT = 3  # A version of the state.
+FIRST_BY_CONTENT, FIRST_AS_MA_LMM = 3, 4  # Versions of the state.
+AS_MA_LMM = "leave_out", "strict", "last_frame_at"  # What the second added to benchmarks.toml.
 
 
 @dataclass(frozen=True)
@@ -38,12 +41,23 @@ def first_version(record: dict[str, Any]) -> int:
     return record.get("first_version", record["version"])
 
 
-def began_with_former_lengths(output: Path) -> bool:
-    """Whether `output` holds an unfinished run that 0.1.0 or 0.2.0 began."""
+def version_begun(output: Path) -> int:
+    """Return the version of the state with which the run in `output` began, or will begin."""
     folder = OutputFolder(output)
-    if folder.has_results or not folder.last.exists():
-        return False
-    return first_version(read_record(folder.last)) < FIRST_BY_CONTENT
+    if folder.has_results:
+        with suppress(ValueError, KeyError, TypeError, AttributeError):  # `Run` will refuse it.
+            return first_version(json.loads(folder.report.read_bytes()))
+    elif folder.last.exists():
+        return first_version(read_record(folder.last))
+    return STATE_VERSION
+
+
+def as_begun(recipe: Recipe, state_version: int) -> Recipe:
+    """Return a recipe as the release that began a run had it."""
+    if state_version >= FIRST_AS_MA_LMM:
+        return recipe
+    spec = {name: x for name, x in recipe.annotations.items() if name not in AS_MA_LMM}
+    return replace(recipe, annotations=spec)
 
 
 def identify(

@@ -2,6 +2,7 @@
 
 import argparse
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -15,6 +16,8 @@ from torch.distributed.fsdp import FSDPModule
 from ..commands.runtime import load_model
 from ..configuration_hierarq_chat import HierarQChatConfig
 from ..data.recipes import Recipe
+from ..typed_text import tidy
+from .choices import FIRST_WITH_CHOICES, choose_settings, explain, vit_dtype
 from .task import Task
 
 TRAINED = (
@@ -69,7 +72,24 @@ def add_adapter(model: Any, rank: int) -> Any:
         # Without LoRA there is one all the same, which stays at zero: peft can't do without.
         if name.replace(".modules_to_save.default", "") in unread or not rank and "lora_" in name:
             tensor.requires_grad_(False)
+    for name in parts:
+        _train_in_place(getattr(model, name))
     return tuned
+
+
+def _train_in_place(wrapper: Any) -> None:
+    """Free peft's copy of a trained part, which only serves to switch the adapter off."""
+    copies = wrapper.modules_to_save["default"].parameters()
+    for copied, original in zip(copies, wrapper.original_module.parameters(), strict=True):
+        copied.data = original.data
+
+
+def _has_probes(task: Task) -> bool:
+    """Whether any prompt has a probe to put to its frames."""
+    if task.processor.answers_in_sentences:
+        return False
+    questions = {tidy(row.question) for row in task.train + task.eval}
+    return any(task.processor(text=x, entities=[])["probe_answer_ids"].any() for x in questions)
 
 
 def load_for_training(args: argparse.Namespace, task: Task, run: Any) -> Any:
@@ -77,8 +97,13 @@ def load_for_training(args: argparse.Namespace, task: Task, run: Any) -> Any:
     # FSDP shards the model on its way to the GPUs.
     sharded = accelerator.distributed_type == DistributedType.FSDP and not args.quantize
     device = "cpu" if sharded else str(accelerator.device)
+    if not run.record["step"]:
+        run.record["chosen"] = choose_settings(args, task)
+        for line in explain(run.record["chosen"]):
+            accelerator.print(line, file=sys.stderr)
     set_seed(recipe.seed)
-    settings = {"exact": True, "copy_scorer": True} | model_settings(task, run)
+    # Without probes nothing would call the scorer's copy. The export takes one all the same.
+    settings = {"exact": True, "copy_scorer": _has_probes(task)} | model_settings(task, run)
     model = load_model(args.model, device, args.dtype, args.quantize, **settings)
     if getattr(model, "peft_config", None):
         raise ValueError(f"{args.model} is an adapter. Give --model the full checkpoint.")
@@ -89,8 +114,10 @@ def load_for_training(args: argparse.Namespace, task: Task, run: Any) -> Any:
         )
     if accelerator.distributed_type == DistributedType.FSDP and model.all_tied_weights_keys:
         raise ValueError("FSDP can't shard this model, whose embeddings are tied. Use DDP.")
-    if accelerator.distributed_type == DistributedType.FSDP and model.scorer:
-        raise ValueError("FSDP can't shard a model that scores each frame's relevance. Use DDP.")
+    if accelerator.distributed_type == DistributedType.FSDP and model.config.uses_relevance:
+        raise ValueError("FSDP can't shard a model that puts a probe to each frame. Use DDP.")
+    if not (is_chat or sharded) and run.record["first_version"] >= FIRST_WITH_CHOICES:
+        model.vision_model.to(vit_dtype(args, model))
     language_model = model.vlm if is_chat else model.language_model
     if recipe.checkpointing and language_model.supports_gradient_checkpointing:
         model.activation_checkpointing_enable()

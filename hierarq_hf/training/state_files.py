@@ -12,7 +12,7 @@ from torch import Tensor
 from ..storage.files import staged
 from ..storage.fingerprints import fingerprint, of_tensors
 
-STATE_VERSION = 3
+STATE_VERSION = 4
 FIRST_WITH_CHECKSUM = 3
 
 

@@ -18,7 +18,7 @@ from ..data.recipes import Recipe, recipe_from
 from ..data.rows import fill_in, label_names, load_rows
 from ..data.tables import Row, TableError
 from .former_lengths import with_former_lengths
-from .identity import Identity, began_with_former_lengths, identify
+from .identity import FIRST_BY_CONTENT, Identity, as_begun, identify, version_begun
 from .synthetic import write_order_clips
 
 EXAMPLES_TO_SEE = 480  # By default; at most 10 epochs, and at least one.
@@ -35,7 +35,9 @@ class Task:
 
 
 def load_task(args: argparse.Namespace) -> Task:
-    recipe, sources, videos = recipe_from(args), [args.train, args.eval], args.videos
+    version = version_begun(args.output)
+    recipe = as_begun(recipe_from(args), version)
+    sources, videos = [args.train, args.eval], args.videos
     if not args.train:
         if args.eval or videos or args.recipe:
             raise ValueError("--train is missing. Name the table to learn from.")
@@ -43,6 +45,8 @@ def load_task(args: argparse.Namespace) -> Task:
         sources = [write_order_clips(folder, "train", 24), write_order_clips(folder, "eval", 8)]
         recipe = replace(recipe, epochs=recipe.epochs or 2)
     processor = load_processor(args.model, recipe.fps)
+    if processor.answers_in_sentences:
+        processor.speech = False  # Training does not listen, so neither does its checkpoint.
 
     train, evaluation = _load_both(sources, videos, recipe, processor)
 
@@ -54,7 +58,7 @@ def load_task(args: argparse.Namespace) -> Task:
     elif train[0].kind != "answer" and len({row.question for row in train}) == 1:
         processor.task_prompt = train[0].question
     evaluation = fill_in(evaluation, processor, recipe)
-    if began_with_former_lengths(args.output):  # It keeps the frame rate that they gave it.
+    if version < FIRST_BY_CONTENT:  # The run keeps the frame rate that its release gave it.
         train = with_former_lengths(train, folder_rate(recipe, processor))
     # A glance is cheap, and the memory picks a few pictures however many frames there are.
     if not recipe.fps and (recipe.num_frames or not processor.answers_in_sentences):

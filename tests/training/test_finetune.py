@@ -22,7 +22,7 @@ from hierarq_hf.commands.errors import run_command
 from hierarq_hf.data.recipes import load_recipe
 from hierarq_hf.storage.database import Database
 from hierarq_hf.training import checkpoints as saving
-from hierarq_hf.training import folders, identity, state_files
+from hierarq_hf.training import folders, identity, lora, state_files
 
 from ..clips import write_clip
 from ..tiny import video
@@ -153,13 +153,14 @@ def test_a_run_begun_in_format_1_ends_with_the_banks_that_it_began_with(
 
     def stop_in_format_1(tensors, path, metadata):
         record = json.loads(metadata["record"]) | {"version": 1, "identity": by_name}
-        del record["format_version"]
+        del record["format_version"], record["chosen"]
         if record["step"] > 2:
             raise KeyboardInterrupt
         real(tensors, path, {"record": json.dumps(record)})
 
     with monkeypatch.context() as patch:
         patch.setattr(saving, "FORMAT_VERSION", 1)
+        patch.setattr(lora, "choose_settings", lambda *_: {})
         assert run(arguments(*options, output="unbroken")) == 0
         patch.setattr(state_files, "save_file", stop_in_format_1)
         assert run(arguments(*options)) == 130
@@ -227,7 +228,7 @@ def test_a_damaged_state_is_refused_by_name(arguments, tmp_path, monkeypatch, ca
             whole[:-5000] + bytes(4096) + whole[-904:],
             bytes(4096) + whole[4096:],
             whole[:-1],
-            whole.replace(b'version\\": 3', b'version\\": 2'),
+            whole.replace(b'version\\": 4', b'version\\": 2'),
             whole.replace(b'count\\": 7', b'count\\": 8'),
         ):
             file.write_bytes(damaged)
