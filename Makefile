@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 VIDEO ?=
 
-.PHONY: demo test bench
+.PHONY: demo test bench gpu-check
 
 # The PyTorch that the tests run on goes in first. Any other that setup.py allows works too.
 .venv/.made:
@@ -25,3 +25,6 @@ test: .venv/.extra-all
 
 bench: .venv/.extra-demo
 	$(BIN)/python -m benchmarks.speed
+
+gpu-check: .venv/.extra-train .venv/.extra-quantization
+	$(BIN)/python -m benchmarks.gpu_check

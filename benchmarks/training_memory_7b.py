@@ -12,12 +12,12 @@ from torch._subclasses import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from hierarq_hf import HierarQConfig, HierarQModel
+from hierarq_hf import HierarQModel
 from hierarq_hf.data.recipes import load_recipe
-from hierarq_hf.modeling_hierarq import PROMPT_INPUTS
+from hierarq_hf.qformer_inputs import PROMPT_INPUTS
 from hierarq_hf.training.lora import add_adapter
 
-PROMPT_TOKENS, ANSWER_TOKENS = 16, 8
+from .gpu_check.full_size import ANSWER_TOKENS, PROMPT_TOKENS, config_7b
 
 
 class PeakBytes(TorchDispatchMode):
@@ -44,13 +44,15 @@ class PeakBytes(TorchDispatchMode):
 def main() -> None:
     recipe = load_recipe("breakfast")
     # Attention dropout is off because a CPU's kernel for it keeps the scores, and a GPU's doesn't.
-    qformer = {"vocab_size": 30523, "attention_probs_dropout_prob": 0.0}
-    config = HierarQConfig(qformer_config=qformer, text_config={"vocab_size": 32064})
+    config = config_7b()
+    config.qformer_config.attention_probs_dropout_prob = 0.0
     with torch.device("meta"):
         model = HierarQModel(config).bfloat16()
         model.activation_checkpointing_enable()
         add_adapter(model, recipe.lora_rank).train()
-    rows, frames, weights = recipe.micro_batch_size, recipe.num_frames, list(model.parameters())
+    rows, frames = recipe.micro_batch_size, recipe.num_frames
+    # A trained part shares its memory with peft's original of it.
+    weights = [x for name, x in model.named_parameters() if ".original_module." not in name]
     trained = sum(x.nbytes for x in weights if x.requires_grad)
     with FakeTensorMode(allow_non_fake_inputs=True):
         for module in model.modules():
