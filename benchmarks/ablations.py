@@ -1,8 +1,8 @@
-"""The paper's ablations in miniature, on a task that no single frame can answer.
+"""The paper's ablations through the real trainer, on a task that no single frame can answer.
 
 A small random model learns which of two shapes came first, after a stretch of identical filler.
 Query banks chain, so even first-in-first-out memory reaches back 2 x layers x slots frames; the
-filler is longer than that.
+filler is longer than that. This task needs only a merged bank; miniature.py tests the other parts.
 """
 
 import argparse
@@ -13,45 +13,23 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import torch
-import transformers as tf
-
 from examples import finetune
-from hierarq_hf import HierarQConfig, HierarQModel, HierarQProcessor
 from hierarq_hf.data.metrics import headline
 from hierarq_hf.data.recipes import ABLATIONS
 from hierarq_hf.training import parse_arguments
 from hierarq_hf.training.synthetic import PROMPT, write_order_clips
 
-LAYERS, SLOTS, SIDE = 2, 3, 32
+from .small_model import LAYERS, SIDE, small_model, small_processor
+
+SLOTS = 3
 FILLER = 2 * LAYERS * SLOTS + 1
 
 
 def write_model(folder: Path, side: int = SIDE, **values: Any) -> None:
-    names = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "?", "circle", "square"]
-    names += ["yes", "no"] if values else []  # For relevance.
-    names += PROMPT.rstrip("?").split()
-    tokenizer = tf.BertTokenizer(vocab={name: index for index, name in enumerate(names)})
-    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2}
-    sizes |= {"num_hidden_layers": LAYERS, "initializer_range": 0.15}
-    text = {**sizes, "vocab_size": len(names), "hidden_dropout_prob": 0.0}
-    text |= {"attention_probs_dropout_prob": 0.0}
-    config = HierarQConfig(
-        vision_config={**sizes, "image_size": side, "patch_size": 16},
-        qformer_config={**text, "cross_attention_frequency": 1},
-        prompt_encoder_config=text,
-        text_config=tf.BertConfig(
-            **text, is_decoder=True, add_cross_attention=True, bos_token_id=2
-        ),
-        num_query_tokens=0,
-        **values,
-        initializer_range=0.15,
-        **{f"{a}_{b}_slots": SLOTS for a in ("entity", "scene") for b in ("visual", "query")},
-    )
-    torch.manual_seed(0)
-    HierarQModel(config).save_pretrained(folder)
-    images = tf.BlipImageProcessorPil(size={"height": side, "width": side})
-    HierarQProcessor(images, tokenizer, tokenizer, tokenizer).save_pretrained(str(folder))
+    answers = ["circle", "square", "yes", "no"] if values else ["circle", "square"]  # For probes.
+    processor = small_processor([*answers, *PROMPT.rstrip("?").split()], side)
+    small_model(processor, SLOTS, **values).save_pretrained(folder)
+    processor.save_pretrained(str(folder))
 
 
 def prepare(folder: Path, unseen: int) -> None:
