@@ -31,8 +31,24 @@ def glance_at(glancer: Any, frames: Sequence[Frame], device: torch.device) -> Te
     """Return (frames, width) for shrunk frames, in float32 on the CPU, where the memory is."""
     pixels = torch.from_numpy(np.array([frame.image for frame in frames])).to(device)
     pixels = (pixels.permute(0, 3, 1, 2) / 127.5 - 1).to(glancer.dtype)
-    output = glancer.vision_model(pixels, interpolate_pos_encoding=True)
-    return normalize(output.pooler_output.float().cpu(), dim=1)
+    vision = glancer.vision_model
+    is_its_size = pixels.shape[3] == vision.config.image_size
+    pooled = vision(pixels).pooler_output if is_its_size else _at_another_size(vision, pixels)
+    return normalize(pooled.float().cpu(), dim=1)
+
+
+def _at_another_size(vision: Any, pixels: Tensor) -> Tensor:
+    """Run SigLIP's vision tower with, for each patch, the nearest of the positions that it learnt.
+
+    Transformers would blend neighbouring positions, which moves a glance further from the full one.
+    """
+    embeddings, patch_size = vision.embeddings, vision.config.patch_size
+    learnt, side = vision.config.image_size // patch_size, pixels.shape[3] // patch_size
+    nearest = ((torch.arange(side, device=pixels.device) + 0.5) * learnt / side).long()
+    positions = embeddings.position_embedding((learnt * nearest[:, None] + nearest).flatten())
+    patches = embeddings.patch_embedding(pixels).flatten(2).mT  # (frames, side * side, width)
+    hidden = vision.encoder(inputs_embeds=patches + positions).last_hidden_state
+    return vision.head(vision.post_layernorm(hidden))
 
 
 @torch.no_grad()
