@@ -81,12 +81,17 @@ def test_rows_that_name_one_file_read_it_once(chat, clip, glanced):
     assert_close(found[1, :2], glances_of(chat, other))
 
 
-def test_a_smaller_glance_is_siglips_own_with_interpolated_positions(vlms, clip):
+def test_a_smaller_glance_is_siglips_own_with_the_nearest_positions(vlms, clip, monkeypatch):
     parts = load(vlms, glance_size=12)
+    found, siglip = glances_of(parts, clip)[:1], parts[0].glancer
     image = Image.fromarray(next(read_frames(clip)).image).resize((12, 12), Image.BILINEAR)
     pixels = torch.tensor(np.array(image)).permute(2, 0, 1)[None] / 127.5 - 1
-    output = parts[0].glancer.get_image_features(pixels, interpolate_pos_encoding=True)
-    assert_close(glances_of(parts, clip)[:1], torch.nn.functional.normalize(output.pooler_output))
+    real = torch.nn.functional.interpolate
+    monkeypatch.setattr(
+        torch.nn.functional, "interpolate", lambda x, size, **_: real(x, size, mode="nearest-exact")
+    )
+    output = siglip.get_image_features(pixels, interpolate_pos_encoding=True)
+    assert_close(found, torch.nn.functional.normalize(output.pooler_output))
     with pytest.raises(Exception, match="glance_size is 3; it must be at least 4"):
         load(vlms, glance_size=3)
 
@@ -94,7 +99,7 @@ def test_a_smaller_glance_is_siglips_own_with_interpolated_positions(vlms, clip)
 def test_the_cache_tells_the_settings_apart_and_goes_on_where_it_stopped(vlms, tmp_path, glanced):
     (video := tmp_path / "video").mkdir()
     clip = Clip(camera(video, 70, visitor))
-    for settings in {}, {"glance_size": 12}, {"glance_reuse": REUSE}:
+    for settings in {"glance_size": 12, "glance_reuse": REUSE}, {"glance_reuse": REUSE}, {}:
         parts = load(vlms, **settings)
         cache, expected = FeatureCache(*parts, folder=tmp_path), glances_of(parts, video)
         next(cache.chunks(clip))

@@ -91,10 +91,11 @@ class Indexer:
             for clip in tqdm(
                 self.clips, "Checking", leave=False, unit="video", delay=QUIET_SECONDS
             ):
-                if key := _key(shelf, clip):
+                for key in _keys(shelf, clip):
                     used += key, _index_key(key)
                     if (runs := self._stored(shelf, key)) is not None:
                         yield clip, runs
+                        break
             database.touch(*used)
 
     def _stored(self, shelf: Shelf, key: str) -> list[Runs] | None:
@@ -105,7 +106,7 @@ class Indexer:
 
     def _read(self, clip: Clip, bar: tqdm) -> list[Runs]:
         shelf, path = self.cache.shelf, Path(clip.path)
-        key = shelf and _key(shelf, clip)
+        key = shelf and next(iter(_keys(shelf, clip)), None)
         status = key and of_status(path)
         chunks = _shown(self.cache.chunks(clip), bar)
         runs = list(runs_in(chunks, clip.sampling.fps)) if self.has_runs else []
@@ -126,15 +127,15 @@ class Indexer:
         with self.cache.shelf.database.held_open() as database:
             shelf = replace(self.cache.shelf, database=database)
             skipped = {*self.broken, *(Path(x.path) for x in self.only_sound)}
-            keys = [_key(shelf, x) for x in self.clips if Path(x.path) not in skipped]
-            return sum(not database.is_whole(key) for key in keys if key)
+            by_clip = [_keys(shelf, x) for x in self.clips if Path(x.path) not in skipped]
+            return sum(not any(map(database.is_whole, keys)) for keys in by_clip if keys)
 
 
-def _key(shelf: Shelf, clip: Clip) -> str | None:
+def _keys(shelf: Shelf, clip: Clip) -> list[str]:
     try:
-        return shelf.key(clip)
+        return shelf.keys(clip)
     except (OSError, VideoError):  # The reader will name the fault.
-        return None
+        return []
 
 
 def _index_key(key: str) -> str:

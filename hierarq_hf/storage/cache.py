@@ -18,7 +18,7 @@ from ..chat_glance import GLANCES_PER_STEP, as_one, glance_through
 from ..video import Clip
 from .database import Database
 from .files import cache_folder
-from .fingerprints import fingerprint, of_status, of_video, of_vision
+from .fingerprints import fingerprint, of_shortcuts, of_status, of_video, of_vision
 
 GIGABYTES = 5.0  # Over two hours for hierarq-base.
 END = b""  # The chunk after a clip's last.
@@ -32,6 +32,7 @@ class Shelf:
 
     database: Database
     encoder: str  # A name for all that turns pictures into chunks of features.
+    finer: tuple[str, ...] = ()  # Its names with fewer shortcuts. What they stored serves too.
 
     def video_name(self, path: Path) -> str:
         """Return `of_video`, without reading a file again that has not changed since."""
@@ -45,10 +46,15 @@ class Shelf:
         return name
 
     def key(self, clip: Clip) -> str:
+        return self.keys(clip)[0]
+
+    def keys(self, clip: Clip) -> list[str]:
+        """Return the key to store the clip under, and then the others that it may be found by."""
         sampling = clip.sampling
         rate = sampling.fps and float(sampling.fps)
         video = self.video_name(Path(clip.path))
-        return fingerprint(self.encoder, video, rate, sampling.span, sampling.shares)
+        frames = video, rate, sampling.span, sampling.shares
+        return [fingerprint(encoder, *frames) for encoder in (self.encoder, *self.finer)]
 
     def stored(self, key: str) -> Iterator[dict[str, Tensor]]:
         """Yield chunks until one is missing or damaged. An empty one says that they are all."""
@@ -82,8 +88,11 @@ class FeatureCache:
         if gigabytes > 0:
             with suppress(OSError):  # A home that can't be written has no cache.
                 database = Database(folder or cache_folder(), gigabytes * 1e9)
-                encoder = fingerprint(of_vision(model, processor), model.config.chunk_frames)
-                self.shelf = Shelf(database, encoder)
+                exact = of_vision(model, processor), model.config.chunk_frames
+                taken = of_shortcuts(model.config)
+                # With all of the shortcuts, without the first, and so on down to none.
+                own, *finer = (fingerprint(*exact, *taken[i:]) for i in range(len(taken) + 1))
+                self.shelf = Shelf(database, own, tuple(finer))
 
     def chunks(self, clip: Clip) -> Iterator[dict[str, Any]]:
         """Yield the clip as inputs of `step`, with features in place of pixels."""
@@ -105,8 +114,9 @@ class FeatureCache:
         if self.shelf is None or not os.access(path, os.R_OK):  # The reader names such a fault.
             yield from self._computed(clip, 0)
             return
-        status, key, done = of_status(path), self.shelf.key(clip), 0
-        stored = self.shelf.stored(key)
+        status, keys, done = of_status(path), self.shelf.keys(clip), 0
+        key = keys[0]
+        stored = self.shelf.stored(next(filter(self.shelf.database.is_whole, keys), key))
         while several := list(islice(stored, self._chunks_per_step)):
             if found := list(filter(None, several)):
                 yield as_one(found) if len(found) > 1 else found[0]

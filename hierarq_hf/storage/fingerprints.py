@@ -38,9 +38,8 @@ def of_weights(module: torch.nn.Module) -> str:
 def of_vision(model: Any, processor: Any) -> str:
     """Name what turns a picture into features."""
     config = model.config
-    pixels: object  # What is done to a picture before the encoder gets it.
     if config.model_type == HierarQChatConfig.model_type:
-        encoder, pixels = model.glancer.vision_model, _of_shortcuts(config) or None
+        encoder, pixels = model.glancer.vision_model, None
     else:
         encoder = model.vision_model
         pixels = processor.image_processor.to_dict(), config.image_mean, config.image_std
@@ -51,10 +50,10 @@ def of_vision(model: Any, processor: Any) -> str:
     return fingerprint(FEATURES_VERSION, of_weights(encoder), name, settings, pixels)
 
 
-def _of_shortcuts(config: HierarQChatConfig) -> dict[str, float]:
-    """Only those that are taken, so that what was stored without any keeps its name."""
-    settings = {"glance_size": config.glance_size, "glance_reuse": config.glance_reuse}
-    return {name: float(value) for name, value in settings.items() if value}
+def of_shortcuts(config: Any) -> list[tuple[str, float]]:
+    """Name only those that a chat model takes, so that what was stored with none keeps its name."""
+    settings = {name: getattr(config, name, None) for name in ("glance_size", "glance_reuse")}
+    return [(name, float(value)) for name, value in settings.items() if value]
 
 
 def of_model(model: Any, processor: Any) -> str:

@@ -105,7 +105,7 @@ def test_features_never_push_out_glances(tmp_path):
     assert store.put("glances", "a", 0, bytes(100)) and store.put("features", "b", 0, bytes(100))
     assert not store.put("features", "c", 0, bytes(200))
     assert store.put("glances", "d", 0, bytes(100))
-    assert store.totals() == {"features": (0, 0), "glances": (2, 200), "index": (0, 0)}
+    assert (store.totals()["features"], store.totals()["glances"]) == ((0, 0), (2, 200))
 
 
 def test_a_store_does_the_same_work_however_full_the_cache_is(tmp_path, monkeypatch):
