@@ -20,7 +20,10 @@ IN_TIME = 2.0  # Seconds.
 
 
 def main(file: Path) -> None:
-    model, processor = load_model("hierarq-chat"), load_processor("hierarq-chat")
+    model, processor = (
+        load_model("hierarq-chat", small_glances=False),
+        load_processor("hierarq-chat"),
+    )
     told = arrivals = false_alerts = 0
     for video, events in json.loads(file.read_text("utf-8")).items():
         watcher, began = Watcher(model, processor, list(events)), time.process_time()

@@ -1,40 +1,58 @@
-"""Whether a small picture, shown for one second of a video, is seen in each precision."""
+"""Whether small pictures, each shown for one second of a video, are found as `hierarq ask` runs."""
 
 import argparse
+import tempfile
 from itertools import product
+from pathlib import Path
 
-import numpy as np
 from PIL import Image, ImageOps
 from skimage import data
 
-from hierarq_hf import Frame, answer_questions, read_frames
+from hierarq_hf import read_frames
+from hierarq_hf.asking.answering import answer_from_chunks
+from hierarq_hf.commands.arguments_shared import add_asking_arguments
 from hierarq_hf.commands.runtime import load_model, load_processor
+from hierarq_hf.storage.cache import FeatureCache
+from hierarq_hf.video import Clip
 
-OBJECTS = {"cat": data.chelsea, "cup of coffee": data.coffee, "astronaut": data.astronaut}
+# By the second in which each is shown.
+OBJECTS = {
+    3: ("a cat", data.chelsea),
+    11: ("a cup of coffee", data.coffee),
+    22: ("an astronaut", data.astronaut),
+}
 SIZES = 0.2, 0.3, 0.4  # Of the frame's height.
-SECONDS, SHOWN = 30, 11
+SECONDS = 30
 
 
-def with_object(frame: Frame, picture: np.ndarray, size: float) -> Frame:
-    image = Image.fromarray(frame.image)
-    side = round(size * image.height)
-    image.paste(ImageOps.fit(Image.fromarray(picture), (side, side)), (image.width // 5, side // 2))
-    return Frame(frame.time, np.asarray(image))
+def write_frames(video: str, size: float, folder: Path) -> None:
+    """On disk, since only there does an unchanged frame reuse a glance."""
+    for second, frame in enumerate(read_frames(video, 1, 0, SECONDS)):
+        image = Image.fromarray(frame.image)
+        if second in OBJECTS:
+            side, (_, picture) = round(size * image.height), OBJECTS[second]
+            small = ImageOps.fit(Image.fromarray(picture()), (side, side))
+            image.paste(small, (image.width // 5, side // 2))
+        image.save(folder / f"{second}.bmp")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("video", help=f"at least {SECONDS} seconds of other things")
-    footage = list(read_frames(parser.parse_args().video, 1, 0, SECONDS))
-    processor = load_processor("hierarq-base")
-    for dtype in "float32", "bfloat16":
-        model = load_model("hierarq-base", dtype=dtype)
-        for (name, picture), size in product(OBJECTS.items(), SIZES):
-            frames = list(footage)
-            frames[SHOWN] = with_object(frames[SHOWN], picture(), size)
-            (answer,) = answer_questions(model, processor, frames, [f"Is there a {name}?"])
-            start, end, _ = answer.evidence[0]
-            print(dtype, name, size, answer.text, f"evidence {start:g}-{end:g} s", sep=" | ")
+    parser.add_argument("videos", nargs="+", help=f"at least {SECONDS} seconds of other things")
+    add_asking_arguments(parser)
+    args = parser.parse_args()
+    model = load_model(args.model, args.device, args.dtype, args.quantize, **dict(args.set))
+    processor, found = load_processor(args.model), []
+    questions = [f"Is there {name}?" for name, _ in OBJECTS.values()]
+    for video, size in product(args.videos, SIZES):
+        with tempfile.TemporaryDirectory() as folder:
+            write_frames(video, size, Path(folder))
+            chunks = FeatureCache(model, processor, 0).chunks(Clip(folder))
+            answers = answer_from_chunks(model, processor, chunks, questions)
+        for second, question, (text, _, evidence) in zip(OBJECTS, questions, answers, strict=True):
+            found.append(any(x.start <= second < x.end for x in evidence[:1]))
+            print(Path(video).name, size, question, text, found[-1], sep=" | ", flush=True)
+    print(f"The top evidence is the right second in {sum(found)} of {len(found)} trials.")
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from typing import Any
 import transformers
 
 from hierarq_hf.asking.answering import answer_from_chunks
+from hierarq_hf.commands.arguments_shared import add_settings
 from hierarq_hf.commands.runtime import load_model, load_processor
 from hierarq_hf.data.metrics import score
 from hierarq_hf.data.recipes import Recipe
@@ -37,10 +38,11 @@ def main() -> None:
     parser.add_argument("--model", default="hierarq-chat")
     parser.add_argument("--ways", nargs="+", default=["alone", "long", "hour"])
     parser.add_argument("--answers", type=Path, help="append each answer to this file")
+    add_settings(parser, "the model's config, such as glance_size=None")
     args = parser.parse_args()
     transformers.logging.disable_progress_bar()
-    model, processor = load_model(args.model), load_processor(args.model)
-    features = FeatureCache(model, processor)
+    model, processor = load_model(args.model, **dict(args.set)), load_processor(args.model)
+    features = FeatureCache(model, processor, 0)  # A cache might hold glances of another size.
 
     @cache
     def chunks(video: Path) -> list[dict[str, Any]]:

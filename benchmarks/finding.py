@@ -70,7 +70,12 @@ def main(folder: Path) -> None:
     videos = defaultdict(dict)
     for row in read_rows(folder / "long.jsonl"):
         videos[row["video"]][tuple(row["moment"])] = captions[row["clip"]]
-    model, hits, false_matches, inside = load_model("hierarq-chat"), [], [], []
+    model, hits, false_matches, inside = (
+        load_model("hierarq-chat", small_glances=False),
+        [],
+        [],
+        [],
+    )
     for video, clips in videos.items():
         archive, absent = Archive(model, folder / "videos" / video), []
         for thing, words in THINGS.items():

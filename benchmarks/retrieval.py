@@ -14,7 +14,14 @@ from pathlib import Path
 import torch
 
 from hierarq_hf import Archive, Glancer
-from hierarq_hf.commands.runtime import load_config, load_model, load_processor, pick_dtype
+from hierarq_hf.commands.arguments_shared import add_settings
+from hierarq_hf.commands.runtime import (
+    AT_FULL_SIZE,
+    load_config,
+    load_model,
+    load_processor,
+    pick_dtype,
+)
 from hierarq_hf.qformer_probes import probe_from_description
 
 from .measure import machine
@@ -23,7 +30,7 @@ BLIP_FRAMES = 3
 
 
 def search_ranks(glancer: Glancer, captions: dict[Path, str]) -> list[int]:
-    archive, ranks = Archive(glancer, list(captions)), []
+    archive, ranks = Archive(glancer, list(captions), cache_gb=0), []
     for video, caption in captions.items():
         order = list(dict.fromkeys(match.video for match in archive.search(caption, top=200)))
         ranks.append(order.index(video) + 1 if video in order else len(captions))
@@ -54,11 +61,13 @@ def main() -> None:
     parser.add_argument("videos", type=Path)
     parser.add_argument("tables", type=Path, nargs="+")
     parser.add_argument("--blip", type=int, default=0, metavar="CLIPS")
+    add_settings(parser, "the model's config, such as glance_size=160")
     args = parser.parse_args()
     rows = [json.loads(line) for x in args.tables for line in x.read_text("utf-8").splitlines()]
     captions = {args.videos / row["video"]: row["captions"][0] for row in rows}
     dtype = pick_dtype(load_config("hierarq-chat"), torch.device("cpu"))
     glancer = Glancer.from_pretrained("hierarq-chat", dtype)
+    glancer.config.update(AT_FULL_SIZE | dict(args.set))  # As `hierarq search` has it.
     print(machine(), dtype)
     began = time.process_time()
     report("search", search_ranks(glancer, captions), began)

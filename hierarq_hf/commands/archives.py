@@ -20,8 +20,9 @@ from ..storage.new_files import new_file
 from ..storage.outputs import check_outputs
 from ..video import Clip, Sampling, VideoError
 from .common import load_chat_config, say
+from .downloads import from_disk_if_whole
 from .errors import reading_weights
-from .runtime import model_folders, pick_device, pick_dtype
+from .runtime import AT_FULL_SIZE, may_be_inexact, model_folders, pick_device, pick_dtype, suiting
 
 COLUMNS = "query", "video", "start", "end", "score"
 
@@ -32,7 +33,9 @@ def load_glancer(args: argparse.Namespace, device: str | None) -> Glancer | None
     if (config := load_chat_config(args)) is None:
         return None
     dtype = getattr(torch, args.dtype) if args.dtype else pick_dtype(config, place)
-    with reading_weights(args.model):
+    if may_be_inexact(args.dtype):
+        config.update(suiting(config, AT_FULL_SIZE) | dict(args.set))
+    with reading_weights(args.model), from_disk_if_whole(args.model, "glancer"):
         return Glancer.from_pretrained(args.model, dtype, place, config)
 
 

@@ -38,7 +38,8 @@ def run(args: argparse.Namespace) -> None:
 
 def _by_the_index(footage: Footage, args: argparse.Namespace) -> tuple[list[Match], list[Path]]:
     """Return the matches, best first, and the videos that could be read."""
-    model = load_model(args.model, args.device, args.dtype, args.quantize, **dict(args.set))
+    settings = {"small_glances": False, **dict(args.set)}
+    model = load_model(args.model, args.device, args.dtype, args.quantize, **settings)
     sampling = footage.processor.fps, footage.start, footage.end
     archive = Archive(
         model, footage.videos, *sampling, args.cache_gb, say, listens(footage.processor)

@@ -20,10 +20,11 @@ from ..modeling_hierarq import HierarQModel
 from ..modeling_hierarq_chat import HierarQChatModel
 from ..processing_hierarq import HierarQProcessor
 from ..processing_hierarq_chat import HierarQChatProcessor
-from ..source_chat import GLANCE_TOKENIZER, VLM_PROCESSOR, chat_config_of
+from ..source_chat import GLANCE_TOKENIZER, GLANCER, VLM_PROCESSOR, chat_config_of
 from ..source_files import base_of
 from ..sources import Source, is_paper_model
 from ..video import check_fps
+from . import cpu_attention
 from .downloads import from_disk_if_whole
 from .errors import reading_weights
 
@@ -31,6 +32,10 @@ from .errors import reading_weights
 LARGE_WIDTH = 2048
 WORKING_BYTES = 2 * 10**9  # Of a GPU, beside the weights, for frames and states.
 QUANTISED_BYTES = {"4bit": 0.6, "8bit": 1.0}  # For each weight, with its share of the scales.
+# What a chat model's glances are like, unless a command is to be exact. Small ones choose pictures
+# for an answer as well, but rank an archive worse, and would not fit the streams that are saved.
+AT_FULL_SIZE: dict[str, Any] = {"glance_reuse": 0.05}
+SHORTCUTS: dict[str, Any] = {"glance_size": 160, **AT_FULL_SIZE}
 # By the code that a checkpoint of each family carries.
 TOKENIZER_FOLDERS = {
     "modeling_hierarq.py": ("prompt_tokenizer", "qformer_tokenizer"),
@@ -78,6 +83,17 @@ def pick_dtype(config: Any, device: torch.device, exact: bool = False) -> torch.
     # T5 overflows in float16, so that is only for GPUs which lack bfloat16.
     old_gpu = device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.float16 if old_gpu and not text.is_encoder_decoder else torch.bfloat16
+
+
+def may_be_inexact(dtype: str | None, exact: bool = False) -> bool:
+    return not exact and dtype != "float32"
+
+
+def suiting(config: HierarQChatConfig, shortcuts: dict[str, Any]) -> dict[str, Any]:
+    """Return those of `shortcuts` that a checkpoint leaves open, if they suit its SigLIP."""
+    if Path(config.glance_source or "").name != Path(GLANCER).name:  # No other was checked.
+        return {}
+    return {name: value for name, value in shortcuts.items() if not getattr(config, name)}
 
 
 def weight_bytes(config: Any, dtype: torch.dtype, quantize: str | None) -> float:
@@ -149,6 +165,7 @@ def load_model(
     quantize: str | None = None,
     *,
     exact: bool = False,
+    small_glances: bool = True,
     copy_scorer: bool = False,
     **settings: Any,
 ) -> Any:
@@ -158,6 +175,9 @@ def load_model(
     if unknown := sorted(settings.keys() - config.to_dict().keys()):
         raise ValueError(f"{name} has no setting called {', '.join(unknown)}.")
     precision = getattr(torch, dtype) if dtype else pick_dtype(config, place, exact)
+    takes_shortcuts = is_chat and may_be_inexact(dtype, exact)
+    if takes_shortcuts:
+        settings = suiting(config, SHORTCUTS if small_glances else AT_FULL_SIZE) | settings
     options: dict[str, Any] = {} if is_chat else {"copy_scorer": copy_scorer}
     if quantize:
         if not find_spec("bitsandbytes"):
@@ -184,4 +204,6 @@ def load_model(
     may_add_parts = not is_chat and settings.keys() - {"format_version"}
     if not may_add_parts and (lost := sorted(report["missing_keys"])):
         raise OSError(f"{name} lacks {len(lost)} tensors ({lost[0]}). Copy or download it again.")
+    if takes_shortcuts and cpu_attention.is_faster_here(model.vlm):
+        cpu_attention.use_in_vision_tower(model.vlm)
     return model

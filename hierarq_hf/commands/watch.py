@@ -44,7 +44,8 @@ def run(args: argparse.Namespace) -> None:
     _check_alerts(args, processor)
     has_a_task = resumes or args.descriptions
     prompts = prompts_for(processor, args.questions) if args.questions or not has_a_task else {}
-    model = load_model(args.model, args.device, args.dtype, args.quantize, **dict(args.set))
+    settings = {"small_glances": False, **dict(args.set)}
+    model = load_model(args.model, args.device, args.dtype, args.quantize, **settings)
     stream = (
         LiveStream.load(args.state, model, processor) if resumes else LiveStream(model, processor)
     )
