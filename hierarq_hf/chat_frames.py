@@ -37,7 +37,7 @@ def ready_frames(source: VideoSource, config: HierarQChatConfig) -> Generator[Re
     """
     side = config.glance_size or config.glance_config.vision_config.image_size
     if isinstance(source, HeldFrames):
-        return (Ready(x.time, Picture(x.image), _shrunk(x, side)) for x in source.held)
+        return (Ready(x.time, Picture(x.image), shrunk(x, side)) for x in source.held)
     return _read_ahead(_of_file(source, side, config.glance_reuse), config.chunk_frames)
 
 
@@ -48,11 +48,11 @@ def _of_file(clip: Clip, side: int, tolerance: float) -> Generator[Ready, None, 
         for frame in frames:
             thumbnail = _thumbnail(frame) if tolerance else None
             if thumbnail is None or glanced_at is None or _differ(glanced_at, thumbnail, tolerance):
-                glanced_at, small = thumbnail, _shrunk(frame, side)
+                glanced_at, small = thumbnail, shrunk(frame, side)
             yield Ready(frame.time, Picture(clip=clip, seconds=frame.time), small)
 
 
-def _shrunk(frame: Frame, side: int) -> Frame:
+def shrunk(frame: Frame, side: int) -> Frame:
     image = Image.fromarray(frame.image).resize((side, side), Image.Resampling.BILINEAR)
     return Frame(frame.time, np.asarray(image))
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 from torch.nn.utils.rnn import pad_sequence
 
-from .chat_frames import Ready, ready_frames
+from .chat_frames import Ready, ready_frames, shrunk
 from .chat_pictures import HeldFrames, Picture, VideoSource
 from .configuration_hierarq_chat import HierarQChatConfig
 from .video import Clip, Frame
@@ -35,6 +35,12 @@ def glance_at(glancer: Any, frames: Sequence[Frame], device: torch.device) -> Te
     is_its_size = pixels.shape[3] == vision.config.image_size
     pooled = vision(pixels).pooler_output if is_its_size else _at_another_size(vision, pixels)
     return normalize(pooled.float().cpu(), dim=1)
+
+
+def full_glance(glancer: Any, pixels: np.ndarray) -> Tensor:
+    """Return one picture's glance at SigLIP's own size."""
+    frame = shrunk(Frame(0.0, pixels), glancer.config.vision_config.image_size)
+    return glance_at(glancer, [frame], device_of(glancer))[0]
 
 
 def _at_another_size(vision: Any, pixels: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from .chat_encodings import encode_picture, image_tokens, joined, takes_encodings, weights_stamp
+from .chat_glance import device_of, full_glance
 from .chat_pictures import Picture, is_at_hand, pixels_of
 from .chat_prefix import can_go_on, generate_going_on
 from .chat_prompts import PICTURE, Markup, defused, encode, message
@@ -36,8 +37,9 @@ FETCHED_AHEAD = 6  # Pictures.
 class Looker:
     """Shows the VLM pictures. One is made for each call of the model."""
 
-    def __init__(self, vlm: Any, processor: Any, config: HierarQChatConfig, device: Any) -> None:
-        self.vlm, self.processor, self.config, self.device = vlm, processor, config, device
+    def __init__(self, vlm: Any, processor: Any, config: HierarQChatConfig, glancer: Any) -> None:
+        self.vlm, self.processor, self.config, self.glancer = vlm, processor, config, glancer
+        self.device = device_of(vlm)
         self.tokenizer, self.markup = processor.tokenizer, Markup.of(processor.apply_chat_template)
         self._expected: list[Picture] = []
         self._weights = weights_stamp(vlm)
@@ -55,6 +57,12 @@ class Looker:
         if missing := [x for x in pictures if not is_at_hand(x, size)]:
             coming = list(dropwhile(lambda x: x is not missing[0], self._expected))[:FETCHED_AHEAD]
         return pixels_of([*pictures, *coming], size)[: len(pictures)]
+
+    def full_glance(self, picture: Picture) -> Tensor:
+        """Return a picture's glance at SigLIP's own size, whatever the config's `glance_size`."""
+        return self._noted(
+            [picture], "glance", lambda: full_glance(self.glancer, self.fetch([picture])[0])
+        )
 
     def inputs(
         self, prompt: str, pictures: Sequence[Picture], reuse: bool = True

@@ -160,7 +160,7 @@ class Asked:
             end_ms = max(self.span_ms()[1], timeline[-1].start + 1000)
             scenes = min(scenes, len(timeline))
         name = self.question.subjects[index]
-        return Search(self.looker, name, timeline, self.row.pictures, end_ms, scenes)
+        return Search(self.looker, name, timeline, self.row.pictures, end_ms, scenes, subject.text)
 
     def written(self, index: int = 0, every_word: bool = True) -> list[Sighting]:
         return self.search(index).written([self.best_time()], every_word)

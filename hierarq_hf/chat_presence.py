@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
+from .chat_glance import logits
 from .chat_look import Looker
 from .chat_phrases import indefinite
 from .chat_pictures import Picture
@@ -80,8 +81,10 @@ class Search:
         timeline: Timeline,
         pictures: Mapping[int, Picture],
         end_ms: int,
-        scenes: int = 1,
+        scenes: int,
+        text: Tensor,
     ) -> None:
+        self.text = text  # The subject's, from `subject_text`.
         self.looker, self.subject, self.pictures, self.scenes = looker, subject, pictures, scenes
         # A frame that fails by less is in doubt. It is no yes, but it is part of a sighting
         # beside it, and a question that takes the subject for granted is not denied.
@@ -91,8 +94,12 @@ class Search:
         looker.expect([pictures[run.frame_ms] for run, _ in self.runs])
 
     def margin(self, run: Segment) -> float:
-        picture = self.pictures[run.frame_ms]
-        return margin_of(self.looker, self.subject, picture, run.peak, self.scenes)
+        picture, score = self.pictures[run.frame_ms], run.peak
+        # Small glances only choose the runs. The test's constants hold for full ones, in which a
+        # small thing scores higher, and one more glance is little beside the look.
+        if self.looker.config.glance_size:
+            score = float(logits(self.looker.full_glance(picture)[None], self.text))
+        return margin_of(self.looker, self.subject, picture, score, self.scenes)
 
     def first_seen(self, least: float = 0.0) -> Sighting | None:
         """Return the best run that passes by `least`. However long the video, few are looked at."""

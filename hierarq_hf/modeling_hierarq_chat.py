@@ -258,7 +258,7 @@ class HierarQChatModel(PushesSubfolders, PreTrainedModel, GenerationMixin):
     # Looking
 
     def looker(self) -> Looker:
-        return Looker(self.vlm, self.vlm_processor, self.config, device_of(self.vlm))
+        return Looker(self.vlm, self.vlm_processor, self.config, self.glancer)
 
     def _read(self, inputs: Mapping[str, Any], state: HierarQChatState | None) -> HierarQChatState:
         """Return the state after any frames in `inputs`."""

@@ -13,7 +13,7 @@ from hierarq_hf.storage.cache import FeatureCache
 from hierarq_hf.video import Clip
 
 from .clips import write_clip
-from .tiny_chat import load
+from .tiny_chat import load, video
 
 REUSE = 0.05
 
@@ -47,8 +47,8 @@ def visitor(second, view):
         view[100:110, 33:43] += 40  # A 24th of the height, and faint.
 
 
-def glances_of(parts, video):
-    return parts[0].with_features(parts[1](videos=video))["frame_features"][0, :, 0]
+def glances_of(parts, folder):
+    return parts[0].with_features(parts[1](videos=folder))["frame_features"][0, :, 0]
 
 
 @pytest.mark.parametrize("gain", [1, 0.2], ids=["bright", "dim"])
@@ -56,15 +56,15 @@ def glances_of(parts, video):
 def test_noise_takes_no_glance_and_a_small_thing_for_a_second_does(
     vlms, tmp_path, glanced, gain, chunk_frames
 ):
-    video = camera(tmp_path, 14, visitor, gain)
-    reused = glances_of(load(vlms, glance_reuse=REUSE, chunk_frames=chunk_frames), video)
+    folder = camera(tmp_path, 14, visitor, gain)
+    reused = glances_of(load(vlms, glance_reuse=REUSE, chunk_frames=chunk_frames), folder)
     assert glanced == [0, 9, 10]
-    assert_close(reused, glances_of(load(vlms), video)[[0] * 9 + [9] + [10] * 4])
+    assert_close(reused, glances_of(load(vlms), folder)[[0] * 9 + [9] + [10] * 4])
 
 
 def test_a_slow_change_adds_up(vlms, tmp_path, glanced):
-    video = camera(tmp_path, 12, lambda second, view: np.add(view, 2 * second, out=view))
-    glances_of(load(vlms, glance_reuse=REUSE), video)
+    folder = camera(tmp_path, 12, lambda second, view: np.add(view, 2 * second, out=view))
+    glances_of(load(vlms, glance_reuse=REUSE), folder)
     assert 3 <= len(glanced) <= 6
 
 
@@ -96,12 +96,22 @@ def test_a_smaller_glance_is_siglips_own_with_the_nearest_positions(vlms, clip, 
         load(vlms, glance_size=3)
 
 
+def test_presence_is_tested_on_a_full_glance_however_small_the_others(vlms):
+    def score(**settings):
+        model, processor = load(vlms, **settings)
+        inputs = processor(videos=video(1), text="Is there a dog?")
+        (span,) = model.moments(model.step(inputs, model.start(inputs)), threshold=1e-30)
+        return torch.tensor(span.score).double().logit().item()
+
+    assert score(glance_size=8) == pytest.approx(score(), abs=1e-3)
+
+
 def test_the_cache_tells_the_settings_apart_and_goes_on_where_it_stopped(vlms, tmp_path, glanced):
-    (video := tmp_path / "video").mkdir()
-    clip = Clip(camera(video, 70, visitor))
+    (folder := tmp_path / "frames").mkdir()
+    clip = Clip(camera(folder, 70, visitor))
     for settings in {"glance_size": 12, "glance_reuse": REUSE}, {"glance_reuse": REUSE}, {}:
         parts = load(vlms, **settings)
-        cache, expected = FeatureCache(*parts, folder=tmp_path), glances_of(parts, video)
+        cache, expected = FeatureCache(*parts, folder=tmp_path), glances_of(parts, folder)
         next(cache.chunks(clip))
         for _ in range(2):
             glanced.clear()

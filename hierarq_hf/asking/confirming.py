@@ -36,7 +36,7 @@ def confirmed(
     scenes, empty_parts = _scenes(table), 0
     found: dict[int, list[Sighting]] = defaultdict(list)
     for part in tqdm(parts, "Looking", leave=False, unit="part", delay=QUIET_SECONDS):
-        search = _search(looker, table, part, subject, scores, scenes)
+        search = _search(looker, table, part, subject, text, scores, scenes)
         sightings = search.sightings(least, most_looks=PART).found
         found[part.video] += sightings
         empty_parts = 0 if sightings else empty_parts + 1
@@ -65,7 +65,13 @@ def _scenes(table: RunTable) -> int:
 
 
 def _search(
-    looker: Looker, table: RunTable, part: Part, subject: str, scores: np.ndarray, scenes: int
+    looker: Looker,
+    table: RunTable,
+    part: Part,
+    subject: str,
+    text: Tensor,
+    scores: np.ndarray,
+    scenes: int,
 ) -> Search:
     starts, ends = table.start_ms[part.rows].tolist(), table.end_ms[part.rows].tolist()
     glances = table.glances.part(part.rows.start, part.rows.stop).float().numpy()
@@ -76,7 +82,7 @@ def _search(
         timeline = with_frame(timeline, start, max(end - start, 1) / 1000, glance, score, PART)
     clip = table.clips[part.video]
     pictures = {start: Picture(clip=clip, seconds=start / 1000) for start in starts}
-    return Search(looker, subject, timeline, pictures, ends[-1], scenes)
+    return Search(looker, subject, timeline, pictures, ends[-1], scenes, text)
 
 
 def _hits(found: dict[int, list[Sighting]], least: float) -> list[Hit]:
