@@ -47,9 +47,9 @@ def main() -> None:
     rows = [json.loads(line) for line in args.table.read_text("utf-8").splitlines()]
     processor = AutoProcessor.from_pretrained(args.model)
     model = AutoModelForImageTextToText.from_pretrained(args.model, dtype=args.dtype)
-    exact, first_word, seconds = [], [], []
+    exact, first_word, seconds, cpu_seconds = [], [], [], []
     for video in dict.fromkeys(row["video"] for row in rows):
-        began = time.perf_counter()
+        began, cpu_began = time.perf_counter(), time.process_time()
         frames, about = load_frames(args.videos / video)
         chat = [{"role": "user", "content": [{"type": "video"}, {"type": "text", "text": MARK}]}]
         prompt = processor.apply_chat_template(chat, add_generation_prompt=True)
@@ -69,9 +69,12 @@ def main() -> None:
             right = plain_words(row.get("answer", ""))
             exact.append(plain_words(said) == right)
             first_word.append(plain_words(said)[:1] == right[:1])
-            seconds += [time.perf_counter() - began] if number == 0 else []
+            if number == 0:
+                seconds.append(time.perf_counter() - began)
+                cpu_seconds.append(time.process_time() - cpu_began)
     scores = {"exact": fmean(exact), "first_word": fmean(first_word)}
-    print(json.dumps(scores | {"count": len(exact), "seconds": fmean(seconds)}))
+    costs = {"seconds": fmean(seconds), "cpu_seconds": fmean(cpu_seconds)}
+    print(json.dumps(scores | {"count": len(exact)} | costs))
 
 
 if __name__ == "__main__":
