@@ -17,7 +17,7 @@ from transformers.utils import PROCESSOR_NAME
 
 from .processing_shared import UNSET, VideoProcessorMixin, as_list, as_prompts, one_for_each
 from .qformer_labels import ANSWER_INPUTS
-from .qformer_options import in_words, tokenize_choices, without_options
+from .qformer_options import in_words, tokenize_choices
 from .qformer_probes import Probe, probe_from_question
 from .qformer_prompts import (
     extract_nouns,
@@ -27,6 +27,7 @@ from .qformer_prompts import (
 )
 from .source_files import base_of, has_file, resolve_name
 from .sources import Source
+from .typed_options import Choice, choice_in
 from .video import Clip, Frame
 from .video_messages import Messages, split_answer
 
@@ -59,6 +60,9 @@ class HierarQProcessor(VideoProcessorMixin):
             template with "{}" for its questions. Commands apply it; calling the processor does not.
         task_labels: The labels that it learnt.
         vocab_sizes: Of the Q-Formers' and BERT's tokenizers, saved as a check.
+        read_options: Whether a prompt with lettered options is read as its question alone, and
+            answered with the likeliest option's letter. It is on for a converted source, and off
+            for a checkpoint that doesn't say, which may have been trained on whole prompts.
     """
 
     prompts_hold_answers = False
@@ -74,7 +78,9 @@ class HierarQProcessor(VideoProcessorMixin):
         task_labels: list[str] | None = None,
         vocab_sizes: list[int] | None = None,
         chat_template: str | None = None,
+        read_options: bool = False,
     ) -> None:
+        self.read_options = read_options
         self.fps, self.task_prompt, self.task_labels = fps, task_prompt, task_labels
         self.vocab_sizes = [qformer_tokenizer.vocab_size, prompt_tokenizer.vocab_size]
         # Where a tokenizer's folder is lost, Transformers loads the language model's in its place.
@@ -110,7 +116,8 @@ class HierarQProcessor(VideoProcessorMixin):
         if "size" in kwargs:
             images = parts["image_processor"]
             parts["image_processor"] = images.from_dict(images.to_dict(), size=kwargs["size"])
-        return cls(**parts, fps=kwargs.get("fps", 1.0))
+        fps, read_options = kwargs.get("fps", 1.0), kwargs.get("read_options", True)
+        return cls(**parts, fps=fps, read_options=read_options)
 
     def __call__(
         self,
@@ -121,7 +128,6 @@ class HierarQProcessor(VideoProcessorMixin):
         text_target: str | Sequence[str] | None = None,
         entities: Sequence[str] | Sequence[Sequence[str]] | None = None,
         probes: str | Sequence[str] | None = None,
-        read_options: bool = True,
         fps: float | None = UNSET,
         num_frames: int | None = None,
         start: float | None = None,
@@ -142,8 +148,6 @@ class HierarQProcessor(VideoProcessorMixin):
             entities: Words to use as a prompt's nouns, or a list of words for each prompt.
             probes: For each prompt, the yes/no question by which frames are found relevant, in
                 place of the one that is made from it. With "", all frames are alike.
-            read_options: Whether a prompt with lettered options is read as its question alone, and
-                answered with the likeliest option's letter.
             fps: Frames a second to read from a path, and the rate of lists and arrays.
             num_frames: In place of `fps`, how many evenly spaced frames to read from a path.
             start, end: The part of a path to read, in seconds.
@@ -152,7 +156,7 @@ class HierarQProcessor(VideoProcessorMixin):
         clips, prompts = self._rows(videos, images, text, sampling, kwargs)
         data: dict[str, Tensor] = {}
         if prompts:
-            data |= self._text_inputs(prompts, entities, probes, text_target, read_options)
+            data |= self._text_inputs(prompts, entities, probes, text_target)
         if clips:
             read = [self._resize(x.frames() if isinstance(x, Clip) else x) for x in clips]
             data |= _frame_inputs(read)
@@ -169,7 +173,14 @@ class HierarQProcessor(VideoProcessorMixin):
 
     def check_prompt(self, text: str | Sequence[str]) -> None:
         """Raise the ValueError that calling the processor with `text` would, but at once."""
-        self._tokenize(without_options(as_prompts(text))[0])
+        self._tokenize(self.without_options(as_prompts(text))[0])
+
+    def without_options(self, prompts: Sequence[str]) -> tuple[list[str], list[Choice | None]]:
+        """Return what the model reads of each prompt, and the choice that it offers, if any."""
+        found = [choice_in(prompt) if self.read_options else None for prompt in prompts]
+        choices = [choice if choice and choice.wants_a_letter else None for choice in found]
+        pairs = zip(prompts, choices, strict=True)
+        return [choice.question if choice else prompt for prompt, choice in pairs], choices
 
     def tokenize_answers(self, answers: Sequence[str]) -> Tensor:
         """Return each answer's tokens and the end token, padded on the right with -100."""
@@ -190,11 +201,9 @@ class HierarQProcessor(VideoProcessorMixin):
         }
 
     def _text_inputs(
-        self, prompts: list[str], entities: Any, probes: Any, answers: Any, read_options: bool
+        self, prompts: list[str], entities: Any, probes: Any, answers: Any
     ) -> dict[str, Tensor]:
-        choices: list[Any] = [None] * len(prompts)
-        if read_options:
-            prompts, choices = without_options(prompts)
+        prompts, choices = self.without_options(prompts)
         # First, so that a prompt past the limit is refused before the slow tagger sees it.
         data = self._tokenize(prompts)
         if entities is None:

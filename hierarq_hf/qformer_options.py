@@ -13,7 +13,7 @@ from transformers import GenerationConfig
 from transformers.generation import GenerateDecoderOnlyOutput
 
 from .qformer_prompts import tokenize_answers
-from .typed_options import Choice, choice_in
+from .typed_options import Choice
 from .typed_text import IGNORED
 
 
@@ -30,13 +30,6 @@ class Options(NamedTuple):
 
 
 OPTION_INPUTS = tuple(f"option_{name}" for name in Options._fields)
-
-
-def without_options(prompts: Sequence[str]) -> tuple[list[str], list[Choice | None]]:
-    """Return what the model reads of each prompt, and the choice that it offers, if any."""
-    choices = [x if x and x.wants_a_letter else None for x in map(choice_in, prompts)]
-    questions = [x.question if x else prompt for x, prompt in zip(choices, prompts, strict=True)]
-    return questions, choices
 
 
 def in_words(answer: str, choice: Choice | None) -> str:

@@ -1,10 +1,11 @@
 """Lettered options in a prompt: how they are found, and that both families answer with a letter."""
 
+import json
+
 import pytest
-import torch
 from transformers import TextIteratorStreamer
 
-from hierarq_hf import LiveStream, answer_questions, read_frames
+from hierarq_hf import HierarQProcessor, LiveStream, answer_questions, read_frames
 from hierarq_hf.chat_questions import recognise
 from hierarq_hf.chat_wordings import Kind
 from hierarq_hf.typed_options import choice_in
@@ -159,6 +160,16 @@ def test_the_papers_family_learns_and_scores_a_letter_as_its_option(loaded):
         assert model(**processor(videos=video, text=prompt, text_target=answer)).loss == expected
     letters = processor.tokenize_answers(["B"])
     assert model(**processor(videos=video, text=prompt), labels=letters).loss.allclose(expected)
-    whole = processor(text=prompt, text_target="B", read_options=False)
-    assert torch.equal(whole["labels"], letters)
-    assert whole["input_ids"].shape[1] > processor(text=prompt)["input_ids"].shape[1]
+
+
+def test_a_checkpoint_from_before_options_were_read_keeps_its_whole_prompts(checkpoints, tmp_path):
+    def length(folder, **settings):
+        processor = HierarQProcessor.from_pretrained(folder, **settings)
+        return processor(text=PROMPTS[0])["input_ids"].shape[1]
+
+    HierarQProcessor.from_pretrained(checkpoints["blip"]).save_pretrained(tmp_path)
+    short = length(tmp_path)
+    saved = json.loads((tmp_path / "processor_config.json").read_text())
+    del saved["read_options"]
+    (tmp_path / "processor_config.json").write_text(json.dumps(saved))
+    assert length(tmp_path) > short == length(tmp_path, read_options=True)

@@ -16,7 +16,6 @@ from ..chat_state import HierarQChatState
 from ..chat_wordings import ABOUT_SOUND, Kind
 from ..configuration_hierarq_chat import HierarQChatConfig
 from ..evidence import Span, slot_spans
-from ..qformer_options import without_options
 from ..qformer_probes import ANY_TIME, probe_from_description, probe_from_question
 from ..qformer_prompts import encode_prompts, tokenize_options
 from ..qformer_state import HierarQState
@@ -41,7 +40,8 @@ class PaperFamily:
 
     def groups(self, questions: Sequence[str]) -> list[list[str]]:
         """Return the distinct questions, in groups that go through the model together."""
-        rows = encode_prompts(self.processor.qformer_tokenizer, without_options(questions)[0])
+        read, _ = self.processor.without_options(questions)
+        rows = encode_prompts(self.processor.qformer_tokenizer, read)
         lengths = dict(zip(questions, map(len, rows), strict=True))
         groups: list[list[str]] = []
         for question in sorted(lengths, key=lengths.__getitem__):

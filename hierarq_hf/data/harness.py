@@ -54,6 +54,7 @@ class Responder:
         fps: float | None = None,
         num_frames: int | None = None,
         speech: bool = False,
+        read_options: bool = True,
         cache_gb: float = GIGABYTES,
         **settings: Any,
     ) -> "Responder":
@@ -65,6 +66,8 @@ class Responder:
             if isinstance(value, str) and value.startswith("{"):
                 settings[name] = json.loads(value)
         processor = with_speech(load_processor(pretrained, fps), speech)
+        if not processor.answers_in_sentences:
+            processor.read_options = read_options
         sampling = Sampling(processor.fps, shares=middles(num_frames))
         model = load_model(pretrained, device, dtype, quantize, **settings)
         return cls(model, processor, sampling, FeatureCache(model, processor, cache_gb))
