@@ -101,8 +101,9 @@ class Responder:
 
     def _answers_about(self, video: Video, requests: Sequence[Request]) -> list[str]:
         questions, generation = [self._question(x.prompt) for x in requests], requests[0].generation
+        options = _options(generation) | {"is_scored": True}
         answers = answer_from_chunks(
-            self.model, self.processor, self._chunks(video), questions, **_options(generation)
+            self.model, self.processor, self._chunks(video), questions, **options
         )
         stops = as_list(generation.get("until") or [])
         return [_as_asked(x.text, y, stops) for x, y in zip(answers, questions, strict=True)]

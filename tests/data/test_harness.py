@@ -71,6 +71,11 @@ def test_settings_and_stops_are_obeyed(name, clip):
         Responder.load(name, max_frames=3)
 
 
+def test_a_question_about_speech_gets_a_letter_from_a_model_that_hears_nothing(responder, clip):
+    request = Request(PROMPT.replace(QUESTION, "What does the man say?"), [clip], GREEDY)
+    assert answers(responder, request)[0] in ("A", "B", "C")
+
+
 def test_a_chat_model_listens_if_asked(chat_checkpoint):
     assert listens(Responder.load(str(chat_checkpoint), speech=True).processor)
 
