@@ -1,7 +1,6 @@
 """A bounded memory of speech: the sentences that fit a question, and an outline of them all."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -28,7 +27,7 @@ class Outline(NamedTuple):
     timeline: Timeline = ()  # As for pictures, with a sentence's vector in place of a glance.
     typical: Mapping[int, Line] = {}  # By time: the sentence that stands for each segment.
     latest: tuple[Line, ...] = ()
-    count: int = 0  # type: ignore[assignment]  # Of all sentences.
+    sentences: int = 0  # How many there were in all.
     seconds: Mapping[str, float] = {}  # Of speech, by language.
 
 
@@ -53,17 +52,17 @@ class Heard(NamedTuple):
 
 def outline_after(outline: Outline | None, spoken: Spoken, most: int) -> Outline:
     outline = outline or Outline(spoken.file)
-    timeline, typical, seconds = outline.timeline, dict(outline.typical), Counter(outline.seconds)
+    timeline, typical, seconds = outline.timeline, dict(outline.typical), dict(outline.seconds)
     for line, vector in zip(spoken.lines, spoken.vectors.float().numpy(), strict=True):
         time, weight = milliseconds(line.start), min(len(line.text) / USUAL_LETTERS, 1)
         timeline = with_frame(timeline, time, weight, vector, 0.0, most)
         typical[time] = line
-        seconds[line.language] += line.end - line.start  # type: ignore[assignment]
+        seconds[line.language] = seconds.get(line.language, 0) + line.end - line.start
     return outline._replace(
         timeline=timeline,
         typical={segment.frame_ms: typical[segment.frame_ms] for segment in timeline},
         latest=(*outline.latest, *spoken.lines)[-EDGE_LINES:],
-        count=outline.count + len(spoken.lines),
+        sentences=outline.sentences + len(spoken.lines),
         seconds=seconds,
     )
 

@@ -94,12 +94,12 @@ class Asked:
 
     def fitting_passages(self) -> list[Passage]:
         """Return the passages that are likelier to help than to mislead."""
-        if not (passages := self.passages()) or self.config.plain:
+        if not (self.row.outline and (passages := self.passages())) or self.config.plain:
             return []
         best_glance = (
             max(x for _, x in self.state.slots(self.number)) if self.has_pictures else None
         )
-        least = least_score(self.question, best_glance)
+        least = least_score(self.question, best_glance, self.row.outline.sentences)
         return passages if passages[0].score >= least else []
 
     def _by_sight(self) -> Plan:

@@ -1,5 +1,6 @@
 """Whether the VLM is given lines of speech for a question, which ones, and in what words."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -11,22 +12,25 @@ from .speech_lines import Line
 
 # The best line must score this much. Where the pictures fit the question too, or it asks for what
 # is seen, it needs more: a small VLM repeats whatever it is given to read.
-FITS, FITS_BESIDE_PICTURES, FITS_FOR_SIGHT = 0.38, 0.6, 0.75
+FITS, FITS_BESIDE_PICTURES, FITS_FOR_SIGHT = 0.35, 0.55, 0.75
 FITS_AT_ALL = 0.25  # For a question that only speech can answer.
-POOR_GLANCE, GOOD_GLANCE = -9.0, -4.0  # SigLIP's logit for the question's best frame.
+POOR_GLANCE, GOOD_GLANCE = -7.0, -2.0  # SigLIP's logit for the question's best frame.
+# Among more sentences, some fit better by chance. So the bar rises each time that they double.
+FEW_SENTENCES, PER_DOUBLING = 32, 0.02
 MARGIN = 0.2  # Other passages are read if they score within this much of the best.
 SCALE = 15.0  # From scores to logits, for their shares of the evidence.
 SEEN_SHARE = 0.25  # Of the evidence, which is left to the pictures when lines are read.
 
 
-def least_score(question: Question, best_glance: float | None) -> float:
+def least_score(question: Question, best_glance: float | None, sentences: int) -> float:
     """Return what the best line must score. `best_glance` is None if there are no pictures."""
     if best_glance is None or question.asks_to_hear:
         return FITS_AT_ALL
     if question.asks_to_see:
         return FITS_FOR_SIGHT
     share = min(max((best_glance - POOR_GLANCE) / (GOOD_GLANCE - POOR_GLANCE), 0), 1)
-    return FITS + share * (FITS_BESIDE_PICTURES - FITS)
+    by_chance = PER_DOUBLING * math.log2(max(sentences / FEW_SENTENCES, 1))
+    return FITS + share * (FITS_BESIDE_PICTURES - FITS) + by_chance
 
 
 def lines_to_read(passages: Sequence[Passage], most: int) -> list[Line]:

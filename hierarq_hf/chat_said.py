@@ -56,7 +56,7 @@ def what_is_said(asked: Asked) -> Plan:
     is_about_all = not (question.window or question.part or question.latest)
     if is_about_all and re.search(ASKS_FOR_THE_SUBJECT, question.focus, re.IGNORECASE):
         return subject(asked)
-    if question.window or (is_about_all and outline.count <= len(opening)):
+    if question.window or (is_about_all and outline.sentences <= len(opening)):
         return _quoting(opening)
     start, end = (milliseconds / 1000 for milliseconds in asked.span_ms())
     if question.latest:

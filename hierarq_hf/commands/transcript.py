@@ -38,12 +38,13 @@ def run(args: argparse.Namespace) -> None:
     if not may_have_speech(video):
         raise ValueError(f"{video} has no sound and no subtitles.")
     total = round(seconds) if seconds else None
-    with tqdm(desc="Listening", total=total, unit="s", leave=False) as bar:
+    prints = args.json or not args.output  # The lines themselves then show the progress.
+    with tqdm(desc="Listening", total=total, unit="s", leave=False, disable=prints) as bar:
         for line in transcripts.lines(clip):
             lines.append(line)
             bar.update(int(line.end) - bar.n)
-            with tqdm.external_write_mode():
-                _print(line, args)
+            if prints:
+                print(_json(line) if args.json else as_text([line]).rstrip(), flush=True)
     if not lines:
         say(f"There is no speech in {video}.")
     elif args.output:
@@ -73,8 +74,5 @@ def _ears(args: argparse.Namespace) -> Ears:
     return Ears(config, dtype, device)
 
 
-def _print(line: Line, args: argparse.Namespace) -> None:
-    if args.json:
-        print(json_line({"start": line.start, "end": line.end, "text": line.text}), flush=True)
-    elif not args.output:
-        print(as_text([line]), end="", flush=True)
+def _json(line: Line) -> str:
+    return json_line({"start": line.start, "end": line.end, "text": line.text})
