@@ -20,6 +20,7 @@ SUBJECT = "What is the speaker talking about? Give a very brief answer."
 # How VLMs begin, before they come to the point.
 PREAMBLE = re.compile(
     r"^(?:in (?:the|this) (?:image|picture|photo|scene),? (?:(?:we|i) can see |there (?:is|are) )?|"
+    r"the speaker is (?:talking about|discussing) |"
     r"(?:the|this) (?:image|picture|photo|video) "
     r"(?:shows|depicts|features|displays|contains|captures|is of) )",
     re.IGNORECASE,

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 
 from .chat_heard import Passage
@@ -10,11 +11,13 @@ from .chat_questions import Question
 from .evidence import LEAST_SHARE, MOST_SPANS, Span, span_of
 from .speech_lines import Line
 
-# The best line must score this much. Where the pictures fit the question too, or it asks for what
-# is seen, it needs more: a small VLM repeats whatever it is given to read.
-FITS, FITS_BESIDE_PICTURES, FITS_FOR_SIGHT = 0.35, 0.55, 0.75
+# What the best line must score, by SigLIP's logit for the question's best frame. A small VLM
+# repeats whatever it is given to read, so the better the pictures fit, the more a line needs. Where
+# they don't fit at all it would invent an answer, and even a poor line is better than that.
+BARS = {-9.5: 0.1, -7.0: 0.35, -2.0: 0.55}
 FITS_AT_ALL = 0.25  # For a question that only speech can answer.
-POOR_GLANCE, GOOD_GLANCE = -7.0, -2.0  # SigLIP's logit for the question's best frame.
+FITS_FOR_A_THING = 0.35  # At least, where "I don't see it" may be the answer.
+FITS_FOR_SIGHT = 0.75  # For a question that asks what is seen.
 # Among more sentences, some fit better by chance. So the bar rises each time that they double.
 FEW_SENTENCES, PER_DOUBLING = 32, 0.02
 MARGIN = 0.2  # Other passages are read if they score within this much of the best.
@@ -28,9 +31,10 @@ def least_score(question: Question, best_glance: float | None, sentences: int) -
         return FITS_AT_ALL
     if question.asks_to_see:
         return FITS_FOR_SIGHT
-    share = min(max((best_glance - POOR_GLANCE) / (GOOD_GLANCE - POOR_GLANCE), 0), 1)
-    by_chance = PER_DOUBLING * math.log2(max(sentences / FEW_SENTENCES, 1))
-    return FITS + share * (FITS_BESIDE_PICTURES - FITS) + by_chance
+    bar = float(np.interp(best_glance, list(BARS), list(BARS.values())))
+    if question.subjects:
+        bar = max(bar, FITS_FOR_A_THING)
+    return bar + PER_DOUBLING * math.log2(max(sentences / FEW_SENTENCES, 1))
 
 
 def lines_to_read(passages: Sequence[Passage], most: int) -> list[Line]:

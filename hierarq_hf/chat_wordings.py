@@ -200,7 +200,7 @@ WORDINGS = [
 ]  # fmt: skip
 
 # A question with these words asks for what is seen, whatever is said about the same thing.
-ASKS_TO_SEE = "<appear>|shown?|shows|seen?|visible|displayed|pictured|<in_view>|written|<writing>"
+ASKS_TO_SEE = "appear*|shown?|shows|seen?|visible|displayed|pictured|<in_view>|written|<writing>"
 SOMEONE_SAYS = "<speaker> (<say>|<mention>)"
 ASKS_TO_HEAR = "mention*|discuss*|(talk*|speak*) about|according to"  # Unless it asks to see.
 NO_TOPIC = "<speaker>|topics?|things?|subjects?|questions?|ask*|transcript|give|write|make"

@@ -124,6 +124,7 @@ def test_a_wording_about_pictures(question):
     ("question", "read", "unread"),
     [
         ("What is the budget?", "Next, the budget. We have nine euros.", "exam"),
+        ("What happened to the giraffe?", "Mind the giraffe.", "budget"),
         ("How long does the exam last?", "The exam lasts an hour.", "budget"),
         ("What does he say about the budget after 1:00?", "So the budget is tight.", "nine"),
     ],
