@@ -21,6 +21,7 @@ from pathlib import Path
 QUESTIONS = ["what is the dog doing?", "is there a red ball?", "who is the man now?", "describe"]
 TRAINING = "--model source --train labels.csv --eval labels.csv --epochs 2 --batch-size 3"
 TRAINING += " --learning-rate 1e-3 --set save_steps=2"
+LONG_TRAINING = f"{TRAINING} --fps 4"  # Its clips overflow the memory, so relevance is learnt.
 STOPPED_AT = 4  # Of 6 steps.
 # Runs the fine-tuning script, and dies as soon as that step's state is on disk.
 STOP = f"""
@@ -94,15 +95,15 @@ def write_checkpoints():
     return {x: logits_of(x) for x in ("checkpoint", "checkpoint-vicuna")}
 
 
-def write_runs(checkout):
+def write_runs(checkout, training=TRAINING, tuned="tuned", unfinished="unfinished"):
     script = str(checkout / "examples/finetune.py")
-    subprocess.run([sys.executable, script, *TRAINING.split(), "--output", "tuned"], check=True)
-    stopped = [sys.executable, "-c", STOP, script, *TRAINING.split(), "--output", "unfinished"]
+    subprocess.run([sys.executable, script, *training.split(), "--output", tuned], check=True)
+    stopped = [sys.executable, "-c", STOP, script, *training.split(), "--output", unfinished]
     assert subprocess.run(stopped).returncode == 9
-    for leftover in Path("unfinished/training").glob(".*.partial-*"):
+    for leftover in Path(unfinished, "training").glob(".*.partial-*"):
         shutil.rmtree(leftover)
-    shutil.rmtree("unfinished/training/features", ignore_errors=True)  # Only a cache.
-    return {x: logits_of(x) for x in ("tuned", "tuned/adapter")}
+    shutil.rmtree(f"{unfinished}/training/features", ignore_errors=True)  # Only a cache.
+    return {x: logits_of(x) for x in (tuned, f"{tuned}/adapter")}
 
 
 def write_chat(checkout):
@@ -126,7 +127,7 @@ def write_streams():
     from hierarq_hf import LiveStream, read_frames
 
     expected = {}
-    for folder in filter(os.path.isdir, ["checkpoint", "checkpoint-vicuna", "chat"]):
+    for folder in filter(os.path.isdir, ["checkpoint", "checkpoint-vicuna", "chat", "learned"]):
         stream = LiveStream(*load(folder), QUESTIONS, stills=4)
         stream.add_frames(read_frames("clip.mp4", 3))
         stream.save(f"{folder}.stream")
@@ -153,6 +154,7 @@ def main():
     checkout, here = parser.parse_args().checkout.resolve(), Path(__file__).resolve().parent
     with tempfile.TemporaryDirectory() as work, tempfile.TemporaryDirectory() as home:
         os.environ |= {"PYTHONPATH": str(checkout), "HF_HUB_OFFLINE": "1", "HF_HOME": home}
+        os.environ["HIERARQ_DTYPE"] = "float32"  # As in the tests, whatever this processor is.
         sys.path.insert(0, str(checkout))
         import hierarq_hf
 
@@ -160,6 +162,8 @@ def main():
         os.chdir(work)  # Every stored path is then relative.
         write_inputs()
         expected = write_checkpoints() | write_runs(checkout)
+        if hasattr(hierarq_hf.HierarQConfig, "learned_relevance"):
+            expected |= write_runs(checkout, LONG_TRAINING, "learned", "learned-unfinished")
         if hasattr(hierarq_hf, "HierarQChatModel"):
             expected |= write_chat(checkout)
         if hasattr(hierarq_hf, "LiveStream"):

@@ -18,7 +18,7 @@ from hierarq_hf.commands.errors import run_command
 from . import pin
 
 RELEASES = ["0.1.0", "0.2.0", "0.3.0"]
-WITH_STREAMS, WITH_CHAT = RELEASES[1:], RELEASES[2:]
+WITH_STREAMS, WITH_CHAT, WITH_LEARNED = RELEASES[1:], RELEASES[2:], RELEASES[3:]
 
 
 @pytest.fixture
@@ -38,8 +38,13 @@ def test_every_pinned_release_is_tested():
     assert sorted(x.name.removesuffix(".tar.xz") for x in archives) == RELEASES
 
 
-@pytest.mark.parametrize("release", RELEASES)
-@pytest.mark.parametrize("folder", ["checkpoint", "checkpoint-vicuna", "tuned", "tuned/adapter"])
+@pytest.mark.parametrize(
+    ("release", "folder"),
+    [
+        *product(RELEASES, ["checkpoint", "checkpoint-vicuna", "tuned", "tuned/adapter"]),
+        *product(WITH_LEARNED, ["learned", "learned/adapter"]),
+    ],
+)
 def test_a_checkpoint_or_adapter_gives_its_logits(expected, folder):
     assert_logits(folder, expected[folder])
 
@@ -50,21 +55,31 @@ def test_a_chat_checkpoint_or_adapter_gives_its_logits(expected, folder):
     assert_logits(folder, expected[folder])
 
 
-@pytest.mark.parametrize("release", RELEASES)
-def test_an_unfinished_run_ends_as_it_would_have(expected, monkeypatch):
+@pytest.mark.parametrize(
+    ("release", "command", "unfinished", "tuned"),
+    [
+        *((x, pin.TRAINING, "unfinished", "tuned") for x in RELEASES),
+        *((x, pin.LONG_TRAINING, "learned-unfinished", "learned") for x in WITH_LEARNED),
+    ],
+)
+def test_an_unfinished_run_ends_as_it_would_have(expected, monkeypatch, command, unfinished, tuned):
     steps, backward = [], finetune.backward
     monkeypatch.setattr(finetune, "backward", lambda *x: steps.append(1) or backward(*x))
-    for output in "unfinished", "tuned":  # The finished one has nothing left to do.
-        arguments = training.parse_arguments([*pin.TRAINING.split(), "--output", output])
+    for output in unfinished, tuned:  # The finished one has nothing left to do.
+        arguments = training.parse_arguments([*command.split(), "--output", output])
         assert run_command(finetune.main, arguments) == 0
     assert len(steps) == 6 - pin.STOPPED_AT
-    assert_logits("unfinished", expected["tuned"])
-    assert_logits("unfinished/adapter", expected["tuned/adapter"])
+    assert_logits(unfinished, expected[tuned])
+    assert_logits(f"{unfinished}/adapter", expected[f"{tuned}/adapter"])
 
 
 @pytest.mark.parametrize(
     ("release", "folder"),
-    [*product(WITH_STREAMS, ["checkpoint", "checkpoint-vicuna"]), *product(WITH_CHAT, ["chat"])],
+    [
+        *product(WITH_STREAMS, ["checkpoint", "checkpoint-vicuna"]),
+        *product(WITH_CHAT, ["chat"]),
+        *product(WITH_LEARNED, ["learned"]),
+    ],
 )
 def test_a_saved_stream_goes_on_as_it_would_have(expected, folder):
     found = pin.answers_after_resuming(f"{folder}.stream", folder)
