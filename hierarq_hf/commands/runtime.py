@@ -96,11 +96,16 @@ def suiting(config: HierarQChatConfig, shortcuts: dict[str, Any]) -> dict[str, A
     return {name: value for name, value in shortcuts.items() if not getattr(config, name)}
 
 
+def _without_weights(config: Any) -> Any:
+    kind = HierarQChatModel if isinstance(config, HierarQChatConfig) else HierarQModel
+    with torch.device("meta"):  # On a copy, since building writes its choices into the config.
+        return kind(copy.deepcopy(config))
+
+
 def weight_bytes(config: Any, dtype: torch.dtype, quantize: str | None) -> float:
     """Estimate the memory that a model's weights take, without loading them."""
     is_chat = isinstance(config, HierarQChatConfig)
-    with torch.device("meta"):  # On a copy, since building writes its choices into the config.
-        model = (HierarQChatModel if is_chat else HierarQModel)(copy.deepcopy(config))
+    model = _without_weights(config)
     total = model.num_parameters() * dtype.itemsize
     if quantize:
         language_model = model.vlm.get_decoder() if is_chat else model.language_model
@@ -201,8 +206,8 @@ def load_model(
             **settings,
         )
     # Transformers would fill them with noise. Only a part that a setting adds may be missing.
-    may_add_parts = not is_chat and settings.keys() - {"format_version"}
-    if not may_add_parts and (lost := sorted(report["missing_keys"])):
+    missing = set(report["missing_keys"])
+    if missing and (lost := sorted(missing & _without_weights(config).state_dict().keys())):
         raise OSError(f"{name} lacks {len(lost)} tensors ({lost[0]}). Copy or download it again.")
     if takes_shortcuts and cpu_attention.is_faster_here(model.vlm):
         cpu_attention.use_in_vision_tower(model.vlm)

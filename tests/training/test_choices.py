@@ -1,11 +1,13 @@
 """The parts that a run trains when the user has not said, and what older runs keep."""
 
 import json
+import shutil
 from dataclasses import replace
 
 import pytest
 import torch
 import transformers as tf
+from safetensors.torch import save_file
 from torch.testing import assert_close
 
 from examples import finetune
@@ -141,6 +143,18 @@ def test_only_the_frozen_vit_takes_a_cpus_faster_precision(
     (model,) = models_trained
     assert (model.vision_model.dtype, model.language_model.dtype) == (expected, torch.float32)
     assert {x.dtype for x in weights(tmp_path / "out").values()} == {torch.float32}
+
+
+@pytest.mark.parametrize("options", [[], LONG])
+def test_a_choice_hides_no_tensor_that_the_checkpoint_lacks(
+    command, folder, tmp_path, capsys, options
+):
+    damaged = shutil.copytree(folder / "base", tmp_path / "damaged")
+    tensors = weights(folder / "base")
+    del tensors["scene_qformer.embeddings.words.weight"]
+    save_file(tensors, damaged / "model.safetensors")
+    assert run(command(damaged, *options)) == 1
+    assert "lacks 1 tensors" in capsys.readouterr().err
 
 
 def stop_in_the_last_step(command, monkeypatch):
