@@ -13,6 +13,7 @@ WINDOW = 30 * RATE  # What Whisper hears at once.
 LATE = 6 * RATE  # The last part of a window, in which a pause to end it at is looked for.
 SILENT = 1e-4  # A peak, where 1 is the loudest. It is 3 steps of a 16-bit recording.
 LOUD = 0.5  # A window is raised to this peak, since a distant speaker is very faint.
+LEAST_REST = 1.0  # Seconds of voice.
 DETECTION = {"min_speech_duration_ms": 200, "min_silence_duration_ms": 150, "speech_pad_ms": 100}
 
 
@@ -22,6 +23,15 @@ class Window(NamedTuple):
     start: float  # Seconds after the first sample.
     samples: np.ndarray
     voices: list[tuple[float, float]]  # Seconds after `start`.
+
+    def after(self, seconds: float) -> "Window | None":
+        """Return the rest from so many seconds in, if that is shorter and has a word or two."""
+        voices = [(max(first, seconds), last) for first, last in self.voices if last > seconds]
+        if seconds < LEAST_REST or sum(last - first for first, last in voices) < LEAST_REST:
+            return None
+        skipped = voices[0][0]
+        voices = [(first - skipped, last - skipped) for first, last in voices]
+        return Window(self.start + skipped, self.samples[round(skipped * RATE) :], voices)
 
 
 def voiced_windows(blocks: Iterable[np.ndarray]) -> Iterator[Window]:

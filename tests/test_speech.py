@@ -14,7 +14,7 @@ from hierarq_hf.asking.cue_files import as_srt, as_webvtt
 from hierarq_hf.speech_lines import MOST_LETTERS, sentences
 from hierarq_hf.speech_matching import embed, share_in, stems_of
 from hierarq_hf.speech_sound import RATE
-from hierarq_hf.speech_voice import WINDOW, voiced_windows
+from hierarq_hf.speech_voice import WINDOW, Window, voiced_windows
 
 from .clips import write_clip
 from .sounds import (
@@ -145,6 +145,22 @@ def test_a_real_whisper_class_gives_lines_within_the_voices(tmp_path, monkeypatc
     assert {x.language for x in read_speech(path, whisper=name)} <= {"english", "german"}
     with pytest.raises(ValueError, match="language is 'klingon'"):
         list(read_speech(path, whisper=name, language="klingon"))
+
+
+def test_what_whisper_leaves_of_a_window_is_heard_next(monkeypatch):
+    class StopsEarly:
+        encode = staticmethod(list)
+
+        def languages(self, windows, given):
+            return ["english"] * len(windows)
+
+        def write(self, windows, languages):
+            return [[Line(*window.voices[0], "Word.")] for window in windows]
+
+    monkeypatch.setattr(speech_whisper, "load_whisper", lambda *_: StopsEarly())
+    window = Window(100, np.zeros(20 * RATE), [(0, 4), (6, 9), (15, 20)])
+    lines = speech_whisper.transcribe([window], "", None, None, None)
+    assert [line[:2] for line in lines] == [(100, 104), (106, 109), (115, 120)]
 
 
 def test_a_loop_is_cut_and_a_number_is_not():
