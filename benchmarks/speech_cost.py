@@ -1,6 +1,7 @@
 """What listening costs beside stock Whisper, and that it hears nothing where nobody speaks."""
 
 import argparse
+import os
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -16,15 +17,6 @@ from hierarq_hf.video import Clip
 
 from .made_talks import TALKS, buried, sentences_of, write_video
 from .measure import machine, run_python
-
-LISTEN = """
-import sys, torch
-from hierarq_hf import HierarQChatConfig
-from hierarq_hf.chat_ears import Ears
-from hierarq_hf.video import Clip
-ears = Ears(HierarQChatConfig(), getattr(torch, sys.argv[2]))
-print(sum(len(spoken.lines) for spoken in ears.hear(Clip(sys.argv[1]))))
-"""
 
 
 def without_speech(seconds: int) -> dict[str, np.ndarray]:
@@ -65,11 +57,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="for the videos that are made")
     parser.add_argument("--only", choices=("quiet", "time", "memory"))
-    parser.add_argument("--dtype", default="bfloat16", help="for the memory")
     args = parser.parse_args()
     args.folder.mkdir(exist_ok=True)
     print(machine())
-    samples = np.concatenate([x for talk in TALKS[3:5] for x in sentences_of(talk)])[: 60 * RATE]
+    samples = np.concatenate([x for talk in TALKS[:2] for x in sentences_of(talk)])[: 60 * RATE]
     minute = write_video(args.folder / "minute.mp4", samples)
     if args.only in (None, "quiet"):
         for name, sound in without_speech(600).items():
@@ -80,13 +71,16 @@ def main() -> None:
         for dtype in "float32", "bfloat16":
             compare(minute, samples, dtype)
     if args.only in (None, "memory"):
-        hour = write_video(args.folder / "long.mp4", buried([samples], 3600)[0])
-        short, long = (run_python("-c", LISTEN, video, args.dtype) for video in (minute, hour))
-        ratio = long.peak_gib / short.peak_gib
-        print(
-            f"Peak memory: {short.peak_gib:.2f} GiB for a minute, {long.peak_gib:.2f} for an hour "
-            f"({long.output} sentences in {long.seconds:.0f} s): {ratio:.2f}x"
-        )
+        os.environ.setdefault("HIERARQ_CACHE_GB", "0")
+        wholes = [np.concatenate(sentences_of(talk)) for talk in TALKS]
+        hour = write_video(args.folder / "hour.mp4", buried(wholes, 3600)[0])
+        short, long = (run_python("-m", "hierarq_hf", "transcript", x) for x in (minute, hour))
+        for name, run in ("a minute", short), ("an hour", long):
+            lines = len(run.output.splitlines())
+            print(
+                f"Transcript of {name}: {lines} lines, {run.seconds:.0f} s, {run.peak_gib:.2f} GiB"
+            )
+        print(f"Peak memory: {long.peak_gib / short.peak_gib:.2f}x")
 
 
 if __name__ == "__main__":
