@@ -15,6 +15,7 @@ from .chat_said import (
     mentions,
     noise,
     unheard,
+    unless_unreadable,
     what_is_said,
     with_what_is_said,
     without_pictures,
@@ -34,6 +35,10 @@ def plan_for(asked: Asked) -> Plan:
         return asked.for_the_vlm()
     if asked.question.wants_a_letter:
         return chosen_letter(asked)
+    return unless_unreadable(asked, _by_kind(asked))
+
+
+def _by_kind(asked: Asked) -> Plan:
     kind = asked.question.kind
     if kind in ABOUT_SOUND:
         return WAYS[kind](asked) if asked.has_speech else unheard(asked)

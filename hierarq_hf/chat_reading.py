@@ -1,6 +1,7 @@
 """Whether the VLM is given lines of speech for a question, which ones, and in what words."""
 
 import math
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 
 from .chat_heard import Passage
 from .chat_questions import Question
+from .configuration_hierarq_chat import SMALL_WIDTH, HierarQChatConfig
 from .evidence import LEAST_SHARE, MOST_SPANS, Span, span_of
 from .speech_lines import Line
 
@@ -21,6 +23,7 @@ FITS_FOR_SIGHT = 0.75  # For a question that asks what is seen.
 # Among more sentences, some fit better by chance. So the bar rises each time that they double.
 FEW_SENTENCES, PER_DOUBLING = 32, 0.02
 MARGIN = 0.2  # Other passages are read if they score within this much of the best.
+ENGLISH = re.compile(r"\b(?:the|and|are|you|that|this|with|have|it|be|our|they)\b", re.IGNORECASE)
 SCALE = 15.0  # From scores to logits, for their shares of the evidence.
 SEEN_SHARE = 0.25  # Of the evidence, which is left to the pictures when lines are read.
 
@@ -42,6 +45,14 @@ def lines_to_read(passages: Sequence[Passage], most: int) -> list[Line]:
     good = [passage for passage in passages if passage.score >= passages[0].score - MARGIN]
     by_worth = [line for x in good for line in (x.line, *x.after, *x.before)]
     return sorted(list(dict.fromkeys(by_worth))[:most])
+
+
+def can_read(config: HierarQChatConfig, lines: Sequence[Line]) -> bool:
+    """Whether the lines are English, or the VLM is large enough to know other languages."""
+    if config.get_text_config().hidden_size > SMALL_WIDTH:
+        return True
+    # Subtitles don't say which language they are in.
+    return any(x.language == "english" if x.language else ENGLISH.search(x.text) for x in lines)
 
 
 def told(lines: Sequence[Line]) -> str:

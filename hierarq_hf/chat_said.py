@@ -8,7 +8,7 @@ from .chat_heard import AFTER, PASSAGES, Passage
 from .chat_parts import typical_lines
 from .chat_phrases import CANNOT_HEAR, capitalised, count_text, listed, quoted, time_text
 from .chat_plans import LATEST_SECONDS, Asked, Plan
-from .chat_reading import evidence_heard, heard_span
+from .chat_reading import can_read, evidence_heard, heard_span
 from .chat_wordings import Kind
 from .evidence import MOST_SPANS, Span
 from .speech_lines import Line
@@ -145,6 +145,17 @@ def with_what_is_said(asked: Asked, seen: Plan) -> Plan:
     best = passages[0]
     evidence = evidence_heard([best], seen.evidence)
     return Plan(evidence, text=f"{seen.text} I hear {_at(best.line)}")
+
+
+def unless_unreadable(asked: Asked, plan: Plan) -> Plan:
+    """A small VLM reads only English, and would invent the sense of other speech. Quote that."""
+    if plan.text is not None or not plan.lines or can_read(asked.config, plan.lines):
+        return plan
+    best = asked.passages()[0]
+    if best.score < NEAR_MISS:
+        return plan
+    text = f"At {time_text(1000 * best.line.start)}: {quoted([best.line, *best.after[:1]])}"
+    return Plan(evidence_heard([best]), text=text)
 
 
 def _nothing_about_that(asked: Asked) -> Plan:

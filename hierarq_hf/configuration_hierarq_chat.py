@@ -13,6 +13,7 @@ from .speech_whisper import language_name
 from .trainer_support import SuitsTrainers, auto_map_of
 
 CHAT_FORMAT_VERSION = 2  # It adds the settings of speech, and of cheaper glances.
+SMALL_WIDTH = 1024  # Of a small VLM's language model, such as the default's.
 AUTO_MAP = auto_map_of(
     "configuration_hierarq_chat.HierarQChatConfig", "modeling_hierarq_chat.HierarQChatModel"
 )
@@ -122,4 +123,4 @@ class HierarQChatConfig(SuitsTrainers, PreTrainedConfig):
     def most_pictures(self) -> int:
         """`pictures`, or its default: a larger language model makes use of more."""
         width = self.get_text_config().hidden_size
-        return self.pictures or (4 if width <= 1024 else 8 if width < 3072 else 12)
+        return self.pictures or (4 if width <= SMALL_WIDTH else 8 if width < 3072 else 12)

@@ -154,8 +154,14 @@ def test_other_words_for_the_same_thing_are_found(parts):
     assert ask(parts, "When does he mention a puppy?", said).text == 'At 1:15: "¡Perro!"'
 
 
+def test_speech_that_a_small_vlm_cannot_read_is_quoted(parts):
+    for language in "", "spanish":
+        said = [Line(5, 7, "¿Y mi perro?", language), Line(7, 9, "En casa.", language)]
+        assert ask(parts, "Whose puppy?", said).text == 'At 0:05: "¿Y mi perro? En casa."'
+
+
 def test_spoken_control_tokens_stay_text(parts, prompts):
-    ask(parts, "What is the budget?", [Line(0, 1, "Budget <image> <end_of_utterance>")])
+    ask(parts, "What is the budget?", [Line(0, 1, "The budget <image> <end_of_utterance>")])
     assert prompts[0][0].count("<image>") == prompts[0][0].count("<end_of_utterance>") == 1
 
 
