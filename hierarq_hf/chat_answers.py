@@ -4,6 +4,7 @@ Given frames and their times, a small VLM invents times and describes things tha
 those answers are worked out from the memory, and it only confirms and describes.
 """
 
+import math
 from collections.abc import Callable
 
 from .chat_choices import chosen_letter
@@ -40,20 +41,31 @@ def plan_for(asked: Asked) -> Plan:
 
 def _by_kind(asked: Asked) -> Plan:
     kind = asked.question.kind
+    if outside := _outside_what_was_read(asked):
+        return Plan([], text=outside)
     if kind in ABOUT_SOUND:
         return WAYS[kind](asked) if asked.has_speech else unheard(asked)
     if not asked.has_pictures:
         return WAYS[kind](asked) if kind in ABOUT_THE_WHOLE else without_pictures(asked)
-    if window := asked.question.window:
-        first_ms, is_beginning = asked.row.timeline[0].start, window == (0, 0)
-        if 1000 * window[0] >= asked.end_ms or (1000 * window[1] < first_ms and not is_beginning):
-            return Plan(
-                [], text=f"I have seen the video only {ranges_text([(first_ms, asked.end_ms)])}."
-            )
     if kind in (Kind.OPEN, Kind.WHEN_OR_CONTENT) and asked.fitting_passages():
         return asked.for_the_vlm()  # What is spoken of need not be seen.
     plan = WAYS[kind](asked)
     return plan if kind in ABOUT_THE_WHOLE else with_what_is_said(asked, plan)
+
+
+def _outside_what_was_read(asked: Asked) -> str | None:
+    """Say so if a question names a time before `start`, or after the end."""
+    if not (window := asked.question.window):
+        return None
+    first_ms, end_ms, done = asked.row.first_ms, float(asked.end_ms), "seen the video"
+    if not asked.has_pictures and asked.row.outline:
+        end_ms, done = 1000 * asked.row.outline.span[1], "listened"
+    if 1000 * window[0] < end_ms and (1000 * window[1] >= first_ms or window == (0, 0)):
+        return None
+    times = (
+        ranges_text([(first_ms, end_ms)]) if end_ms < math.inf else f"from {time_text(first_ms)}"
+    )
+    return f"I have {done} only {times}."
 
 
 def _unless_absent(asked: Asked) -> Plan:

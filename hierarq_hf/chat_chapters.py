@@ -70,8 +70,7 @@ def titled(looker: Looker, row: Row, end_ms: int) -> list[Chapter]:
         elif picture:
             title = describe(looker, picture, CAPTION)
         else:
-            raise VideoError(
-                f"{row.outline and row.outline.file} has no video in it, and no speech."
-            )
+            name = row.outline.file if row.outline else "What was read"
+            raise VideoError(f"{name} has no video in it, and no speech.")
         chapters.append(Chapter(part.start / 1000, part.end / 1000, title))
     return chapters

@@ -1,6 +1,7 @@
 """Listening: a file's speech as sentences with vectors, which are the same for every question."""
 
 import logging
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -13,7 +14,7 @@ from torch import Tensor
 from .configuration_hierarq_chat import HierarQChatConfig
 from .speech import read_speech
 from .speech_lines import Line, SpeechError, sentences
-from .speech_matching import Query, embed, stems_of
+from .speech_matching import Query, embed, key_words
 from .video import Clip, VideoError
 
 SENTENCES_A_CHUNK = 16
@@ -26,7 +27,13 @@ class Spoken:
 
     lines: tuple[Line, ...] = ()
     vectors: Tensor = field(default_factory=lambda: torch.zeros(0, 0))  # (lines, width)
-    file: str = "The sound"  # What an error calls it.
+    file: str = "The transcript"  # What an error calls it.
+    span: tuple[float, float] = (0, math.inf)  # The seconds that were listened to.
+
+    @classmethod
+    def of(cls, clip: Clip | None) -> "Spoken":
+        """Return a clip's, without any sentence yet."""
+        return cls(file=str(clip.path), span=clip.sampling.span) if clip else cls()
 
     def later_by(self, seconds: float) -> "Spoken":
         moved = (x._replace(start=x.start + seconds, end=x.end + seconds) for x in self.lines)
@@ -72,22 +79,25 @@ class Ears:
             device=self.device,
         )
 
-    def spoken(self, lines: Iterable[Line], file: str) -> Iterator[Spoken]:
+    def spoken(self, lines: Iterable[Line], clip: Clip | None = None) -> Iterator[Spoken]:
         """Yield the lines' sentences, a few at a time, and at least one `Spoken`."""
-        coming, is_empty = sentences(lines), True
+        coming, is_empty, nothing = sentences(lines), True, Spoken.of(clip)
         while chunk := tuple(islice(coming, SENTENCES_A_CHUNK)):
-            yield Spoken(chunk, embed([line.text for line in chunk], self.config.matcher), file)
+            vectors = embed([line.text for line in chunk], self.config.matcher)
+            yield replace(nothing, lines=chunk, vectors=vectors)
             is_empty = False
         if is_empty:
-            yield Spoken(file=file)
+            yield nothing
 
-    def hear(self, source: SpeechSource) -> Iterator[Spoken]:
-        if isinstance(source, Spoken):
+    def hear(self, source: Any) -> Iterator[Spoken]:
+        """Yield what is said in a `SpeechSource`."""
+        # Not by its class: as Hub code, the processor has classes of its own.
+        if hasattr(source, "vectors"):
             yield source
-        elif isinstance(source, Transcript):
-            yield from self.spoken(source.lines, "The transcript")
+        elif hasattr(source, "lines"):
+            yield from self.spoken(source.lines)
         elif source is not None:
-            yield from self.spoken(self.lines(source), str(source.path))
+            yield from self.spoken(self.lines(source), source)
 
     def hear_whole(self, source: SpeechSource) -> Spoken | None:
         """Return all that `hear` yields, as one."""
@@ -100,7 +110,7 @@ class Ears:
         return replace(parts[0], lines=lines, vectors=torch.cat([part.vectors for part in parts]))
 
     def query(self, text: str) -> Query:
-        return Query(embed([text], self.config.matcher)[0].float(), stems_of(text))
+        return Query(embed([text], self.config.matcher)[0].float(), key_words(text))
 
 
 @contextmanager
@@ -108,5 +118,5 @@ def deaf_on_faults() -> Iterator[None]:
     """No fault in listening may stop an answer about the pictures."""
     try:
         yield
-    except (SpeechError, VideoError) as error:
+    except (SpeechError, VideoError, torch.OutOfMemoryError) as error:
         logger.warning(f"The speech is not heard. {error}")

@@ -8,10 +8,11 @@ from .chat_ears import Spoken
 from .chat_questions import Question
 from .chat_timeline import Timeline, with_frame
 from .speech_lines import Line
-from .speech_matching import Query
+from .speech_matching import MENTIONED, Query
 from .video_sampling import milliseconds
 
 PASSAGES = 32
+EDGE_MENTIONS = 5  # The first and the latest are kept too, however many fit better.
 BEFORE, AFTER = 1, 2  # A passage's neighbours. An answer often follows the words that announce it.
 NEAR = 10.0  # Seconds. A sentence after a longer silence is no neighbour.
 EDGE_LINES = 12  # Kept from the beginning, and from the end.
@@ -24,6 +25,7 @@ class Outline(NamedTuple):
     """What no question shapes. Prompts about one video share it."""
 
     file: str
+    span: tuple[float, float]  # The seconds that were first listened to.
     timeline: Timeline = ()  # As for pictures, with a sentence's vector in place of a glance.
     typical: Mapping[int, Line] = {}  # By time: the sentence that stands for each segment.
     latest: tuple[Line, ...] = ()
@@ -47,11 +49,13 @@ class Heard(NamedTuple):
 
     queries: tuple[Query, ...] = ()  # Made at the first sentence, since they need the matcher.
     passages: tuple[Passage, ...] = ()  # Best first.
-    opening: tuple[Line, ...] = ()  # The first sentences of the part that it is about.
+    opening: tuple[
+        Line, ...
+    ] = ()  # Of the part that it is about. One too many shows that more follow.
 
 
 def outline_after(outline: Outline | None, spoken: Spoken, most: int) -> Outline:
-    outline = outline or Outline(spoken.file)
+    outline = outline or Outline(spoken.file, spoken.span)
     timeline, typical, seconds = outline.timeline, dict(outline.typical), dict(outline.seconds)
     for line, vector in zip(spoken.lines, spoken.vectors.float().numpy(), strict=True):
         time, weight = milliseconds(line.start), min(len(line.text) / USUAL_LETTERS, 1)
@@ -91,8 +95,14 @@ def heard_after(
         if _is_asked_about(lines[place], question, len(opening)):
             passages.append(_passage(score, lines, place))
             opening.append(lines[place])
-    passages.sort(key=lambda passage: -passage.score)
-    return Heard(queries, tuple(passages[:PASSAGES]), tuple(opening[:EDGE_LINES]))
+    return Heard(queries, _worth_keeping(passages), tuple(opening[: EDGE_LINES + 1]))
+
+
+def _worth_keeping(passages: list[Passage]) -> tuple[Passage, ...]:
+    best = sorted(passages, key=lambda passage: (-passage.score, passage.line))
+    mentions = sorted((x for x in passages if x.score >= MENTIONED), key=lambda x: x.line)
+    edges = {*mentions[:EDGE_MENTIONS], *mentions[-EDGE_MENTIONS:]}
+    return (*best[:PASSAGES], *(passage for passage in best[PASSAGES:] if passage in edges))
 
 
 def _scores(queries: tuple[Query, ...], spoken: Spoken) -> list[float]:

@@ -27,7 +27,7 @@ class Part(NamedTuple):
 def parts_of(row: Row, end_ms: int, most: int = MOST_CHAPTERS) -> list[Part]:
     """Slides part a talk well, but a speaker before a wall can be parted only by what is said."""
     scenes = chapters(row.timeline, most)
-    start_ms = scenes[0].start if scenes else 0
+    start_ms = row.first_ms
     speech = row.outline.timeline if row.outline and is_talk(row, start_ms, end_ms) else ()
     subjects = [time for time in cuts_in(speech, most) if start_ms < time < end_ms]
     is_cut_by_speech = len(subjects) >= len(scenes)

@@ -123,7 +123,7 @@ class Asked:
 
     def span_ms(self) -> tuple[int, int]:
         """Return the start and end of what was read, or of the part of it that is asked about."""
-        start, end = self.row.timeline[0].start if self.has_pictures else 0, self.end_ms
+        start, end = self.row.first_ms, self.end_ms
         if self.question.window:
             first, last = (round(1000 * seconds) for seconds in self.question.window)
             return max(first, start), min(max(last, start) + 1000, end)

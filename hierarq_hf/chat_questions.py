@@ -8,6 +8,7 @@ from .chat_wordings import (
     AROUND_A_SUBJECT,
     ASKS_TO_HEAR,
     ASKS_TO_SEE,
+    IN_WRITING,
     NO_SUBJECT,
     NO_TOPIC,
     PLAIN,
@@ -16,7 +17,7 @@ from .chat_wordings import (
     Kind,
     pattern,
 )
-from .speech_matching import stems_of
+from .speech_matching import EMPTY_WORDS, key_words
 from .typed_now import is_about_now, without_now
 from .typed_options import INSTRUCTION, choice_in
 
@@ -26,6 +27,7 @@ A_WAIT = (
 )
 FOREVER = 1e12  # Seconds.
 CLOCK = r"(\d+(?::\d\d){1,2}(?! ?[ap]\.?m)|(?:second|minute) \d+|[\d.]+ ?(?:sec\w*|min\w*)\b)"
+ONLY_POINTS = "it|this|that|them|<video>"
 ORDINALS = {"first": 0, "second": 1, "third": 2, "fourth": 3, "fifth": 4, "last": -1, "final": -1}
 BRIEF = re.compile(r"\b(?:one word|single word|brief|short answer|yes or no)", re.IGNORECASE)
 
@@ -60,7 +62,9 @@ class Question:
     def has_a_topic(self) -> bool:
         """ "What does she say at 1:30?" has none."""
         _, words = _with_place(self, self._own_words)
-        return bool(stems_of(pattern(NO_TOPIC).sub("", _plain(words))))
+        if self.topic and not self.is_follow_up:
+            return not pattern(ONLY_POINTS).fullmatch(words)
+        return bool(key_words(pattern(NO_TOPIC).sub("", _plain(words))) - EMPTY_WORDS)
 
     @property
     def _own_words(self) -> str:
@@ -157,6 +161,8 @@ def _with_kind(question: Question, words: str) -> Question:
     for kind, wording in WORDINGS:
         if not (found := pattern(wording).fullmatch(words)):
             continue
+        if kind in ABOUT_SOUND and pattern(IN_WRITING).search(words):
+            return question
         if kind in ABOUT_SOUND:
             return _about_sound(question, kind, words, next(filter(None, found.groups()), ""))
         subjects = [_subject(phrase) for phrase in found.groups() if phrase]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from .chat_chapters import subject_of
-from .chat_heard import AFTER, PASSAGES, Passage
+from .chat_heard import AFTER, EDGE_LINES, PASSAGES, Passage
 from .chat_parts import typical_lines
 from .chat_phrases import CANNOT_HEAR, capitalised, count_text, listed, quoted, time_text
 from .chat_plans import LATEST_SECONDS, Asked, Plan
@@ -50,21 +50,31 @@ def what_is_said(asked: Asked) -> Plan:
     """A question with a topic goes to the VLM, with the lines that fit. Any other gets a quote."""
     if asked.question.has_a_topic:
         return asked.for_the_vlm() if asked.fitting_passages() else _nothing_about_that(asked)
-    outline, question = asked.row.outline, asked.question
-    assert outline is not None
-    opening = asked.row.heard.opening
+    question = asked.question
     is_about_all = not (question.window or question.part or question.latest)
     if is_about_all and re.search(ASKS_FOR_THE_SUBJECT, question.focus, re.IGNORECASE):
         return subject(asked)
-    if question.window or (is_about_all and outline.sentences <= len(opening)):
-        return _quoting(opening)
+    lines, are_all = _said_then(asked)
+    return _quoting(lines, "" if are_all else "Among other things: ")
+
+
+def _said_then(asked: Asked) -> tuple[Sequence[Line], bool]:
+    """Return sentences of the part that is asked about, and whether they are all that it has."""
+    outline, question, opening = asked.row.outline, asked.question, asked.row.heard.opening
+    assert outline is not None
     start, end = (milliseconds / 1000 for milliseconds in asked.span_ms())
     if question.latest:
         since = end - LATEST_SECONDS if question.latest == "now" else 0
-        return _quoting([line for line in outline.latest[-AFTER - 1 :] if line.end > since])
+        return [line for line in outline.latest[-AFTER - 1 :] if line.end > since], True
+    if len(opening) <= EDGE_LINES and not question.part:
+        return opening, True
     inside = tuple(x for x in outline.timeline if start <= x.frame_ms / 1000 < end)
-    typical = typical_lines(outline, inside, MOST_QUOTED)
-    return _quoting(typical, "Among other things: " if len(inside) > MOST_QUOTED else "")
+    if len(inside) >= MOST_QUOTED:
+        return typical_lines(outline, inside, MOST_QUOTED), False
+    # The part is short beside the whole, so take whatever is held of it.
+    held = sorted({*opening, *outline.typical.values(), *outline.latest})
+    lines = [line for line in held if line.end > start and line.start < end]
+    return lines[:EDGE_LINES], len(held) == outline.sentences and len(lines) <= EDGE_LINES
 
 
 def subject(asked: Asked) -> Plan:
@@ -83,7 +93,8 @@ def mentions(asked: Asked) -> Plan:
     question, passages = asked.question, asked.passages()
     is_yes_or_no = question.kind == Kind.IS_SAID
     if not question.topic:  # "Does she say anything?"
-        return _quoting(sorted(x.line for x in passages)[:1], "Yes. " if passages else "No. ")
+        lines, _ = _said_then(asked)
+        return _quoting(lines[:1], "Yes. " if lines else "No. ")
     found = sorted(mentioning(asked), key=lambda passage: passage.line)
     if not found:
         no = "No, " if is_yes_or_no else ""
@@ -91,9 +102,9 @@ def mentions(asked: Asked) -> Plan:
         near = [x for x in passages[:1] if x.score >= NEAR_MISS and not question.is_brief]
         nearest = [f"The nearest is {_at(x.line)}" for x in near]
         return Plan(evidence_heard(near), text=" ".join([text, *nearest]))
-    is_complete = len(found) < PASSAGES
+    is_complete = sum(x.score >= MENTIONED for x in asked.row.heard.passages) < PASSAGES
     if question.ordinal is not None and question.ordinal < len(found):
-        found = [found[question.ordinal]]
+        found, is_complete = [found[question.ordinal]], True
     best = max(found, key=lambda passage: passage.score).line
     times = f"at {listed([time_text(1000 * x.line.start) for x in found])}"
     where = _at(best) if len(found) == 1 else f"{times}. {capitalised(_at(best))}"
@@ -110,8 +121,8 @@ def mentioning(asked: Asked) -> list[Passage]:
     """Return the passages with the topic's own words or, if there are none, with its meaning."""
     if not (passages := asked.passages()):
         return []
-    stems = asked.row.heard.queries[0].stems
-    if literal := [x for x in passages if share_in(stems, x.line.text) == 1]:
+    words = asked.row.heard.queries[0].words
+    if literal := [x for x in passages if share_in(words, x.line.text) == 1]:
         return literal
     least = SURELY_MENTIONED if asked.question.kind == Kind.IS_SAID else MENTIONED
     return [x for x in passages if x.score >= max(least, passages[0].score - SEVERAL)]

@@ -48,6 +48,13 @@ class Row(NamedTuple):
     outline: Outline | None = None  # Of the speech. None until some sound has been listened to.
     heard: Heard = Heard()
 
+    @property
+    def first_ms(self) -> int:
+        """The time of the first frame or, without pictures, at which the listening began."""
+        if self.timeline:
+            return self.timeline[0].start
+        return round(1000 * self.outline.span[0]) if self.outline else 0
+
 
 @dataclass(frozen=True)
 class HierarQChatState:

@@ -89,7 +89,9 @@ PHRASES = {
     "|[<do>|<be>|has|have|will] <anyone> [first|last] <mention> A"
     "|[do we see|<be>|<do>|has|have] [<the_word>] A [get*|got|been] <mentioned>",
     "a_is_spoken": "<a_is_said>|[<do>] <speaker> [first|last] (<say>|explain*|announce*) A",
-    "writing": "slides?|signs?|text|captions?|screen|board|page|poster|label|title|chart|picture",
+    "writing": "slides?|signs?|text|captions?|screen|board|page|poster|label|title|chart|picture"
+    "|document|letter|menu|headline|article|note|notice|banner|email|message|list|table|diagram"
+    "|whiteboard|blackboard|form|receipt|ticket|book|paper|website|subtitles?",
     "made": "built|made|born|written|founded|invented|filmed|recorded|taken|shot|published|created",
     "summary": "summary|overview|recap|rundown|synopsis|outline|timeline|tl;?dr",
     "events": "<video>|<gathering>|it|this|everything|[the] events"
@@ -200,7 +202,11 @@ WORDINGS = [
 ]  # fmt: skip
 
 # A question with these words asks for what is seen, whatever is said about the same thing.
-ASKS_TO_SEE = "appear*|shown?|shows|seen?|visible|displayed|pictured|<in_view>|written|<writing>"
+ASKS_TO_SEE = (
+    "appear*|shown?|shows|seen?|visible|displayed|pictured|<in_view>|written"
+    "|slides?|signs?|text|captions?|screen|chart|picture"
+)
+IN_WRITING = "(<mentioned>|<say>) (on|in) <the> [*] <writing> $"
 SOMEONE_SAYS = "<speaker> (<say>|<mention>)"
 ASKS_TO_HEAR = "mention*|discuss*|(talk*|speak*) about|according to"  # Unless it asks to see.
 NO_TOPIC = "<speaker>|topics?|things?|subjects?|questions?|ask*|transcript|give|write|make"

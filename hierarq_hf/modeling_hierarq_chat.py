@@ -206,7 +206,7 @@ class HierarQChatModel(PushesSubfolders, PreTrainedModel, GenerationMixin):
         self, sources: Sequence[SpeechSource], state: HierarQChatState, shift_ms: Tensor | None
     ) -> HierarQChatState:
         """Return the state after each video's speech, which moves as far as its frames did."""
-        if not sources:
+        if not any(sources):
             return state
         _check_count(len(sources), len(state.rows))
         ears = Ears.of(self)

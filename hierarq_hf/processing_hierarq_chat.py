@@ -122,7 +122,8 @@ class HierarQChatProcessor(VideoProcessorMixin):
             data |= self._text_inputs(prompts, questions, text_target, has_video=bool(clips))
         if clips:
             data["video_sources"] = [_checked(x, listens=speech is not False) for x in clips]
-        if any(sources := _speech_sources(clips, speech)):
+        # Also if there is nothing to hear, since a pipeline batches only inputs with the same keys.
+        if sources := _speech_sources(clips, speech):
             data["speech_sources"] = sources
         return BatchFeature(data)
 

@@ -5,6 +5,8 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from safetensors import SafetensorError
+
 # After a sentence's end, unless that is the stop of a title or an initial.
 BETWEEN_SENTENCES = re.compile(
     r"(?<=[.!?…؟।])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St)\.)(?<!\bMrs\.)\s+(?![a-z])|(?<=[。！？])"
@@ -12,6 +14,7 @@ BETWEEN_SENTENCES = re.compile(
 SENTENCE_END = re.compile(r"[.!?…؟।。！？]['\"”’»)]*$")
 MOST_LETTERS = 200  # Automatic captions have no stops, so their length parts them.
 PAUSE = 1.5  # Seconds. A longer one ends a sentence too.
+LOADING_FAULTS = OSError, ValueError, RuntimeError, SafetensorError
 
 
 class Line(NamedTuple):

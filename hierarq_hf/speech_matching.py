@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from os.path import commonprefix
 from typing import Any, NamedTuple
 
 import torch
@@ -10,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 from transformers import AutoModel, PreTrainedTokenizerFast
 
-from .speech_lines import SpeechError
+from .speech_lines import LOADING_FAULTS, SpeechError
 
 MATCHER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MOST_TOKENS = 128
@@ -33,16 +34,25 @@ EMPTY_WORDS = frozenset(
 )
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, Japanese and Chinese.
 WORD = re.compile(rf"[{UNSPACED}]+|[^\W{UNSPACED}]+")
-ENDING = re.compile(r"(?<=\w{3})(?:ies|ied|ing|ed|es|e|y|(?<!s)s)$")
+# English endings, and what the word may be without them.
+ENDINGS = [
+    (r"(\w{2,})ie[sd]", r"\1y"),  # policies
+    (r"(\w+(?:[sxzo]|ch|sh))es", r"\1"),  # taxes
+    (r"(?!news)(\w{2,}[^s])s", r"\1"),  # budgets
+    (r"(\w{3,})(?:ing|ed)", r"\1"),  # walked
+    (r"(\w{2,})(?:ing|ed)", r"\1e"),  # driving
+    (r"(\w+(\w))\2(?:ing|ed)", r"\1"),  # planned
+]
+ARTICLES = {"a", "an", "the", "any"}
 
 
 class Query(NamedTuple):
     vector: Tensor  # (width,), of length 1
-    stems: frozenset[str]
+    words: frozenset[str]  # From `key_words`
 
     def scores(self, texts: Sequence[str], cosines: Tensor) -> Tensor:
         """Return each line's score, from its text and its cosine with `vector`."""
-        shares = torch.tensor([share_in(self.stems, text) for text in texts])
+        shares = torch.tensor([share_in(self.words, text) for text in texts])
         scores = cosines + WORDS_WEIGHT * shares
         return scores.where(shares < 1, scores.clamp(min=MENTIONED))
 
@@ -52,20 +62,36 @@ def belief_in(score: float) -> float:
     return torch.tensor(SHARPNESS * (score - MENTIONED)).sigmoid().item()
 
 
-def stems_of(text: str) -> frozenset[str]:
-    """Return the words that carry a text's meaning, without their English endings."""
-    words = WORD.findall(text.casefold())
-    return frozenset(ENDING.sub("", word) for word in words if word not in EMPTY_WORDS)
+def key_words(text: str) -> frozenset[str]:
+    """Return the words that carry a text's meaning. In a mere name, such as "the US", all do."""
+    words = set(WORD.findall(text.casefold())) - ARTICLES
+    return frozenset(words if len(words) == 1 else words - EMPTY_WORDS)
 
 
-def share_in(stems: frozenset[str], text: str) -> float:
-    """Return the share of `stems` that a text has. Where words have no spaces, any place counts."""
+def share_in(words: frozenset[str], text: str) -> float:
+    """Return the share of `words` that a text has, in any form."""
     folded = text.casefold()
-    inside = {stem for stem in stems if stem in folded}  # Mostly none, which is quick to see.
-    if not inside:
+    if not (likely := [word for word in words if root_of(word) in folded]):  # Quick to see.
         return 0.0
-    unspaced = {stem for stem in inside if re.match(f"[{UNSPACED}]", stem)}
-    return len(unspaced | (inside & stems_of(text))) / len(stems)
+    said = {form for word in WORD.findall(folded) for form in forms_of(word)}
+    # Where words have no spaces between them, any place counts.
+    found = [
+        x for x in likely if forms_of(x) & said or (re.match(f"[{UNSPACED}]", x) and x in folded)
+    ]
+    return len(found) / len(words)
+
+
+@lru_cache(2**16)
+def forms_of(word: str) -> frozenset[str]:
+    """Return a word, and what it may be without its ending. "Plane" is no form of "plan"."""
+    matches = ((re.fullmatch(ending, word), plain) for ending, plain in ENDINGS)
+    return frozenset([word, *(match.expand(plain) for match, plain in matches if match)])
+
+
+@lru_cache(2**10)
+def root_of(word: str) -> str:
+    """Return letters that every form of a word begins with."""
+    return commonprefix(list(forms_of(word))).removesuffix("e").removesuffix("y")
 
 
 @torch.no_grad()
@@ -86,5 +112,5 @@ def load_matcher(name: str) -> tuple[Any, Any]:
         tokenizer = PreTrainedTokenizerFast.from_pretrained(name)
         options = {"dtype": torch.float32, "trust_remote_code": False}
         return AutoModel.from_pretrained(name, **options), tokenizer
-    except (OSError, ValueError) as error:
+    except LOADING_FAULTS as error:
         raise SpeechError(f"{name} can't be loaded: {str(error).splitlines()[0]}") from error

@@ -6,7 +6,7 @@ import os
 import re
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import filterfalse, pairwise
@@ -18,6 +18,7 @@ import av
 from .speech_lines import Line
 from .speech_tracks import declared_seconds, player_origin
 from .video_errors import VideoError
+from .video_folders import VIDEO_SUFFIXES
 from .video_opening import open_tracks
 
 # After the video's name: a language and "for the hard of hearing", if any, and the format.
@@ -46,7 +47,9 @@ def subtitle_files(video: str | os.PathLike) -> list[Path]:
     except OSError:
         return []
     near = by_name.get(video.name.partition(".")[0].lower(), [])
-    names = [name for name in near if is_named_after(name, video)]
+    # talk.de.srt is not for talk.mp4 if there is a talk.de.mp4.
+    others = {Path(x).stem for x in near if not SUFFIX.search(x)} - {video.stem}
+    names = [x for x in near if is_named_after(x, video) and Path(x).stem not in others]
     return [video.parent / name for name in sorted(names, key=lambda name: (len(name), name))]
 
 
@@ -61,10 +64,11 @@ def is_named_after(name: str, video: Path) -> bool:
 
 @lru_cache(16)
 def _listed(folder: Path, version: float) -> dict[str, list[str]]:
-    """Return the names of a folder's subtitle files, by what comes before their first dot."""
+    """Return the names of a folder's videos and subtitles, by what comes before their first dot."""
     by_name = defaultdict(list)
-    for name in filter(SUFFIX.search, os.listdir(folder)):
-        by_name[name.partition(".")[0].lower()].append(name)
+    for name in os.listdir(folder):
+        if SUFFIX.search(name) or os.path.splitext(name)[1].lower() in VIDEO_SUFFIXES:
+            by_name[name.partition(".")[0].lower()].append(name)
     return by_name
 
 
@@ -124,6 +128,21 @@ def files_with_speech(video: str | os.PathLike) -> list[Path]:
         return False
 
     return [file for file in files if not is_chapters(file)]
+
+
+def would_pass_for_speech(file: Path, chapters: Sequence[Sequence[Any]], video: Path) -> bool:
+    """Whether chapters, if they were written to an SRT file, would be read as `video`'s speech."""
+    if file.suffix.lower() != ".srt" or not is_beside(file, video):
+        return False
+    with open_tracks(video) as container:
+        seconds = declared_seconds(container)
+    return not _looks_like_chapters(file, [Line(*chapter) for chapter in chapters], seconds)
+
+
+def is_beside(file: Path, video: Path) -> bool:
+    """Whether a file, which need not exist yet, lies and is named as subtitles of `video`."""
+    is_near = file.absolute().parent.resolve() == video.absolute().parent.resolve()
+    return is_near and video.is_file() and is_named_after(file.name, video)
 
 
 def _names_chapters(file: Path) -> bool:

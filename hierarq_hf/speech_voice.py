@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from .speech_lines import SpeechError
 from .speech_sound import RATE
 
 WINDOW = 30 * RATE  # What Whisper hears at once.
@@ -90,6 +91,9 @@ def _detector() -> tuple[Any, Any]:
     threads = torch.get_num_threads()
     try:
         import silero_vad
+
+        return silero_vad, silero_vad.load_silero_vad(sequence=True)
+    except ImportError as error:
+        raise SpeechError("Listening needs: pip install silero-vad onnxruntime") from error
     finally:
         torch.set_num_threads(threads)  # Importing it leaves PyTorch with one.
-    return silero_vad, silero_vad.load_silero_vad(sequence=True)

@@ -10,7 +10,7 @@ import torch
 from transformers import WhisperForConditionalGeneration, WhisperProcessor
 from transformers.models.whisper.tokenization_whisper import LANGUAGES
 
-from .speech_lines import Line, SpeechError
+from .speech_lines import LOADING_FAULTS, Line, SpeechError
 from .speech_sound import RATE
 from .speech_voice import Window
 
@@ -108,7 +108,7 @@ def load_whisper(name: str, dtype: torch.dtype, device: torch.device) -> Whisper
     try:
         model = WhisperForConditionalGeneration.from_pretrained(name, dtype=dtype)
         return Whisper(model.to(device), WhisperProcessor.from_pretrained(name))
-    except (OSError, ValueError) as error:
+    except LOADING_FAULTS as error:
         raise SpeechError(f"{name} can't be loaded: {str(error).splitlines()[0]}") from error
 
 

@@ -10,13 +10,13 @@ import torch
 import transformers as tf
 
 from hierarq_hf import Line, chat_ears, speech, speech_voice
-from hierarq_hf.speech_matching import stems_of
+from hierarq_hf.speech_matching import forms_of, key_words
 from hierarq_hf.speech_sound import RATE
 
 from .clips import write_clip
 from .tiny import randomise
 
-SAME_MEANING = {"perro": "dog", "pupp": "dog", "cost": "pric"}  # Of stems.
+SAME_MEANING = {"perro": "dog", "puppy": "dog"}
 
 
 def babble(seconds, seed=0):
@@ -122,7 +122,8 @@ def script_matcher(monkeypatch):
     def embed(texts, name):
         vectors = torch.zeros(len(texts), 1024)
         for vector, text in zip(vectors, texts, strict=True):
-            for stem in stems_of(text) or [text]:
+            for word in key_words(text) or [text]:
+                stem = min(forms_of(word), key=len)
                 vector[zlib.crc32(SAME_MEANING.get(stem, stem).encode()) % 1024] = 1
         return torch.nn.functional.normalize(vectors).half()
 

@@ -5,6 +5,7 @@ import re
 
 import pytest
 import torch
+from transformers import pipeline
 
 from hierarq_hf import Line, LiveStream, answer_questions, chat_ears, find_chapters, find_moments
 from hierarq_hf.chat_heard import EDGE_LINES, PASSAGES
@@ -111,6 +112,8 @@ def test_a_wording_about_speech(question, kind, topic):
         "What does the sign say?",
         "Does the slide mention a date?",
         "What is mentioned on the slide?",
+        "Does the menu mention soup?",
+        "When is the budget mentioned on the slide?",
         "Is the man talking?",
         "When does the man cover the pot?",
         "Who is speaking to the crowd?",
@@ -183,9 +186,29 @@ def test_the_memory_is_bounded_and_the_same_however_speech_is_cut_up(parts, monk
         rows.append(model.step(processor(speech=SAID + filler), state).rows[0])
     assert rows[0].heard[1:] == rows[1].heard[1:] == rows[2].heard[1:]
     heard, outline = rows[0].heard, rows[0].outline
-    assert (len(heard.passages), len(heard.opening)) == (PASSAGES, EDGE_LINES)
+    assert (len(heard.passages), len(heard.opening)) == (PASSAGES + 5, EDGE_LINES + 1)
     assert (len(outline.typical), len(outline.latest)) == (24, EDGE_LINES)
-    assert ask(parts, "How often is the budget mentioned?", filler).text.startswith("At least 32")
+    assert ask(parts, "How often is the budget mentioned?", filler).text.startswith("At least 37")
+
+
+@pytest.mark.parametrize(
+    ("question", "beginning"),
+    [
+        ("When is the item last mentioned?", "At 1:18: "),
+        ("Is the item mentioned in the last 10 seconds?", "Yes, at 1:14"),
+        ("Does she say anything in the second half?", "Yes. At 0:"),
+        ("What is said between 0:10 and 1:00?", "Among other things: At 0:1"),
+        ("What is said at 2:00?", "I have seen the video only from 0:00 to 1:20."),
+    ],
+)
+def test_a_part_of_a_talk_that_is_longer_than_the_memory(parts, question, beginning):
+    said = [Line(x, x + 0.9, f"Item {x}.") for x in range(79)]
+    assert ask(parts, question, said).text.startswith(beginning)
+
+
+def test_a_person_may_be_the_topic(parts, prompts):
+    ask(parts, "What does she say about the manager?", [*SAID, Line(75, 77, "The manager left.")])
+    assert "The manager left." in prompts[0][0] and "Welcome" not in prompts[0][0]
 
 
 def test_where_nothing_was_heard_it_says_so(parts, checkpoints):
@@ -262,6 +285,17 @@ def test_a_batch_of_a_talk_a_silent_clip_and_only_sound(parts, talk, clip, tmp_p
     ]
     with pytest.raises(ValueError, match="has no video in it"):
         answers(parts, sound, speech=False)
+
+
+def test_a_pipeline_batches_videos_with_and_without_sound(parts, talk, clip):
+    pipe = pipeline("image-text-to-text", model=parts[0], processor=parts[1])
+    words = {"type": "text", "text": "Is the budget mentioned?"}
+    chats = [
+        [{"role": "user", "content": [{"type": "video", "path": str(x)}, words]}]
+        for x in (talk, clip)
+    ]
+    heard, unheard = map(str, pipe(text=chats, batch_size=2, return_full_text=False))
+    assert "Mind the budget" in heard and "hear this video" in unheard
 
 
 def test_a_second_videos_speech_moves_with_its_frames(parts, talk):

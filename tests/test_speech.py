@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import av
 import numpy as np
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 from hierarq_hf import Chapter, Line, SpeechError, read_speech, speech_whisper
 from hierarq_hf.asking.cue_files import as_srt, as_webvtt
 from hierarq_hf.speech_lines import MOST_LETTERS, sentences
-from hierarq_hf.speech_matching import embed, share_in, stems_of
+from hierarq_hf.speech_matching import embed, key_words, share_in
 from hierarq_hf.speech_sound import RATE
 from hierarq_hf.speech_voice import WINDOW, Window, voiced_windows
 
@@ -198,6 +199,19 @@ def test_other_files_are_not_its_subtitles(silent, name):
     assert list(read_speech(silent)) == []
 
 
+def test_another_videos_subtitles_are_not_taken(silent):
+    silent.with_name("talk.v2.qa.srt").write_text(srt(*CUES))
+    silent.with_name("talk.v2.qa.mp4").touch()
+    assert list(read_speech(silent)) == []
+
+
+def test_a_damaged_whisper_is_named(tmp_path):
+    weights = Path(write_whisper(tmp_path / "whisper"), "model.safetensors")
+    weights.write_bytes(weights.read_bytes()[:999])
+    with pytest.raises(SpeechError, match="can't be loaded"):
+        speech_whisper.load_whisper(str(weights.parent), None, "cpu")
+
+
 def test_rolling_captions_say_each_row_once(silent):
     cues = (
         (0, 2, "we meet"),
@@ -280,11 +294,16 @@ def test_sentences_lose_no_letter_and_are_bounded(texts):
         ("driving", "You must not drive.", 1),
         ("the red car", "The red team has a card.", 0.5),
         ("预算", "我们的预算很少。", 1),
+        ("the policy", "The police came.", 0),
+        ("policies planned", "We plan a policy.", 1),
+        ("a plane", "We plan the news.", 0),
+        ("drive", "Driving is fine.", 1),
+        ("the US", "It is sold in the US.", 1),
         ("what is it", "What is it?", 0),
     ],
 )
 def test_shared_words(query, text, share):
-    assert share_in(stems_of(query), text) == share
+    assert share_in(key_words(query), text) == share
 
 
 def test_a_sentences_vector_does_not_depend_on_its_company(root):

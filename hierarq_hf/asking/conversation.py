@@ -8,6 +8,7 @@ import torch
 
 from ..chat_chapters import Chapter
 from ..chat_follow_ups import Turn, thread_of
+from ..speech_subtitles import subtitle_files
 from ..storage.cache import FeatureCache
 from ..storage.fingerprints import of_status
 from ..video import Clip, Sampling
@@ -129,7 +130,8 @@ class RecentConversations:
 
     def about(self, video: Path) -> Conversation:
         """Return a conversation in which nothing is said yet, but the video may be read."""
-        name = of_status(video)  # A file that has changed is read anew.
+        # A file that has changed is read anew, and so is one whose subtitles have.
+        name = "".join(map(of_status, [video, *filter(Path.is_file, subtitle_files(video))]))
         clip = Clip(video, Sampling(self.cache.processor.fps))
         conversation = self._by_file.pop(name, None) or Conversation(self.cache, clip)
         conversation.go_on_from([])

@@ -8,7 +8,7 @@ from ..chat_ears import Ears
 from ..speech import sound_seconds
 from ..storage.cache import FeatureCache
 from ..storage.transcripts import Transcripts
-from ..video import Clip, check_video
+from ..video import Clip, VideoError, check_video
 
 
 def listens(processor: Any) -> bool:
@@ -32,11 +32,13 @@ def transcripts_in(cache: FeatureCache) -> Transcripts:
 def seen_and_heard(cache: FeatureCache, clip: Clip) -> Iterator[dict[str, Any]]:
     """Yield the clip as inputs of `step`, from the cache if it has them."""
     listening = listens(cache.processor)
-    if not (listening and sound_seconds(clip.path) is not None):
+    if has_read := not (listening and sound_seconds(clip.path) is not None):
         yield from cache.chunks(clip)
-    if listening:
-        for spoken in transcripts_in(cache).spoken(clip):
-            yield {"speech_sources": [spoken]}
+    for spoken in transcripts_in(cache).spoken(clip) if listening else ():
+        has_read = True
+        yield {"speech_sources": [spoken]}
+    if not has_read:  # The cause has been logged.
+        raise VideoError(f"{clip.path} has no video in it, and its sound could not be heard.")
 
 
 def progress_of(chunk: dict[str, Any]) -> tuple[str, float]:

@@ -10,7 +10,7 @@ from tqdm.auto import tqdm
 
 from ..chat_ears import Spoken
 from ..speech_lines import Line
-from ..speech_matching import MENTIONED, WORDS_WEIGHT
+from ..speech_matching import MENTIONED, WORDS_WEIGHT, root_of
 from ..storage.mapped_rows import MappedRows
 from ..storage.transcripts import Transcripts
 from ..video import Clip
@@ -51,7 +51,7 @@ class SpeechTable:
         cosines = self.vectors.times(query.vector)
         # Comparing words is slow, so it is done only for lines that they could lift far enough.
         may_pass = cosines >= MENTIONED - WORDS_WEIGHT
-        rarest = max(query.stems, key=len, default=None)
+        rarest = max(map(root_of, query.words), key=len, default=None)
         may_pass |= torch.tensor([rarest is not None and rarest in x for x in self._folded])
         rows = may_pass.nonzero().flatten().tolist()
         scores = query.scores([self.lines[row].text for row in rows], cosines[rows]).tolist()

@@ -7,6 +7,7 @@ from ..asking.chapters import chapters_in_chunks, check_writes_titles
 from ..asking.cue_files import CHAPTER_FORMATS as FORMATS
 from ..asking.display import one_line
 from ..evidence import clock
+from ..speech_subtitles import would_pass_for_speech
 from ..storage.files import staged
 from .common import Footage
 from .results import json_line
@@ -34,6 +35,11 @@ def run(args: argparse.Namespace) -> None:
                 line = f"{clock(int(chapter.start))} {chapter.title}"
                 print(one_line(f"{video}: {line}" if footage.is_folder else line))
         if args.output:
+            if would_pass_for_speech(args.output, chapters, video):
+                raise ValueError(
+                    f"{args.output} would be taken for what is said in {video}. Write a .vtt, or "
+                    f"name it {video.stem}.chapters.srt."
+                )
             with staged(args.output) as draft:
                 draft.write_bytes(FORMATS[args.output.suffix.lower()](chapters).encode())
 

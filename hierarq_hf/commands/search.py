@@ -20,9 +20,8 @@ def run(args: argparse.Namespace) -> None:
     if (glancer := load_glancer(args, args.device)) is None:
         raise ValueError(f"{args.model} has no glances to search by. Use a chat model, or `find`.")
     fps = args.fps or saved_fps(args.model)
-    archive = Archive(
-        glancer, videos, fps, cache_gb=args.cache_gb, report=say, speech=args.speech is not False
-    )
+    listens = bool(args.queries) and args.speech is not False
+    archive = Archive(glancer, videos, fps, cache_gb=args.cache_gb, report=say, speech=listens)
     queries, results = [*args.queries, *args.like], {}
     for query in queries:
         matches = results[str(query)] = archive.search(query, args.top)

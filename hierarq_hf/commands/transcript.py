@@ -11,7 +11,7 @@ from ..chat_ears import Ears
 from ..data.tables import parse_seconds
 from ..speech import may_have_speech
 from ..speech_lines import Line
-from ..speech_subtitles import files_with_speech, is_named_after
+from ..speech_subtitles import files_with_speech, is_beside
 from ..storage.database import Database
 from ..storage.files import cache_folder, staged
 from ..storage.outputs import check_outputs
@@ -58,8 +58,7 @@ def _check_output(args: argparse.Namespace, video: Path) -> None:
         raise ValueError(f"Can't write {output}. End its name in {', '.join(FORMATS)}.")
     subtitles = files_with_speech(video) if dict(args.set).get("subtitles", True) else []
     check_outputs([output], [video, *subtitles, *model_folders(args.model)])
-    is_beside = output.resolve().parent == video.absolute().parent.resolve()
-    if (args.start or args.end) and is_beside and is_named_after(output.name, video):
+    if (args.start or args.end) and is_beside(output, video):
         raise ValueError(
             f"{output} would be taken for all that is said in {video}. Choose another name."
         )

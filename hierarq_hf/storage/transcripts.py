@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -56,7 +56,7 @@ class Transcripts:
         with deaf_on_faults():
             parts = []
             if may_have_speech(clip.path):
-                for part in self.ears.spoken(self.lines(clip), str(clip.path)):
+                for part in self.ears.spoken(self.lines(clip), clip):
                     parts.append(part)
                     yield part
             if key == self._sentences_key(clip):
@@ -109,4 +109,4 @@ def _unpacked(data: bytes, clip: Clip) -> list[Spoken]:
         return []
     tensors = load(data)
     lines = tuple(Line(*fields) for fields in json.loads(tensors["lines"].numpy().tobytes()))
-    return [Spoken(lines, tensors["vectors"], str(clip.path))]
+    return [replace(Spoken.of(clip), lines=lines, vectors=tensors["vectors"])]

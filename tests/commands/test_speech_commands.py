@@ -79,6 +79,8 @@ def test_no_output_replaces_subtitles_or_passes_for_them(hierarq, talk):
     beside = talk.with_suffix(".vtt")
     for _ in range(2):  # Chapters may be written over, and are not taken for speech.
         assert hierarq("chapters", talk, "--output", beside)[0] == 0
+    part = hierarq("chapters", talk, "--end", 6, "--output", talk.with_suffix(".srt"))
+    assert "would be taken for" in part[2]
     assert "Mind the budget" in hierarq("transcript", talk)[1]
     assert "would be taken for" in hierarq("transcript", talk, "--end", 5, "--output", beside)[2]
     assert hierarq("transcript", talk, "--output", beside)[0] == 0
@@ -114,6 +116,8 @@ def test_a_file_with_only_sound(hierarq, tmp_path, monkeypatch):
         status, out, _ = hierarq(*command)
         assert status == 0 and "Mind the budget." in out, command
     assert hierarq("chapters", sound)[1].startswith("0:00 ")
+    late = hierarq("ask", sound, "What is said at 0:03?", "--start", 6)
+    assert late[1] == "I have listened only from 0:06.\n"
     assert "over before" in hierarq("ask", sound, WHEN, "--start", 50)[2]
 
 
