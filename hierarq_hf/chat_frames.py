@@ -12,7 +12,7 @@ from PIL import Image
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from .chat_pictures import HeldFrames, Picture, VideoSource
+from .chat_pictures import Picture, VideoSource, is_held
 from .configuration_hierarq_chat import HierarQChatConfig
 from .video import Clip, Frame
 
@@ -36,7 +36,7 @@ def ready_frames(source: VideoSource, config: HierarQChatConfig) -> Generator[Re
     memory come in any pieces, and the result must not depend on those.
     """
     side = config.glance_size or config.glance_config.vision_config.image_size
-    if isinstance(source, HeldFrames):
+    if is_held(source):
         return (Ready(x.time, Picture(x.image), shrunk(x, side)) for x in source.held)
     return _read_ahead(_of_file(source, side, config.glance_reuse), config.chunk_frames)
 

@@ -12,9 +12,9 @@ from torch.nn.functional import normalize
 from torch.nn.utils.rnn import pad_sequence
 
 from .chat_frames import Ready, ready_frames, shrunk
-from .chat_pictures import HeldFrames, Picture, VideoSource
+from .chat_pictures import Picture, VideoSource, is_held
 from .configuration_hierarq_chat import HierarQChatConfig
-from .video import Clip, Frame
+from .video import Frame
 from .video_sampling import milliseconds
 
 # Glances that are stepped through together. Fewer cost more calls, and more a larger merge.
@@ -92,7 +92,7 @@ def glance_through(
     """Yield the next `chunk_frames` of each video as inputs of `step`, until all are over."""
     size, nothing = config.chunk_frames, torch.zeros(0, glancer.config.vision_config.hidden_size)
     # Rows that name one file read it once, and share their pictures and so the VLM's encodings.
-    names = [x if isinstance(x, Clip) else id(x) for x in sources]
+    names = [id(x) if is_held(x) else x for x in sources]
     distinct = dict(zip(names, sources, strict=True))
     with ExitStack() as stack:  # An error must not leave a file open, or its thread running.
         videos = [stack.enter_context(closing(ready_frames(x, config))) for x in distinct.values()]
@@ -152,7 +152,7 @@ def with_pictures(inputs: Mapping[str, Any]) -> dict[str, Any]:
         )
     pictures = [
         [Picture(frame.image) for frame in source.held]
-        if isinstance(source, HeldFrames)
+        if is_held(source)
         else [Picture(clip=source, seconds=time / 1000) for time in row]
         for source, row in zip(sources, times.tolist(), strict=True)
     ]

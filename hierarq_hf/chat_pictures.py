@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -14,6 +14,9 @@ from PIL import Image, ImageOps
 from .video import Clip, Frame
 
 MOST_FETCHED = 48  # Pictures.
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeIs
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,11 @@ class HeldFrames:
 
 
 VideoSource = Clip | HeldFrames
+
+
+def is_held(source: VideoSource) -> "TypeIs[HeldFrames]":
+    """Not by its class: loaded as Hub code from a folder, the processor has classes of its own."""
+    return hasattr(source, "held")
 
 
 @dataclass(eq=False)

@@ -185,5 +185,10 @@ def test_a_chat_model_goes_to_the_hub_and_answers_without_this_package(run, hub,
         for part in check("user/chat", "chat.pt", trust_remote_code=True):
             part.save_pretrained("chat-copy")
         check("chat-copy", "chat.pt", tf.AutoModelForImageTextToText, trust_remote_code=True)
+        kinds = tf.AutoModel, tf.AutoProcessor
+        model, processor = (x.from_pretrained("chat-copy", trust_remote_code=True) for x in kinds)
+        frames = torch.zeros(2, 16, 16, 3, dtype=torch.uint8).numpy()
+        ids = model.generate(**processor(videos=frames, text="What is said?", speech=[]))
+        assert "I hear no speech" in processor.decode(ids[0])
     """
     run(NOT_INSTALLED + textwrap.dedent(pull), home="stranger")
