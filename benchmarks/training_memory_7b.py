@@ -5,6 +5,7 @@ alive are counted. A GPU's own context, its kernels' scratch space and fragmenta
 """
 
 import weakref
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -71,6 +72,8 @@ def main() -> None:
             with torch.autocast("cpu", torch.bfloat16):
                 features = model.get_frame_features(pixels)
                 state = model.step({"frame_features": features}, model.start(prompt))
+                # The model checks its clock, and only a constant has a value here.
+                state = replace(state, time_ms=torch.tensor([0]))
                 video = model.language_projection(model._read(state)[0][0].values[:, 0])
                 text = video.new_zeros(rows, PROMPT_TOKENS + ANSWER_TOKENS, video.shape[2])
                 logits = model.language_model(
