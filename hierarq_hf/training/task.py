@@ -22,6 +22,7 @@ from .identity import FIRST_BY_CONTENT, Identity, as_begun, identify, version_be
 from .synthetic import write_order_clips
 
 EXAMPLES_TO_SEE = 480  # By default; at most 10 epochs, and at least one.
+FIRST_TO_READ_OPTIONS = 4  # A version of the state.
 logger = logging.getLogger(__name__)
 
 
@@ -47,6 +48,8 @@ def load_task(args: argparse.Namespace) -> Task:
     processor = load_processor(args.model, recipe.fps)
     if processor.answers_in_sentences:
         processor.speech = False  # Training does not listen, so neither does its checkpoint.
+    elif version < FIRST_TO_READ_OPTIONS:  # The run has been learning from whole prompts.
+        processor.read_options = False
 
     train, evaluation = _load_both(sources, videos, recipe, processor)
 

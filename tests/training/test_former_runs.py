@@ -66,6 +66,12 @@ def stop_after_a_step(command, monkeypatch, **changes):
         assert run(command) == 130
 
 
+def test_it_goes_on_with_whole_prompts(command, monkeypatch):
+    assert training.load_task(training.parse_arguments(command)).processor.read_options
+    monkeypatch.setattr("hierarq_hf.training.task.version_begun", lambda _: 3)
+    assert not training.load_task(training.parse_arguments(command)).processor.read_options
+
+
 def test_it_resumes_though_the_headers_are_wrong(command, tmp_path, monkeypatch):
     stop_after_a_step(
         command, monkeypatch, version=2, first_version=2, identity=former_identity(command)
