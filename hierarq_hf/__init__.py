@@ -35,7 +35,7 @@ from .speech_lines import Line, SpeechError
 from .video import Frame, read_frames
 from .video_errors import VideoError
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "Alert",
     "Answer",
