@@ -31,6 +31,7 @@ EDGE = 0.5  # Even with a single scene, a frame that fails by less than this is 
 # Neighbours are one run, and need one look, if their glances and their scores are this close.
 LIKE_DISTANCE, LIKE_SCORE = 0.3, 1.0
 MOST_MISSES, MOST_LOOKS = 3, 24  # Looking ends after so many noes in a row, or so many looks.
+FLASH_SECONDS, MOST_FLASHES = 2, 6  # Moments this brief, and so many, may get a second glance.
 FLICKER_MS = 2000  # A shorter gap does not end a sighting.
 MIXED = 6.0  # Logits. A run whose frames differ by more may hide a gap.
 READ_TOKENS = 96
@@ -91,22 +92,43 @@ class Search:
         self.doubt = EDGE + _for_look_alikes(scenes)
         runs = merged_while(timeline, _are_alike)
         self.runs = sorted(zip(runs, ends(runs, end_ms), strict=True), key=lambda x: -x[0].peak)
+        self.flashes = _flashes(timeline, end_ms)
         looker.expect([pictures[run.frame_ms] for run, _ in self.runs])
 
     def margin(self, run: Segment) -> float:
-        picture, score = self.pictures[run.frame_ms], run.peak
+        picture = self.pictures[run.frame_ms]
+        return margin_of(self.looker, self.subject, picture, self._score(run), self.scenes)
+
+    def _score(self, run: Segment) -> float:
         # Small glances only choose the runs. The test's constants hold for full ones, in which a
         # small thing scores higher, and one more glance is little beside the look.
-        if self.looker.config.glance_size:
-            score = float(logits(self.looker.full_glance(picture)[None], self.text))
-        return margin_of(self.looker, self.subject, picture, score, self.scenes)
+        if not self.looker.config.glance_size:
+            return run.peak
+        glance = self.looker.full_glance(self.pictures[run.frame_ms])
+        return float(logits(glance[None], self.text))
 
     def first_seen(self, least: float = 0.0) -> Sighting | None:
         """Return the best run that passes by `least`. However long the video, few are looked at."""
         for run, end in self.runs[:MOST_MISSES]:
             if (margin := self.margin(run)) >= least:
                 return Sighting(run.start, end, margin, run.frame_ms)
-        return None
+        return self._overlooked(least)
+
+    def _overlooked(self, least: float) -> Sighting | None:
+        """A small glance may show that something came for a moment, but not what it was.
+
+        So before a thing is denied, the moments that stand out most get a full glance.
+        """
+        if not (self.looker.config.glance_size and self.flashes):
+            return None
+        self.looker.expect([self.pictures[x.frame_ms] for x, _ in self.flashes])
+        flash, end = max(self.flashes, key=lambda x: self._score(x[0]))
+        if self._score(flash) <= max(self._score(run) for run, _ in self.runs[:MOST_MISSES]):
+            return None
+        if (margin := self.margin(flash)) < least:
+            return None
+        self.runs.insert(0, (flash, end))
+        return Sighting(flash.start, end, margin, flash.frame_ms)
 
     def sightings(self, least: float = 0.0, most_looks: int = MOST_LOOKS) -> Sightings:
         if not self.first_seen(least):
@@ -139,6 +161,17 @@ class Search:
                 if run.start <= time < end:
                     found[run.start] = Sighting(run.start, end, 0.0, time)
         return sorted(found.values())
+
+
+def _flashes(timeline: Timeline, end_ms: int) -> list[tuple[Segment, int]]:
+    """Return the brief segments that are least like those beside them, each with its end."""
+    found = []
+    for index, (segment, end) in enumerate(zip(timeline, ends(timeline, end_ms), strict=False)):
+        beside = timeline[max(index - 1, 0) : index] + timeline[index + 1 : index + 2]
+        if beside and segment.seconds <= FLASH_SECONDS:
+            found.append((min(distance(segment, other) for other in beside), segment, end))
+    found.sort(key=lambda x: -x[0])
+    return [(segment, end) for _, segment, end in found[:MOST_FLASHES]]
 
 
 def _are_alike(one: Segment, other: Segment) -> bool:

@@ -8,10 +8,11 @@ import torch
 from PIL import Image
 from torch.testing import assert_close
 
-from hierarq_hf import LiveStream, VideoError, chat_glance, read_frames
+from hierarq_hf import LiveStream, VideoError, answer_questions, chat_glance, read_frames
 from hierarq_hf.storage.cache import FeatureCache
 from hierarq_hf.video import Clip
 
+from . import scripted
 from .clips import write_clip
 from .tiny_chat import load, video
 
@@ -104,6 +105,25 @@ def test_presence_is_tested_on_a_full_glance_however_small_the_others(vlms):
         return torch.tensor(span.score).double().logit().item()
 
     assert score(glance_size=8) == pytest.approx(score(), abs=1e-3)
+
+
+def test_a_moment_that_small_glances_cannot_name_is_still_found(vlms, monkeypatch):
+    model, processor = load(vlms, glance_size=12, segments=64)
+    scripted.install(monkeypatch, model)
+    perfect = chat_glance.glance_at
+
+    def glance_at(glancer, frames, device):
+        """A small glance takes the dog for something that has no name."""
+        glances = perfect(glancer, frames, device)
+        if len(frames[0].image) == 12:
+            glances[:, [1, 15]] = glances[:, [15, 1]]
+        return glances
+
+    monkeypatch.setattr(chat_glance, "glance_at", glance_at)
+    scenes = ("road", 4), ("tree", 4), ("house", 4), ("river", 4), ("dog", 1), ("river", 4)
+    questions = ["Is there a dog?", "Is there a cat?"]
+    dog, cat = answer_questions(model, processor, scripted.footage(*scenes), questions)
+    assert dog.text == "Yes, at 0:16." and cat.text.startswith("No")
 
 
 def test_the_cache_tells_the_settings_apart_and_goes_on_where_it_stopped(vlms, tmp_path, glanced):
