@@ -158,14 +158,16 @@ def test_half_precision_is_for_a_large_model_or_a_cpu_that_has_it(native, monkey
 def test_a_newer_format_is_refused(checkpoints, tmp_path):
     file = shutil.copytree(checkpoints["blip"], tmp_path / "new") / "config.json"
     config = json.loads(file.read_text())
-    assert config["format_version"] == 2
-    file.write_text(json.dumps(config | {"format_version": 3, "fusion": "not known yet"}))
+    assert config["format_version"] == 3
+    file.write_text(json.dumps(config | {"format_version": 4, "fusion": "not known yet"}))
     for loader in tf.AutoModel, HierarQModel:
-        with pytest.raises(ValueError, match="format version 3.*Upgrade"):
+        with pytest.raises(ValueError, match="format version 4.*Upgrade"):
             loader.from_pretrained(file.parent)
 
 
-def test_a_lost_tokenizer_folder_is_noticed(checkpoints, tmp_path):
+def test_a_lost_tokenizer_folder_is_noticed(checkpoints, tmp_path, monkeypatch):
+    # Transformers warns that it takes another tokenizer in its place, which is what we refuse.
+    monkeypatch.setattr("transformers.processing_utils.logger.warning", lambda *_: None)
     ignore = shutil.ignore_patterns("qformer_tokenizer")
     folder = shutil.copytree(checkpoints["vicuna"], tmp_path / "copy", ignore=ignore)
     with pytest.raises(OSError, match="qformer_tokenizer"):

@@ -195,11 +195,11 @@ def test_an_interrupted_eval_goes_on_where_it_stopped(hierarq, clip, tmp_path, m
     expected, written = hierarq(*arguments)[1], (tmp_path / "out.jsonl").read_text()
     real, calls = evaluation.answer_from_chunks, []
 
-    def interrupt_the_fourth(*args):
+    def interrupt_the_fourth(*args, **options):
         calls.append(args)
         if len(calls) == 4:
             raise KeyboardInterrupt
-        return real(*args)
+        return real(*args, **options)
 
     monkeypatch.setattr(evaluation, "answer_from_chunks", interrupt_the_fourth)
     assert hierarq(*arguments)[0] == 130
