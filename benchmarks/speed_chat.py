@@ -163,14 +163,21 @@ def later_question() -> Rows:
 
 
 def follow_up() -> Rows:
-    conversation = Conversation(loaded(), Clip(footage.moving()))
-    conversation.read()
-    first, second = (
-        cost_of(conversation.ask, question, max_new_tokens=1)
-        for question in (QUESTIONS[0], FOLLOW_UP)
+    def first_and_second() -> list[Cost]:
+        conversation = Conversation(loaded(), Clip(footage.moving()))
+        conversation.read()
+        return [cost_of(conversation.ask, x, max_new_tokens=1) for x in (QUESTIONS[0], FOLLOW_UP)]
+
+    model, baseline = loaded().model, "the first, with the video already read"
+    state, score = model.start(loaded().processor(text=QUESTIONS[0])), model.score_frames
+    # Both questions get the first one's scores, and so its pictures.
+    with mock.patch.object(model, "score_frames", lambda glances, _: score(glances, state)):
+        first, second = first_and_second()
+    yield Row(
+        "A follow-up about the same pictures, to its first word", baseline, second, first, 0.35
     )
-    baseline = "the first, with the video already read"
-    yield Row("A follow-up, to its first word", baseline, second, first, 0.35)
+    first, second = first_and_second()
+    yield Row("A follow-up that chooses its own pictures", "the same", second, first)
 
 
 def ten_questions() -> Rows:
