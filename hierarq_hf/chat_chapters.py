@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from .chat_look import Looker
 from .chat_parts import parts_of, typical_lines
-from .chat_phrases import capitalised
+from .chat_phrases import capitalised, within_a_sentence
 from .chat_pictures import Picture
 from .chat_reading import told
 from .chat_state import Row
@@ -49,10 +49,9 @@ def _first_sentence(said: str) -> str:
     return capitalised(first if re.search(r"[.!?]['\"]?$", first) else f"{first}.")
 
 
-def subject_of(looker: Looker, lines: list[Line], picture: Picture | None) -> str:
+def subject_of(looker: Looker, lines: list[Line]) -> str:
     """Return what some speech is about, in a few words."""
-    pictures = [picture] if picture else []
-    return _first_sentence(looker.say(pictures, told(lines) + SUBJECT, SENTENCE_TOKENS))
+    return _first_sentence(looker.say([], told(lines) + SUBJECT, SENTENCE_TOKENS))
 
 
 def titled(looker: Looker, row: Row, end_ms: int) -> list[Chapter]:
@@ -61,12 +60,16 @@ def titled(looker: Looker, row: Row, end_ms: int) -> list[Chapter]:
     One prompt with all of their frames would describe only the first.
     """
     parts, chapters = parts_of(row, end_ms), []
-    looker.expect([part.picture for part in parts if part.picture])
+    looker.expect(pictures := [part.picture for part in parts if part.picture])
     picture = None
     for part in parts:
         picture = part.picture or picture
         if lines := typical_lines(row.outline, part.speech, looker.config.most_lines):
-            title = subject_of(looker, lines, part.picture)
+            title = subject_of(looker, lines)
+            if part.picture and len(pictures) > 1:  # A slide often names its part best.
+                title = (
+                    f"{describe(looker, part.picture, CAPTION)} Said: {within_a_sentence(title)}"
+                )
         elif picture:
             title = describe(looker, picture, CAPTION)
         else:

@@ -44,7 +44,7 @@ def topic(asked: Asked) -> Plan:
             return asked.for_the_vlm()
         return Plan(_evidence(asked, asked.config.segments, []), text=_mostly_seen(asked))
     lines = typical_lines(outline, outline.timeline, asked.config.most_lines)
-    text = f"The talk is about: {subject_of(asked.looker, lines, None)}"
+    text = f"The talk is about: {subject_of(asked.looker, lines)}"
     text += f" {_mostly_seen(asked)}" if asked.has_pictures else ""
     return Plan(_evidence(asked, asked.config.segments, lines), text=text)
 
