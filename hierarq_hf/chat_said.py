@@ -16,6 +16,7 @@ from .speech_matching import MENTIONED, belief_in, share_in
 
 SURELY_MENTIONED = 0.6  # Without the very words, a yes needs this: "Friday" is near to "Monday".
 NEAR_MISS = 0.35  # A line that scores this much is quoted beside a no.
+LEAST_LETTERS = 12  # Of such a line. A scrap such as "For" is near to everything.
 SEVERAL = 0.1  # Of other words, the lines that score within this much of the best are mentions.
 MOST_QUOTED = 8
 ASKS_FOR_THE_SUBJECT = r"\b(?:about|discuss\w*|topics?|subjects?)\b"
@@ -82,7 +83,7 @@ def subject(asked: Asked) -> Plan:
     outline = asked.row.outline
     assert outline is not None
     lines = typical_lines(outline, outline.timeline, asked.config.most_lines)
-    words = subject_of(asked.looker, lines, None)
+    words = subject_of(asked.looker, lines)
     return _quoting(lines)._replace(
         text=words if asked.question.is_brief else f"It is about: {words}"
     )
@@ -99,7 +100,8 @@ def mentions(asked: Asked) -> Plan:
     if not found:
         no = "No, " if is_yes_or_no else ""
         text = "No." if no and question.is_brief else f"{no}I don't hear a mention of that."
-        near = [x for x in passages[:1] if x.score >= NEAR_MISS and not question.is_brief]
+        whole = [x for x in passages if len(x.line.text) >= LEAST_LETTERS]
+        near = [x for x in whole[:1] if x.score >= NEAR_MISS and not question.is_brief]
         nearest = [f"The nearest is {_at(x.line)}" for x in near]
         return Plan(evidence_heard(near), text=" ".join([text, *nearest]))
     is_complete = sum(x.score >= MENTIONED for x in asked.row.heard.passages) < PASSAGES

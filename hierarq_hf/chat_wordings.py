@@ -204,7 +204,7 @@ WORDINGS = [
 # A question with these words asks for what is seen, whatever is said about the same thing.
 ASKS_TO_SEE = (
     "appear*|shown?|shows|seen?|visible|displayed|pictured|<in_view>|written"
-    "|slides?|signs?|text|captions?|screen|chart|picture"
+    "|slides?|signs?|text|captions?|screen|chart|picture|doing|wearing"
 )
 IN_WRITING = "(<mentioned>|<say>) (on|in) <the> [*] <writing> $"
 SOMEONE_SAYS = "<speaker> (<say>|<mention>)"

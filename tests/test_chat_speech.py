@@ -206,6 +206,13 @@ def test_a_part_of_a_talk_that_is_longer_than_the_memory(parts, question, beginn
     assert ask(parts, question, said).text.startswith(beginning)
 
 
+def test_a_near_miss_is_quoted_unless_it_is_a_scrap(parts):
+    question, no = "Does she mention red racing cars?", "No, I don't hear a mention of that."
+    near = ask(parts, question, [Line(1, 2, "Our old cars were sold.")]).text
+    assert near == f'{no} The nearest is at 0:01: "Our old cars were sold."'
+    assert ask(parts, question, [Line(1, 2, "Cars go by")]).text == no
+
+
 def test_a_person_may_be_the_topic(parts, prompts):
     ask(parts, "What does she say about the manager?", [*SAID, Line(75, 77, "The manager left.")])
     assert "The manager left." in prompts[0][0] and "Welcome" not in prompts[0][0]
@@ -250,6 +257,8 @@ def test_a_talk_before_a_wall_is_cut_where_its_subject_changes(parts, monkeypatc
         chapters = find_chapters(*parts, frames, speech=said)
         titled = [(0, "Birdology."), (40, "Rockology."), (80, "Starology.")]
         assert [(x.start, x.title) for x in chapters] == titled
+    slides = find_chapters(*parts, footage(("man", 40), ("dog", 40)), speech=said[:20])
+    assert [x.title for x in slides] == [". Said: birdology.", ". Said: rockology."]  # No captions.
     assert ask(parts, "What is this talk about?", said, []).text == "The talk is about: Birdology."
 
 
