@@ -7,8 +7,6 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-import torch
-
 from ..asking.archive import Match
 from ..asking.cutting import save_part
 from ..asking.display import spreadsheet_text
@@ -22,7 +20,14 @@ from ..video import Clip, Sampling, VideoError
 from .common import load_chat_config, say
 from .downloads import from_disk_if_whole
 from .errors import reading_weights
-from .runtime import AT_FULL_SIZE, may_be_inexact, model_folders, pick_device, pick_dtype, suiting
+from .runtime import (
+    AT_FULL_SIZE,
+    given_or_picked_dtype,
+    may_be_inexact,
+    model_folders,
+    pick_device,
+    suiting,
+)
 
 COLUMNS = "query", "video", "start", "end", "score"
 
@@ -32,7 +37,7 @@ def load_glancer(args: argparse.Namespace, device: str | None) -> Glancer | None
     place = pick_device(device)
     if (config := load_chat_config(args)) is None:
         return None
-    dtype = getattr(torch, args.dtype) if args.dtype else pick_dtype(config, place)
+    dtype = given_or_picked_dtype(args.dtype, config, place)
     if may_be_inexact(args.dtype):
         config.update(suiting(config, AT_FULL_SIZE) | dict(args.set))
     with reading_weights(args.model), from_disk_if_whole(args.model, "glancer"):

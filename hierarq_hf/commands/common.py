@@ -17,7 +17,7 @@ from ..storage.cache import FeatureCache
 from ..storage.outputs import check_outputs
 from ..video import Clip, Sampling, VideoError, list_videos
 from .addresses import check_exists
-from .runtime import load_config, load_model, load_processor, model_folders
+from .runtime import check_settings, load_config, load_model, load_processor, model_folders
 
 
 def say(text: str) -> None:
@@ -52,8 +52,7 @@ def load_chat_config(args: argparse.Namespace) -> HierarQChatConfig | None:
     config, settings = load_config(args.model), dict(args.set)
     if not isinstance(config, HierarQChatConfig):
         return None
-    if unknown := sorted(settings.keys() - config.to_dict().keys()):
-        raise ValueError(f"{args.model} has no setting called {', '.join(unknown)}.")
+    check_settings(args.model, config, settings)
     config.update(settings)
     config.validate()
     return config

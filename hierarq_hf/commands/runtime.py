@@ -85,6 +85,12 @@ def pick_dtype(config: Any, device: torch.device, exact: bool = False) -> torch.
     return torch.float16 if old_gpu and not text.is_encoder_decoder else torch.bfloat16
 
 
+def given_or_picked_dtype(
+    name: str | None, config: Any, device: torch.device, exact: bool = False
+) -> torch.dtype:
+    return getattr(torch, name) if name else pick_dtype(config, device, exact)
+
+
 def may_be_inexact(dtype: str | None, exact: bool = False) -> bool:
     return not exact and dtype != "float32"
 
@@ -163,6 +169,11 @@ def load_config(name: str) -> Any:
         return source.configs()[0] if source else HierarQConfig.from_pretrained(base)
 
 
+def check_settings(name: str, config: Any, settings: dict[str, Any]) -> None:
+    if unknown := sorted(settings.keys() - config.to_dict().keys()):
+        raise ValueError(f"{name} has no setting called {', '.join(unknown)}.")
+
+
 def load_model(
     name: str,
     device: str | None = None,
@@ -177,9 +188,8 @@ def load_model(
     """Load a model to answer with or, with `copy_scorer`, to train."""
     place, config = pick_device(device), load_config(name)
     is_chat = isinstance(config, HierarQChatConfig)
-    if unknown := sorted(settings.keys() - config.to_dict().keys()):
-        raise ValueError(f"{name} has no setting called {', '.join(unknown)}.")
-    precision = getattr(torch, dtype) if dtype else pick_dtype(config, place, exact)
+    check_settings(name, config, settings)
+    precision = given_or_picked_dtype(dtype, config, place, exact)
     takes_shortcuts = is_chat and may_be_inexact(dtype, exact)
     if takes_shortcuts:
         settings = suiting(config, SHORTCUTS if small_glances else AT_FULL_SIZE) | settings

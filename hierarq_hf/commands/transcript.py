@@ -1,7 +1,6 @@
 import argparse
 from pathlib import Path
 
-import torch
 from tqdm.auto import tqdm
 
 from ..asking.cue_files import TRANSCRIPT_FORMATS as FORMATS
@@ -20,7 +19,7 @@ from ..video import Clip, Sampling
 from .addresses import check_exists
 from .common import load_chat_config, say
 from .results import json_line
-from .runtime import model_folders, pick_device, pick_dtype
+from .runtime import given_or_picked_dtype, model_folders, pick_device
 
 
 def run(args: argparse.Namespace) -> None:
@@ -69,7 +68,7 @@ def _ears(args: argparse.Namespace) -> Ears:
     if (config := load_chat_config(args)) is None:
         raise ValueError(f"{args.model} is of the paper's family, which does not listen.")
     device = pick_device(args.device)
-    dtype = getattr(torch, args.dtype) if args.dtype else pick_dtype(config, device)
+    dtype = given_or_picked_dtype(args.dtype, config, device)
     return Ears(config, dtype, device)
 
 
