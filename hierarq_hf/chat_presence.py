@@ -92,7 +92,7 @@ class Search:
         self.doubt = EDGE + _for_look_alikes(scenes)
         runs = merged_while(timeline, _are_alike)
         self.runs = sorted(zip(runs, ends(runs, end_ms), strict=True), key=lambda x: -x[0].peak)
-        self.flashes = _flashes(timeline, end_ms)
+        self.flashes = _flashes(timeline, end_ms) if looker.config.glance_size else []
         looker.expect([pictures[run.frame_ms] for run, _ in self.runs])
 
     def margin(self, run: Segment) -> float:
@@ -119,7 +119,7 @@ class Search:
 
         So before a thing is denied, the moments that stand out most get a full glance.
         """
-        if not (self.looker.config.glance_size and self.flashes):
+        if not self.flashes:
             return None
         self.looker.expect([self.pictures[x.frame_ms] for x, _ in self.flashes])
         flash, end = max(self.flashes, key=lambda x: self._score(x[0]))
