@@ -12,6 +12,7 @@ from .chat_phrases import not_seen, ranges_text, time_text
 from .chat_plans import Asked, Plan, evidence_of
 from .chat_presence import look_for
 from .chat_said import (
+    from_speech_alone,
     language,
     mentions,
     noise,
@@ -19,7 +20,6 @@ from .chat_said import (
     unless_unreadable,
     what_is_said,
     with_what_is_said,
-    without_pictures,
 )
 from .chat_summaries import summary, topic
 from .chat_times import neighbour, order, times, video_length
@@ -46,7 +46,7 @@ def _by_kind(asked: Asked) -> Plan:
     if kind in ABOUT_SOUND:
         return WAYS[kind](asked) if asked.has_speech else unheard(asked)
     if not asked.has_pictures:
-        return WAYS[kind](asked) if kind in ABOUT_THE_WHOLE else without_pictures(asked)
+        return WAYS[kind](asked) if kind in ABOUT_THE_WHOLE else from_speech_alone(asked)
     if kind in (Kind.OPEN, Kind.WHEN_OR_CONTENT) and asked.fitting_passages():
         return asked.for_the_vlm()  # What is spoken of need not be seen.
     plan = WAYS[kind](asked)

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .chat_glance import device_of
 from .configuration_hierarq_chat import HierarQChatConfig
 from .speech import read_speech
 from .speech_lines import Line, SpeechError, sentences
@@ -40,6 +41,11 @@ class Spoken:
         return replace(self, lines=tuple(moved))
 
 
+def joined(parts: Sequence[Spoken]) -> Spoken:
+    lines = tuple(line for part in parts for line in part.lines)
+    return replace(parts[0], lines=lines, vectors=torch.cat([part.vectors for part in parts]))
+
+
 @dataclass(frozen=True)
 class Transcript:
     """A caller's own lines. No named tuple, because `BatchFeature.to` would take that apart."""
@@ -63,8 +69,7 @@ class Ears:
     def of(cls, model: Any) -> "Ears":
         """Whisper runs where, and in the precision that, a chat model glances."""
         encoder = model.glancer.vision_model
-        weight = next(encoder.parameters())
-        return cls(model.config, weight.dtype, "cpu" if weight.is_meta else weight.device)
+        return cls(model.config, encoder.dtype, device_of(encoder))
 
     def lines(self, clip: Clip) -> Iterator[Line]:
         config, sampling = self.config, clip.sampling
@@ -104,10 +109,7 @@ class Ears:
         parts: list[Spoken] = []
         with deaf_on_faults():
             parts.extend(self.hear(source))
-        if not parts:
-            return None
-        lines = tuple(line for part in parts for line in part.lines)
-        return replace(parts[0], lines=lines, vectors=torch.cat([part.vectors for part in parts]))
+        return joined(parts) if parts else None
 
     def query(self, text: str) -> Query:
         return Query(embed([text], self.config.matcher)[0].float(), key_words(text))

@@ -39,19 +39,14 @@ class Passage(NamedTuple):
     before: tuple[Line, ...]
     after: tuple[Line, ...]
 
-    @property
-    def lines(self) -> tuple[Line, ...]:
-        return *self.before, self.line, *self.after
-
 
 class Heard(NamedTuple):
     """What is kept for one question."""
 
     queries: tuple[Query, ...] = ()  # Made at the first sentence, since they need the matcher.
     passages: tuple[Passage, ...] = ()  # Best first.
-    opening: tuple[
-        Line, ...
-    ] = ()  # Of the part that it is about. One too many shows that more follow.
+    # The first sentences of the part that it is about. One too many shows that more follow.
+    opening: tuple[Line, ...] = ()
 
 
 def outline_after(outline: Outline | None, spoken: Spoken, most: int) -> Outline:

@@ -19,7 +19,7 @@ from .chat_wordings import (
 )
 from .speech_matching import EMPTY_WORDS, key_words
 from .typed_now import is_about_now, without_now
-from .typed_options import INSTRUCTION, choice_in
+from .typed_options import INSTRUCTION, QUESTION_LABEL, choice_in
 
 MOST_WORDS = 40  # A longer question is none of the simple kinds.
 A_WAIT = (
@@ -83,7 +83,7 @@ def recognise(text: str) -> Question:
     without_options = choice.question if choice else text
     sentences = [x.strip() for x in re.split(r"(?<=[?!.])\s+|\n", without_options)]
     asked = [x for x in sentences if x and not INSTRUCTION.match(x)]
-    focus = re.sub(r"^(?:question|q): *", "", " ".join(asked), flags=re.IGNORECASE)
+    focus = QUESTION_LABEL.sub("", " ".join(asked))
     focus = focus or without_options
     question = Question(
         focus,

@@ -50,7 +50,7 @@ def language(asked: Asked) -> Plan:
 def what_is_said(asked: Asked) -> Plan:
     """A question with a topic goes to the VLM, with the lines that fit. Any other gets a quote."""
     if asked.question.has_a_topic:
-        return asked.for_the_vlm() if asked.fitting_passages() else _nothing_about_that(asked)
+        return from_speech_alone(asked)
     question = asked.question
     is_about_all = not (question.window or question.part or question.latest)
     if is_about_all and re.search(ASKS_FOR_THE_SUBJECT, question.focus, re.IGNORECASE):
@@ -137,9 +137,12 @@ def spans_that_mention(asked: Asked) -> list[Span]:
     ]
 
 
-def without_pictures(asked: Asked) -> Plan:
-    """Answer any question about a file with only sound."""
-    return asked.for_the_vlm() if asked.fitting_passages() else _nothing_about_that(asked)
+def from_speech_alone(asked: Asked) -> Plan:
+    """Answer a question that no picture can: the VLM reads the lines that fit, if any do."""
+    if asked.fitting_passages():
+        return asked.for_the_vlm()
+    only_sound = "" if asked.has_pictures else " This file has no pictures."
+    return Plan([], text=f"I hear nothing about that.{only_sound}")
 
 
 def with_what_is_said(asked: Asked, seen: Plan) -> Plan:
@@ -169,11 +172,6 @@ def unless_unreadable(asked: Asked, plan: Plan) -> Plan:
         return plan
     text = f"At {time_text(1000 * best.line.start)}: {quoted([best.line, *best.after[:1]])}"
     return Plan(evidence_heard([best]), text=text)
-
-
-def _nothing_about_that(asked: Asked) -> Plan:
-    only_sound = "" if asked.has_pictures else " This file has no pictures."
-    return Plan([], text=f"I hear nothing about that.{only_sound}")
 
 
 def _at(line: Line) -> str:

@@ -13,7 +13,7 @@ from .speech_tracks import declared_seconds, has_pictures, picture_origin
 from .speech_voice import voiced_windows
 from .speech_whisper import language_name, transcribe
 from .video import Sampling
-from .video_errors import VideoError
+from .video_errors import VideoError, over_before
 from .video_opening import open_tracks
 
 WHISPER = "openai/whisper-base"
@@ -37,7 +37,7 @@ def sound_seconds(path: str | os.PathLike, start: float | None = None) -> float 
         if container.streams.audio and not has_pictures(container):
             seconds = declared_seconds(container)
     if seconds and start and start >= seconds:
-        raise VideoError(f"{path} is over before {start:g} s.")
+        raise over_before(path, start)
     return seconds
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from .video_errors import VideoError
+from .video_errors import VideoError, over_before
 from .video_folders import PICTURE_SUFFIXES, list_pictures, list_videos
 from .video_opening import open_video
 from .video_pixels import picture_to_rgb
@@ -90,7 +90,7 @@ class Clip:
         read = _read_folder if os.path.isdir(self.path) else _read_file
         frames = read(self.path, self.sampling)
         if (first := next(frames, None)) is None:
-            raise _over_before(self.path, self.sampling.span[0])
+            raise over_before(self.path, self.sampling.span[0])
         # Shares are read after the picture at `start`, which only gives them their shape.
         samples = chain([first], frames) if self.sampling.shares is None else frames
         for time, image in samples:
@@ -153,7 +153,7 @@ def check_video(
     if os.path.isdir(path):
         seconds = len(list_pictures(path)) / (fps or 1)
         if start and start >= seconds:
-            raise _over_before(path, start)
+            raise over_before(path, start)
         return seconds
 
     with open_video(path) as video:
@@ -169,17 +169,13 @@ def check_video(
     if start and start >= (measured or declared or math.inf):
         with open_video(path) as video:  # Only the pictures can say that it is over.
             if start >= (measured := video.duration()):
-                raise _over_before(path, start)
+                raise over_before(path, start)
 
     is_too_short = measured > declared + ROUGHLY
     is_too_long = measured < declared - ROUGHLY and not may_be_sound
     if declared and measured and (is_too_short or is_too_long):
         return measured
     return declared or None
-
-
-def _over_before(path: str | os.PathLike, start: float) -> VideoError:
-    return VideoError(f"{path} is over before {start:g} s.")
 
 
 def _shaped_like(model: np.ndarray, image: np.ndarray) -> np.ndarray:

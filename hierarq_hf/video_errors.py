@@ -42,6 +42,10 @@ def _missing_part(path: Path) -> str:
     return path.as_posix()
 
 
+def over_before(path: str | os.PathLike, start: float) -> VideoError:
+    return VideoError(f"{path} is over before {start:g} s.")
+
+
 def out_of_memory(name: str | os.PathLike) -> VideoError:
     return VideoError(
         f"{name} can't be decoded: out of memory. Free some, or make a copy with fewer pixels."

@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import load, save
 
-from ..chat_ears import Ears, Spoken, deaf_on_faults
+from ..chat_ears import Ears, Spoken, deaf_on_faults, joined
 from ..speech import may_have_speech
 from ..speech_lines import Line
 from ..speech_subtitles import subtitle_files
@@ -99,9 +99,10 @@ def _name_of(model: str) -> str:
 def _packed(parts: list[Spoken]) -> bytes:
     if not parts:
         return NO_SOUND
-    text = json.dumps([line for part in parts for line in part.lines]).encode()
+    whole = joined(parts)
+    text = json.dumps(whole.lines).encode()
     lines = torch.frombuffer(bytearray(text), dtype=torch.uint8)
-    return save({"lines": lines, "vectors": torch.cat([part.vectors for part in parts])})
+    return save({"lines": lines, "vectors": whole.vectors})
 
 
 def _unpacked(data: bytes, clip: Clip) -> list[Spoken]:
