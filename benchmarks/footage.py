@@ -29,7 +29,7 @@ def written(name: str, images: Iterable[Image.Image], rate: int = RATE) -> Path:
         stream = container.add_stream("libx264", rate, options={"preset": "veryfast"})
         for number, image in enumerate(images):
             if number == 0:
-                stream.width, stream.height = image.size
+                stream.codec_context.width, stream.codec_context.height = image.size
             container.mux(stream.encode(av.VideoFrame.from_image(image)))
         container.mux(stream.encode())
     return path

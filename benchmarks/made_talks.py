@@ -56,7 +56,7 @@ def write_video(path: Path, samples: np.ndarray) -> Path:
     ImageDraw.Draw(slide).text((220, 150), "Welcome", "white", font_size=48)
     with av.open(str(path), "w") as container:
         pictures = container.add_stream("libx264", 1, {"g": "30"}, width=640, height=360)
-        sound = container.add_stream("aac", RATE, layout="mono")
+        sound = container.add_stream("aac", RATE, {"aac_coder": "twoloop"}, layout="mono")
         picture = av.VideoFrame.from_image(slide).reformat(format="yuv420p")
         for second, first in enumerate(range(0, len(samples), RATE)):
             picture.pts, picture.time_base = second, Fraction(1)

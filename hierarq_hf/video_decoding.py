@@ -50,7 +50,7 @@ def _video_stream(name: str | os.PathLike, container: Any) -> Any:
         raise VideoError(f"{name} uses a codec that FFmpeg can't decode.")
     if container.metadata.get("major_brand") in ("heic", "heix", "mif1"):
         raise VideoError(f"{name} is a HEIC photo, made of tiles. Save it as JPEG or PNG.")
-    check_size(name, stream.width, stream.height)
+    check_size(name, stream.codec_context.width, stream.codec_context.height)
     # FFmpeg scales an AVI's duration down when the file is shorter than its header says.
     if container.format.name == "avi" and (stream.duration or 0) < stream.frames:
         raise VideoError(f"{name} is cut short. Copy or download it again.")
@@ -241,7 +241,8 @@ class Decoder:
         except av.FFmpegError:
             # Decoders call a lack of memory bad data, and bad data a lack of memory. This raises
             # `MemoryError` if it is the memory.
-            np.empty((ROOM, self.stream.height, self.stream.width, 3), np.uint8)
+            codec = self.stream.codec_context
+            np.empty((ROOM, codec.height, codec.width, 3), np.uint8)
         if counts:
             self.damage.note_failure()
         if self.live and self.damage.failures_in_a_row > MOST_LIVE_FAILURES:

@@ -89,9 +89,7 @@ def _open_with_av(
 ) -> Iterator[Any]:
     options = {"protocol_whitelist": "none", "max_pixels": str(MAX_PIXELS), **(options or {})}
     try:
-        with av.open(
-            source, "r", driver, options=options, metadata_errors="replace", timeout=timeout
-        ) as container:
+        with av.open(source, "r", driver, options=options, timeout=timeout) as container:
             yield container
     except av.ExitError:
         raise VideoError(f"{name} has stalled.") from None

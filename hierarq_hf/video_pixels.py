@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import Any
 
 import av
+import av.filter
 import numpy as np
 from av.video.reformatter import ColorRange, ColorTrc, VideoReformatter
 from PIL import Image, ImageFilter, ImageOps

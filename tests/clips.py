@@ -8,6 +8,8 @@ import numpy as np
 from hierarq_hf import read_frames
 
 RATE = 10
+# By codec. The default coder of AAC never returns from some sounds.
+OPTIONS = {"aac": {"aac_coder": "twoloop"}, "libx265": {"x265-params": "log-level=none"}}
 WHITE, RED = (235, 235, 235), (200, 40, 40)
 
 
@@ -46,9 +48,10 @@ def write_clip(
 ):
     """Write a frame at each tick, a tenth of a second. `prepare` may set tags and add streams."""
     with av.open(str(path), "w", **open_options) as container:
-        stream = container.add_stream(codec, RATE, {"g": "12", "x265-params": "log-level=none"})
-        stream.height, stream.width, _ = store(picture(0, *size)).shape
-        stream.pix_fmt = pix_fmt
+        stream = container.add_stream(codec, RATE, {"g": "12", **OPTIONS.get(codec, {})})
+        context = stream.codec_context
+        context.height, context.width, _ = store(picture(0, *size)).shape
+        context.pix_fmt = pix_fmt
         prepare(container, stream)
         for tick in ticks:
             rgb = np.ascontiguousarray(store(picture(tick % 256, *size)))

@@ -13,7 +13,7 @@ from hierarq_hf import Line, chat_ears, speech, speech_voice
 from hierarq_hf.speech_matching import forms_of, key_words
 from hierarq_hf.speech_sound import RATE
 
-from .clips import write_clip
+from .clips import OPTIONS, write_clip
 from .tiny import randomise
 
 SAME_MEANING = {"perro": "dog", "puppy": "dog"}
@@ -45,7 +45,7 @@ def voices(seconds, *spans):
 def add_sound(
     container, samples, codec="aac", layout="mono", channel=0, begins=0, is_cancelled=False
 ):
-    stream = container.add_stream(codec, RATE, layout=layout)
+    stream = container.add_stream(codec, RATE, OPTIONS.get(codec), layout=layout)
     planes = np.zeros((av.AudioLayout(layout).nb_channels, len(samples)), np.float32)
     planes[channel] = samples
     if is_cancelled:

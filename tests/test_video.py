@@ -20,7 +20,7 @@ from hierarq_hf.video_decoding import Decoder
 from hierarq_hf.video_opening import open_video
 from hierarq_hf.video_packets import Packets
 
-from .clips import RATE, picture, tick_of, ticks, write_clip
+from .clips import OPTIONS, RATE, picture, tick_of, ticks, write_clip
 
 
 def tag_colours(matrix, levels):
@@ -32,11 +32,11 @@ def tag_colours(matrix, levels):
 
 
 def write_title(container, _):
-    container.metadata["title"] = "Café"
+    container.metadata["title"] = "Café".encode("latin-1").decode(errors="surrogateescape")
 
 
 def add_longer_sound(container, _):
-    sound = container.add_stream("aac", rate=8000, layout="mono")
+    sound = container.add_stream("aac", 8000, OPTIONS["aac"], layout="mono")
     silence = av.AudioFrame.from_ndarray(np.zeros((1, 56_000), np.float32), "fltp", "mono")
     silence.sample_rate, silence.pts = 8000, 0
     container.mux([*sound.encode(silence), *sound.encode()])
@@ -46,7 +46,7 @@ ENCODINGS = {
     **{f"plain.{suffix}": {} for suffix in ("mp4", "mkv", "mov", "avi", "flv", "ts", "h264")},
     "vp9.webm": {"codec": "libvpx-vp9"},
     "live.webm": {"codec": "libvpx-vp9", "container_options": {"live": "1"}},
-    "old.avi": {"codec": "mpeg4", "prepare": write_title, "metadata_encoding": "latin-1"},
+    "old.avi": {"codec": "mpeg4", "prepare": write_title},
     "old.wmv": {"codec": "wmv2"},
     "prores.mov": {"codec": "prores_ks", "pix_fmt": "yuv422p10le"},
     "hevc.mp4": {"codec": "libx265", "pix_fmt": "yuv420p10le"},
@@ -266,7 +266,7 @@ def whole(request, tmp_path_factory):
     shown = [*range(100), *range(130, 250)]
 
     def prepare(_, stream):
-        stream.options = stream.options | options
+        stream.codec_context.options |= options
 
     path = tmp_path_factory.mktemp("sparse") / request.param
     write_clip(path, shown, codec, prepare=prepare)

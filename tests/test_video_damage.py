@@ -37,7 +37,7 @@ def wipe(path, first, last):
 
 def write_plain(path, codec="libx264"):
     def prepare(_, stream):
-        stream.options = {"g": "10", "bf": "0", "sc_threshold": "0"}
+        stream.codec_context.options = {"g": "10", "bf": "0", "sc_threshold": "0"}
 
     return write_clip(path, range(100), codec, prepare=prepare)
 

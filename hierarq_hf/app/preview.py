@@ -11,6 +11,7 @@ from typing import Any
 import av
 from PIL import Image
 
+from ..asking.cutting import add_sound_stream
 from ..asking.listening import Listener
 from ..storage.files import staged
 from ..video import Frame, check_video, read_frames
@@ -19,7 +20,6 @@ from ..video_opening import open_video
 LONGEST_SIDE = 640
 # A longer video gets fewer frames a second, down to one, so that its copy does not take an age.
 MOST_FRAMES, MOST_FPS = 3000, 15
-SOUND_RATE = 44_100
 
 
 def write_preview(video: Path, target: Path, listener: Listener) -> None:
@@ -39,7 +39,7 @@ def write_preview(video: Path, target: Path, listener: Listener) -> None:
         tracks = [_picture_packets(chain([first], frames), pictures, listener)]
         sound = source.container.streams.best("audio")
         if sound is not None and sound.codec_context is not None:
-            stream = output.add_stream("aac", SOUND_RATE, layout="stereo")
+            stream = add_sound_stream(output)
             tracks.append(_sound_packets(source.container, sound, stream))
         for packet in heapq.merge(*tracks, key=lambda packet: packet.dts * packet.time_base):
             listener.check()
@@ -54,13 +54,12 @@ def _size_for(frame: Frame) -> tuple[int, int]:
 
 
 def _picture_packets(frames: Iterator[Frame], stream: Any, listener: Listener) -> Iterator[Any]:
+    size = stream.codec_context.width, stream.codec_context.height
     for time, image in frames:
         listener.check()
         if float(time).is_integer():
             listener.on_progress(time)
-        small = Image.fromarray(image).resize(
-            (stream.width, stream.height), Image.Resampling.BILINEAR, reducing_gap=2
-        )
+        small = Image.fromarray(image).resize(size, Image.Resampling.BILINEAR, reducing_gap=2)
         yield from stream.encode(av.VideoFrame.from_image(small))
     yield from stream.encode()
 

@@ -46,17 +46,23 @@ def save_part(clip: Clip, start: float, end: float, target: Path) -> None:
         _mux(output, pictures.encode())
 
 
+def add_sound_stream(output: Any) -> Any:
+    # FFmpeg's default coder for AAC never returns from some sounds.
+    return output.add_stream("aac", SAMPLE_RATE, {"aac_coder": "twoloop"}, layout="stereo")
+
+
 def _picture_stream(output: Any, image: np.ndarray) -> Any:
     stream = output.add_stream("libx264", options={"preset": "veryfast", "crf": "20", "bf": "0"})
-    stream.height, stream.width = (side + side % 2 for side in image.shape[:2])  # As players need.
-    stream.pix_fmt, stream.codec_context.time_base = "yuv420p", MILLISECOND
-    stream.codec_context.colorspace = BT709
+    codec = stream.codec_context
+    codec.height, codec.width = (side + side % 2 for side in image.shape[:2])  # As players need.
+    codec.pix_fmt, codec.time_base, codec.colorspace = "yuv420p", MILLISECOND, BT709
     return stream
 
 
 def _add_picture(stream: Any, image: np.ndarray, stamp: int) -> None:
     frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), "rgb24")
-    frame = frame.reformat(stream.width, stream.height, "yuv420p", dst_colorspace="ITU709")
+    codec = stream.codec_context
+    frame = frame.reformat(codec.width, codec.height, "yuv420p", dst_colorspace="ITU709")
     frame.pts, frame.time_base = stamp, MILLISECOND
     _mux(stream.container, stream.encode(frame))
 
@@ -75,7 +81,7 @@ def _copy_sound(path: str | os.PathLike, start: float, end: float, output: Any) 
             return
         origin = float((video.stream.start_time or 0) * video.stream.time_base)
         video.container.seek(int((origin + start) * av.time_base))
-        stream = output.add_stream("aac", SAMPLE_RATE, layout="stereo")
+        stream = add_sound_stream(output)
         for sound in _sounds(video.container, source):
             seconds = sound.time - origin - start
             if seconds >= end - start:

@@ -19,8 +19,8 @@ def write_demo_clip(path: Path, seconds: int = 12) -> Path:
 
     photos = [Image.fromarray(load()) for load in (data.chelsea, data.coffee, data.rocket)]
     with av.open(path, "w") as container:
-        stream = container.add_stream("libx264", RATE, width=SIZE[0], height=SIZE[1])
-        stream.options = {"preset": "veryfast"}
+        options = {"preset": "veryfast"}
+        stream = container.add_stream("libx264", RATE, options, width=SIZE[0], height=SIZE[1])
         for tick in range(seconds * RATE):
             shot, progress = divmod(tick / RATE / 4, 1)
             photo = photos[int(shot) % 3]

@@ -6,17 +6,18 @@ import pytest
 
 from hierarq_hf.app import preview
 from hierarq_hf.app.report import Timeline
+from hierarq_hf.asking.cutting import SAMPLE_RATE
 from hierarq_hf.asking.listening import Listener, Stopped
 
-from ..clips import RATE, picture, ticks, write_clip
+from ..clips import OPTIONS, RATE, picture, ticks, write_clip
 
 
 def write_with_sound(path, codec, sound_codec="aac"):
     """Three seconds, with a tone."""
     with av.open(str(path), "w", "mpegts" if path.suffix == ".MTS" else None) as container:
-        video = container.add_stream(codec, RATE, {"x265-params": "log-level=none"})
-        video.width, video.height = 128, 64
-        sound = container.add_stream(sound_codec, 48_000, layout="mono")
+        video = container.add_stream(codec, RATE, OPTIONS.get(codec))
+        video.codec_context.width, video.codec_context.height = 128, 64
+        sound = container.add_stream(sound_codec, 48_000, OPTIONS.get(sound_codec), layout="mono")
         for tick in range(3 * RATE):
             container.mux(video.encode(av.VideoFrame.from_ndarray(picture(tick), "rgb24")))
             tone = np.sin(np.arange(4800, dtype=np.float32) * np.pi / 50)[None] / 2
@@ -40,7 +41,7 @@ def test_it_has_the_same_pictures_at_the_same_times_and_the_sound(
     with av.open(str(copy)) as container:
         assert [x.codec_context.name for x in container.streams] == ["h264", "aac"]
         sound = np.concatenate([x.to_ndarray()[0] for x in container.decode(audio=0)])
-    assert len(sound) / preview.SOUND_RATE == pytest.approx(3, abs=0.2) and sound.std() > 0.1
+    assert len(sound) / SAMPLE_RATE == pytest.approx(3, abs=0.2) and sound.std() > 0.1
 
 
 def test_a_long_large_video_gets_a_small_one_and_a_stop_leaves_none(tmp_path, monkeypatch):
@@ -54,7 +55,7 @@ def test_a_long_large_video_gets_a_small_one_and_a_stop_leaves_none(tmp_path, mo
     preview.write_preview(video, copy, Listener())
     assert ticks(copy, None) == [0, 10, 20, 30]
     with av.open(str(copy)) as container:
-        assert container.streams.video[0].width == preview.LONGEST_SIDE
+        assert container.streams.video[0].codec_context.width == preview.LONGEST_SIDE
 
 
 @pytest.mark.parametrize("frames", [1, 2, 3, 7, 61, 3601, 90_000])

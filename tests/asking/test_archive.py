@@ -15,7 +15,7 @@ from hierarq_hf.asking.run_table import RunTable
 from hierarq_hf.storage import mapped_rows
 from hierarq_hf.video import Clip
 
-from ..clips import ticks, write_clip
+from ..clips import OPTIONS, ticks, write_clip
 
 
 def drifting(frames, seed):
@@ -86,7 +86,7 @@ def test_a_clip_has_exactly_the_pictures_of_its_span(tmp_path, name, options):
 def test_a_clip_keeps_its_sound_in_step(tmp_path):
     def add_a_beep_in_the_third_second(container, _):
         stream, seconds = (
-            container.add_stream("aac", 16_000, layout="mono"),
+            container.add_stream("aac", 16_000, OPTIONS["aac"], layout="mono"),
             np.arange(64_000) / 16e3,
         )
         wave = np.sin(3000 * seconds) * (seconds // 1 == 2)

@@ -239,7 +239,7 @@ def published(url, ticks):
     over = threading.Event()
     container = av.open(url, "w", "rtsp", options={"rtsp_transport": "tcp"})
     stream = container.add_stream("libx264", RATE, {"g": "5", "tune": "zerolatency"})
-    stream.width, stream.height = 128, 64
+    stream.codec_context.width, stream.codec_context.height = 128, 64
     container.start_encoding()
 
     def send():
