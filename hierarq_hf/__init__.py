@@ -32,6 +32,7 @@ from .processing_hierarq_chat import HierarQChatProcessor
 from .qformer_state import HierarQState
 from .speech import read_speech
 from .speech_lines import Line, SpeechError
+from .telemetry import turn_off_telemetry
 from .video import Frame, read_frames
 from .video_errors import VideoError
 
@@ -82,5 +83,6 @@ def _register(config: Any, model: Any, processor: Any) -> None:
     processor.register_for_auto_class("AutoProcessor")
 
 
+turn_off_telemetry()
 _register(HierarQConfig, HierarQModel, HierarQProcessor)
 _register(HierarQChatConfig, HierarQChatModel, HierarQChatProcessor)

@@ -9,6 +9,7 @@ import torch
 
 from .speech_lines import SpeechError
 from .speech_sound import RATE
+from .telemetry import turn_off_telemetry
 
 WINDOW = 30 * RATE  # What Whisper hears at once.
 LATE = 6 * RATE  # The last part of a window, in which a pause to end it at is looked for.
@@ -88,6 +89,7 @@ def _loud(samples: np.ndarray) -> np.ndarray:
 
 @cache
 def _detector() -> tuple[Any, Any]:
+    turn_off_telemetry()  # As a checkpoint's own code, this runs without the package's import.
     threads = torch.get_num_threads()
     try:
         import silero_vad

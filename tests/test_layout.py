@@ -35,7 +35,7 @@ def test_the_exact_files_that_each_family_exports(checkpoints, chat_checkpoint):
     shared = files(SHARED) | files(VIDEO, "video_")
     paper = shared | files(PAPER) | files(QFORMER, "qformer_")
     chat = shared | files(CHAT_MODEL) | files(CHAT, "chat_")
-    chat |= files("speech") | files(SPEECH, "speech_")
+    chat |= files("speech telemetry") | files(SPEECH, "speech_")
     assert code_in(checkpoints["base"]) == paper
     assert code_in(chat_checkpoint) == chat
     assert code_in(PACKAGE) == paper | chat | {"__init__.py", "__main__.py"}
