@@ -1,30 +1,47 @@
 PYTHON ?= python3
 BIN := .venv/bin
 VIDEO ?=
+LOCK := requirements-lock.txt
 
-.PHONY: demo test bench gpu-check
+.PHONY: demo test test-latest lock bench gpu-check
 
-# The PyTorch that the tests run on goes in first. Any other that setup.py allows works too.
-.venv/.made:
+# The second variable holds the tools that build a package to the lock too.
+.venv/.extra-%: setup.py $(LOCK)
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet torch==2.14.1 torchvision==0.29.1
+	PIP_CONSTRAINT=$(LOCK) PIP_BUILD_CONSTRAINT=$(LOCK) $(BIN)/pip install --quiet --editable '.[$*]'
 	touch $@
 
-.venv/.extra-%: setup.py .venv/.made
-	$(BIN)/pip install --quiet --editable '.[$*]'
-	touch $@
+define check
+	$(1)/ruff check .
+	$(1)/ruff format --check .
+	$(1)/mypy
+	$(1)/pytest -q --numprocesses 2 --dist loadfile
+endef
 
 demo: .venv/.extra-demo
 	$(BIN)/python examples/quickstart.py $(if $(VIDEO),"$$VIDEO")
 
 test: .venv/.extra-all
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
+	$(call check,$(BIN))
+
+# The same on the newest versions that setup.py allows, in an environment of its own.
+test-latest:
+	$(PYTHON) -m venv .venv-latest
+	.venv-latest/bin/pip install --quiet --upgrade --upgrade-strategy eager --editable '.[all]'
+	$(call check,.venv-latest/bin)
+
+# It keeps the versions that still fit setup.py. UPGRADE=--upgrade takes the newest.
+lock: .venv/.made-uv
+	$(BIN)/uv pip compile --quiet setup.py --extra all --universal --python-version 3.11 \
+		--no-annotate --custom-compile-command "make lock" --output-file $(LOCK) $(UPGRADE)
+
+.venv/.made-uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet 'uv>=0.14,<1'
+	touch $@
 
 bench: .venv/.extra-demo
 	$(BIN)/python -m benchmarks.speed
 
-gpu-check: .venv/.extra-train .venv/.extra-quantization
+gpu-check: .venv/.extra-quantization
 	$(BIN)/python -m benchmarks.gpu_check

@@ -75,6 +75,6 @@ def _check_install() -> None:
     ours = map(Requirement, metadata.requires("hierarq_hf") or [])
     av = next(need for need in ours if need.name == "av")
     if (installed := metadata.version("av")) not in av.specifier:
-        raise ImportError(f'av {installed} is too old for hierarq_hf. Run: pip install "{av}"')
+        raise ImportError(f'av {installed} does not suit hierarq_hf. Run: pip install "{av}"')
     if metadata.version("lmms_eval") in SpecifierSet("<=0.7.3") and not find_spec("filelock._api"):
         raise ImportError('This lmms-eval needs an older filelock. Run: pip install "filelock<4"')

@@ -4,25 +4,50 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 HERE = Path(__file__).parent
-WEB = ["pydantic>=2.7", "starlette>=1.0", "uvicorn>=0.30"]
+# Each library whose API we call is capped below its next major version. After a change here, run
+# `make lock`.
+REQUIRED = [
+    "accelerate>=1.16,<2",
+    "av>=19.2,<20",
+    "datasets>=5.2,<6",
+    "filelock>=3.12,<5",
+    "huggingface_hub>=2.4,<3",
+    "matplotlib>=3.9,<4",
+    "num2words>=0.5.13,<1",  # The default VLM's processor needs it.
+    "numpy>=2.0,<3",
+    "onnxruntime>=1.32,<2",
+    "peft>=0.22,<1",
+    "pillow>=10.1,<14",
+    "psutil>=5.9,<8",
+    "pyarrow>=24,<28",
+    "safetensors>=0.8,<1",
+    "silero-vad>=6.3,<7",
+    "textblob>=0.19,<1",
+    "torch>=2.11,<3",
+    "torchvision>=0.26,<1",
+    "tqdm>=4.66,<5",
+    "transformers>=5.27,<6",
+]
+WEB = ["pydantic>=2.7,<3", "starlette>=1.0,<2", "uvicorn>=0.30,<1"]
+DEMO = ["scikit-image>=0.22,<1"]
 EXTRAS = {
-    "app": [*WEB, "scikit-image>=0.22"],
+    "app": [*WEB, *DEMO],
     "serve": WEB,
-    "demo": ["scikit-image>=0.22"],
-    "quantization": ["bitsandbytes>=0.51"],
-    "train": ["datasets>=5.2", "peft>=0.22"],
-    "tables": ["openpyxl>=3.1", "pyarrow>=15"],
-    "captions": ["pycocoevalcap>=1.2"],
+    "demo": DEMO,
+    "quantization": ["bitsandbytes>=0.51,<1"],
+    "tables": ["openpyxl>=3.1,<4"],
+    "captions": ["pycocoevalcap>=1.2,<2"],
     "dev": [
-        "hypothesis>=6.100",
-        "mypy>=2.5",
-        "openai>=3",
-        "playwright>=1.50",
-        "pytest>=8",
-        "pytest-xdist>=3.6",
-        "ruff>=0.17",
-        "tensorboardX>=2.6",
-        "trl>=1.21",
+        "hypothesis>=6.100,<7",
+        "mypy>=2.5,<3",
+        "openai>=3,<4",
+        "playwright>=1.50,<2",
+        "pytest>=8,<10",
+        "pytest-timeout>=2.4,<3",
+        "pytest-xdist>=3.6,<4",
+        "ruff>=0.17,<1",
+        "tensorboardX>=2.6,<3",
+        "trl>=1.21,<2",
     ],
 }
 
@@ -41,23 +66,7 @@ setup(
         "hierarq_hf.app": ["static/*"],
     },
     python_requires=">=3.11",
-    install_requires=[
-        "accelerate>=1.16",
-        "av>=18.1.1",
-        "filelock>=3.12",
-        "matplotlib>=3.9",
-        "num2words>=0.5.13",  # The default VLM's processor needs it.
-        "numpy>=2.0",
-        "onnxruntime>=1.20",
-        "pillow>=10.1",
-        "psutil>=5.9",
-        "silero-vad>=6.3",
-        "textblob>=0.19",
-        "torch>=2.11",
-        "torchvision>=0.26",
-        "tqdm>=4.66",
-        "transformers>=5.27,<6",
-    ],
+    install_requires=REQUIRED,
     extras_require={**EXTRAS, "all": sorted({x for names in EXTRAS.values() for x in names})},
     entry_points={
         "console_scripts": ["hierarq = hierarq_cli:main"],

@@ -36,11 +36,13 @@ pip install {packages}
 """
 # What a checkpoint's own code needs, with the versions of setup.py.
 PACKAGES = (
-    "av>=18.1.1",
-    "numpy>=2.0",
-    "pillow>=10.1",
-    "textblob>=0.19",
-    "torch>=2.11",
+    "av>=19.2,<20",
+    "huggingface_hub>=2.4,<3",
+    "numpy>=2.0,<3",
+    "pillow>=10.1,<14",
+    "safetensors>=0.8,<1",
+    "textblob>=0.19,<1",
+    "torch>=2.11,<3",
     "transformers>=5.27,<6",
 )
 
@@ -146,10 +148,10 @@ wrong, also about what is not there. It inherits its sources' biases. Don't base
 people on it."""
 CHAT_PACKAGES = (
     *(x for x in PACKAGES if "textblob" not in x),
-    "num2words>=0.5.13",
-    "onnxruntime>=1.20",
-    "silero-vad>=6.3",
-    "torchvision>=0.26",
+    "num2words>=0.5.13,<1",
+    "onnxruntime>=1.32,<2",
+    "silero-vad>=6.3,<7",
+    "torchvision>=0.26,<1",
 )
 
 

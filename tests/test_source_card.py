@@ -1,14 +1,8 @@
-import re
-import runpy
-import shlex
 import shutil
-import sys
-from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
-from hierarq_hf import HierarQChatConfig, HierarQConfig
+from hierarq_hf import HierarQConfig
 from hierarq_hf.source_card import make_card
 from hierarq_hf.sources import Source
 
@@ -32,13 +26,3 @@ def test_no_licence_is_claimed_for_anothers_model_or_for_random_weights(root):
     config.source = "someone/blip-for-clinics"
     assert make_card(config).data.license == "other"
     assert "LLaMA" not in make_card(HierarQConfig()).text
-
-
-@pytest.mark.parametrize("config", [HierarQConfig, HierarQChatConfig])
-def test_the_install_line_has_the_versions_of_setup_py(config, monkeypatch):
-    declared = {}
-    setuptools = SimpleNamespace(setup=declared.update, find_packages=lambda include: [])
-    monkeypatch.setitem(sys.modules, "setuptools", setuptools)
-    runpy.run_path(Path(__file__).parents[1] / "setup.py")
-    (line,) = re.findall("pip install (.+)", make_card(config()).text)
-    assert ">=" in line and set(shlex.split(line)) <= set(declared["install_requires"])

@@ -40,7 +40,7 @@ def read_rows(
             return read_annotations(path, Path(videos or path.parent), recipe, training)
         if path.is_file() or not path.exists() and not (name and split.isidentifier()):
             return read_table(path, videos)
-        import datasets  # An extra, and slow to import.
+        import datasets  # Slow to import.
 
         source = (
             datasets.load_from_disk(path)

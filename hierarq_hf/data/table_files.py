@@ -96,7 +96,7 @@ def under_header(
 
 
 def parquet_records(path: Path) -> Records:
-    import pyarrow as pa  # An extra.
+    import pyarrow as pa  # Slow to import.
     import pyarrow.parquet as pq
 
     try:
@@ -123,7 +123,7 @@ def parquet_records(path: Path) -> Records:
 
 
 def dataset_records(dataset: Any) -> Records:
-    import datasets  # An extra, and slow to import.
+    import datasets  # Slow to import.
 
     labels = {}
     for name, feature in dataset.features.items():
