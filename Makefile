@@ -41,7 +41,7 @@ lock: .venv/.made-uv
 	touch $@
 
 bench: .venv/.extra-demo
-	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.speed.table
 
 gpu-check: .venv/.extra-quantization
 	$(BIN)/python -m benchmarks.gpu_check

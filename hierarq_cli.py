@@ -12,13 +12,13 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-COMMANDS = Path(__file__).parent / "hierarq_hf" / "commands"
+PACKAGE = Path(__file__).parent / "hierarq_hf"
 
 
 def import_alone(name: str) -> ModuleType:
-    """Import a module of `hierarq_hf.commands` without running any `__init__.py` above it."""
-    package = sys.modules.setdefault("_hierarq_commands", ModuleType("_hierarq_commands"))
-    package.__path__ = [str(COMMANDS)]
+    """Import a module of `hierarq_hf` without running the package's own `__init__.py`."""
+    package = sys.modules.setdefault("_hierarq_alone", ModuleType("_hierarq_alone"))
+    package.__path__ = [str(PACKAGE)]
     return import_module(f"{package.__name__}.{name}")
 
 
@@ -40,11 +40,11 @@ def long_lived_objects() -> Iterator[None]:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = import_alone("arguments").parse_command(argv)
-    signals = import_alone("signals")
+    args = import_alone("commands.arguments").parse_command(argv)
+    signals = import_alone("runtime.signals")
     try:
         with signals.stops_as_ctrl_c(), long_lived_objects():
-            from hierarq_hf.commands import run_subcommand
+            from hierarq_hf.commands.dispatch import run_subcommand
     except KeyboardInterrupt:
         return signals.report_interruption()
     return run_subcommand(args)

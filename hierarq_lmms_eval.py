@@ -38,8 +38,8 @@ class HierarQ(lmms):
     ) -> None:
         super().__init__()
         _check_install()
-        from hierarq_hf.commands.runtime import join_processes
-        from hierarq_hf.data.harness import Responder
+        from hierarq_hf.data.lmms_eval_requests import Responder
+        from hierarq_hf.runtime.devices import join_processes
 
         world = join_processes(device)
         self.device = world.device
@@ -47,7 +47,7 @@ class HierarQ(lmms):
         self.responder = Responder.load(pretrained, place, **options)
 
     def generate_until(self, requests: Sequence[Any]) -> list[str]:
-        from hierarq_hf.data.harness import Request
+        from hierarq_hf.data.lmms_eval_requests import Request
 
         def unpacked() -> Iterator[Request]:
             for request in requests:

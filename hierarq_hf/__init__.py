@@ -10,31 +10,32 @@ from transformers import (
     AutoProcessor,
 )
 
-from .asking.alerts import Alert, Watcher, watch_for
+from .archive.glancer import Glancer
+from .archive.searching import Archive, Match
 from .asking.answering import Answer, answer_questions
-from .asking.archive import Archive, Match
 from .asking.chapters import find_chapters
-from .asking.demo import write_demo_clip
+from .asking.demo_clip import write_demo_clip
 from .asking.finding import find_moments
-from .asking.glancer import Glancer
-from .asking.live import LiveStream
-from .asking.live_sources import LiveSource
-from .chat_chapters import Chapter
-from .chat_state import HierarQChatState
+from .chat.computed.chapter_titles import Chapter
+from .chat.recall.state import HierarQChatState
 from .configuration_hierarq import HierarQConfig
 from .configuration_hierarq_chat import HierarQChatConfig
 from .data.collating import VideoCollator
-from .evidence import Span
+from .live.alerts import Alert, Watcher, watch_for
+from .live.sources import LiveSource
+from .live.stream import LiveStream
 from .modeling_hierarq import HierarQModel
 from .modeling_hierarq_chat import HierarQChatModel
 from .processing_hierarq import HierarQProcessor
 from .processing_hierarq_chat import HierarQChatProcessor
-from .qformer_state import HierarQState
-from .speech import read_speech
-from .speech_lines import Line, SpeechError
+from .qformer.state import HierarQState
+from .shared.evidence import Span
 from .telemetry import turn_off_telemetry
-from .video import Frame, read_frames
-from .video_errors import VideoError
+from .text.lines import Line, SpeechError
+from .text.speech import read_speech
+from .video.errors import VideoError
+from .video.reading import read_frames
+from .video.sampling import Frame
 
 __version__ = "0.4.0"
 __all__ = [
@@ -77,10 +78,6 @@ def _register(config: Any, model: Any, processor: Any) -> None:
     AutoModelForImageTextToText.register(config, model, exist_ok=True)
     AutoModelForMultimodalLM.register(config, model, exist_ok=True)
     AutoProcessor.register(config, processor, exist_ok=True)
-    # A saved checkpoint carries the code, and loads where this package is not installed.
-    config.register_for_auto_class()
-    model.register_for_auto_class("AutoModel")
-    processor.register_for_auto_class("AutoProcessor")
 
 
 turn_off_telemetry()

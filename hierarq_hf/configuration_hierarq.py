@@ -13,8 +13,9 @@ from transformers import (
 from transformers.configuration_utils import SubConfigSpec
 from transformers.image_utils import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
+from .hub.pushing import HubMixin
 from .memory import RULES
-from .trainer_support import SuitsTrainers, auto_map_of
+from .shared.trainer_support import SuitsTrainers, auto_map_of
 
 FORMAT_VERSION = 3
 # A short video is mostly one scene, in which a probe's scores differ by chance, and all frames
@@ -24,7 +25,7 @@ AUTO_MAP = auto_map_of("configuration_hierarq.HierarQConfig", "modeling_hierarq.
 
 
 @strict
-class HierarQConfig(SuitsTrainers, PreTrainedConfig):
+class HierarQConfig(HubMixin, SuitsTrainers, PreTrainedConfig):
     """Configuration of a `HierarQModel`. The defaults are the paper's model.
 
     Args:
@@ -61,6 +62,7 @@ class HierarQConfig(SuitsTrainers, PreTrainedConfig):
     """
 
     model_type = "hierarq"
+    carried_modules = "configuration_hierarq", "modeling_hierarq"
     sub_configs_defaults = {
         "vision_config": InstructBlipVisionConfig,
         "qformer_config": InstructBlipQFormerConfig,

@@ -6,11 +6,12 @@ from huggingface_hub.dataclasses import strict
 from transformers import AutoConfig, PreTrainedConfig, SiglipConfig
 from transformers.configuration_utils import SubConfigSpec
 
+from .hub.pushing import HubMixin
 from .memory import RULES
-from .speech import WHISPER
-from .speech_matching import MATCHER
-from .speech_whisper import language_name
-from .trainer_support import SuitsTrainers, auto_map_of
+from .shared.trainer_support import SuitsTrainers, auto_map_of
+from .text.matching import MATCHER
+from .text.speech import WHISPER
+from .text.whisper import language_name
 
 CHAT_FORMAT_VERSION = 2  # It adds the settings of speech, and of cheaper glances.
 SMALL_WIDTH = 1024  # Of a small VLM's language model, such as the default's.
@@ -20,7 +21,7 @@ AUTO_MAP = auto_map_of(
 
 
 @strict
-class HierarQChatConfig(SuitsTrainers, PreTrainedConfig):
+class HierarQChatConfig(HubMixin, SuitsTrainers, PreTrainedConfig):
     """Configuration of a `HierarQChatModel`, which is our extension and not the paper's model.
 
     Args:
@@ -54,6 +55,7 @@ class HierarQChatConfig(SuitsTrainers, PreTrainedConfig):
     """
 
     model_type = "hierarq_chat"
+    carried_modules = "configuration_hierarq_chat", "modeling_hierarq_chat"
     sub_configs_defaults = {
         "vlm_config": SubConfigSpec(config_class=AutoConfig, model_type="smolvlm"),
         "glance_config": SiglipConfig,

@@ -12,10 +12,9 @@ from torch.utils.checkpoint import checkpoint
 from transformers import GenerationConfig, GenerationMixin
 from transformers.utils import ModelOutput, can_return_tuple
 
-from .evidence import Span, keep_best, spans_by_attention, spans_by_relevance
-from .hub_upload import PushesSubfolders
+from .hub.pushing import HubMixin
 from .memory import Bank, Chunk
-from .qformer_inputs import (
+from .qformer.inputs import (
     FRAME_INPUTS,
     PROBE_INPUTS,
     PROMPT_INPUTS,
@@ -26,8 +25,8 @@ from .qformer_inputs import (
     probes_in,
     prompts_in,
 )
-from .qformer_labels import ANSWER_INPUTS, answer_to_teach, check_loss_of_trl
-from .qformer_language import (
+from .qformer.labels import ANSWER_INPUTS, answer_to_teach, check_loss_of_trl
+from .qformer.language_model import (
     answer_loss,
     context_inputs,
     generate_answer,
@@ -35,15 +34,16 @@ from .qformer_language import (
     teacher_forced,
     with_decoder_ids,
 )
-from .qformer_layers import Tokens, Watcher, gates_closed
-from .qformer_modulator import tells_frames_apart
-from .qformer_network import Hierarchy
-from .qformer_options import OPTION_INPUTS, answers_with_letters, options_in, spelled_out
-from .qformer_parts import HierarQPreTrainedModel
-from .qformer_relevance import has_scores, sum_of_scores, with_lean, without_doubtful
-from .qformer_state import HierarQState
-from .qformer_streams import BankSettings, QFormerStream, QFormerStreamState
-from .trainer_support import given_arguments, inputs_of, limit_the_answer_alone
+from .qformer.layers import Tokens, Watcher, gates_closed
+from .qformer.modulator import tells_frames_apart
+from .qformer.multiple_choice import OPTION_INPUTS, answers_with_letters, options_in, spelled_out
+from .qformer.network import Hierarchy
+from .qformer.pretrained_model import HierarQPreTrainedModel
+from .qformer.relevance.weighting import has_scores, sum_of_scores, with_lean, without_doubtful
+from .qformer.state import HierarQState
+from .qformer.streams import BankSettings, QFormerStream, QFormerStreamState
+from .shared.evidence import Span, keep_best, spans_by_attention, spans_by_relevance
+from .shared.trainer_support import given_arguments, inputs_of, limit_the_answer_alone
 
 
 @dataclass
@@ -61,7 +61,7 @@ class HierarQOutput(ModelOutput):
     last_hidden_state: Tensor | None = None
 
 
-class HierarQModel(PushesSubfolders, HierarQPreTrainedModel, GenerationMixin):
+class HierarQModel(HubMixin, HierarQPreTrainedModel, GenerationMixin):
     """Answers questions about a video of any length, which it reads into a state of fixed size.
 
     `forward` and `generate` take the processor's output. Underneath, and for streams:

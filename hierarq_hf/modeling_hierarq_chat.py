@@ -24,12 +24,18 @@ from transformers import (
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 from transformers.utils import ModelOutput, can_return_tuple
 
-from .chat_answers import plan_for
-from .chat_chapters import Chapter, titled
-from .chat_choices import letter_scores
-from .chat_ears import Ears, SpeechSource, deaf_on_faults
-from .chat_generation import generate_rows
-from .chat_glance import (
+from .chat.answering import generate_rows
+from .chat.computed.about_speech import spans_that_mention
+from .chat.computed.by_kind import plan_for
+from .chat.computed.chapter_titles import Chapter, titled
+from .chat.computed.multiple_choice import letter_scores
+from .chat.loading import GLANCE_TOKENIZER, VLM_PROCESSOR, load_chat_model
+from .chat.loss import aligned_outputs, next_token_loss, prompts_before
+from .chat.read.vlm import Looker
+from .chat.recall.choosing_pictures import Asked
+from .chat.recall.presence import subject_text
+from .chat.recall.state import HierarQChatState, Row, Subject, after_chunk, after_speech
+from .chat.record.glances import (
     GLANCES_PER_STEP,
     as_one,
     device_of,
@@ -40,26 +46,20 @@ from .chat_glance import (
     unwrapped,
     with_pictures,
 )
-from .chat_look import Looker
-from .chat_loss import aligned_outputs, next_token_loss, prompts_before
-from .chat_plans import Asked
-from .chat_presence import subject_text
-from .chat_questions import Question
-from .chat_said import spans_that_mention
-from .chat_state import HierarQChatState, Row, Subject, after_chunk, after_speech
+from .chat.record.sentences import Ears, SpeechSource, deaf_on_faults
 from .configuration_hierarq_chat import HierarQChatConfig
-from .evidence import Span
-from .hub_upload import PushesSubfolders
+from .hub.pushing import HubMixin
 from .memory import Chunk
-from .source_chat import GLANCE_TOKENIZER, VLM_PROCESSOR, load_chat_model
-from .state import times_after
-from .trainer_support import (
+from .questions.recognising import Question
+from .questions.tidying import IGNORED
+from .shared.evidence import Span
+from .shared.state import times_after
+from .shared.trainer_support import (
     USE_THE_COLLATOR,
     given_arguments,
     limit_the_answer_alone,
     without_first,
 )
-from .typed_text import IGNORED
 
 FRAME_INPUTS = (
     "video_sources",
@@ -89,7 +89,7 @@ class HierarQChatOutput(ModelOutput):
     last_hidden_state: Tensor | None = None
 
 
-class HierarQChatModel(PushesSubfolders, PreTrainedModel, GenerationMixin):
+class HierarQChatModel(HubMixin, PreTrainedModel, GenerationMixin):
     """Answers in sentences about a video of any length, which it reads into a bounded state.
 
     `forward` and `generate` take the processor's output. Underneath, and for streams:

@@ -15,21 +15,17 @@ from torch import Tensor
 from transformers import BatchFeature
 from transformers.utils import PROCESSOR_NAME
 
-from .processing_shared import UNSET, VideoProcessorMixin, as_list, as_prompts, one_for_each
-from .qformer_labels import ANSWER_INPUTS
-from .qformer_options import in_words, tokenize_choices
-from .qformer_probes import Probe, probe_from_question
-from .qformer_prompts import (
-    extract_nouns,
-    tokenize_answers,
-    tokenize_probes,
-    tokenize_prompts,
-)
-from .source_files import base_of, has_file, resolve_name
+from .hub.checkpoint_files import base_of, has_file, resolve_name
+from .qformer.labels import ANSWER_INPUTS
+from .qformer.multiple_choice import in_words, tokenize_choices
+from .qformer.relevance.probes import Probe, probe_from_question
+from .qformer.tokenizing import extract_nouns, tokenize_answers, tokenize_probes, tokenize_prompts
+from .questions.lettered_options import Choice, choice_in
+from .shared.chat_messages import Messages, split_answer
+from .shared.processing import UNSET, VideoProcessorMixin, as_list, as_prompts, one_for_each
 from .sources import Source
-from .typed_options import Choice, choice_in
-from .video import Clip, Frame
-from .video_messages import Messages, split_answer
+from .video.reading import Clip
+from .video.sampling import Frame
 
 # A HierarQ prompt has no markup, because the Q-Formers and the noun tagger read it too.
 CHAT_TEMPLATE = """
@@ -65,6 +61,8 @@ class HierarQProcessor(VideoProcessorMixin):
             for a checkpoint that doesn't say, which may have been trained on whole prompts.
     """
 
+    model_type = "hierarq"
+    carried_modules = ("processing_hierarq",)
     prompts_hold_answers = False
 
     def __init__(
@@ -94,6 +92,7 @@ class HierarQProcessor(VideoProcessorMixin):
         for other in qformer_tokenizer, prompt_tokenizer:
             parts.append(copy.deepcopy(other) if any(other is x for x in parts) else other)
         super().__init__(*parts, chat_template=chat_template or CHAT_TEMPLATE)
+        self.auto_map = {"AutoProcessor": "processing_hierarq.HierarQProcessor"}
 
     @classmethod
     def from_pretrained(

@@ -15,21 +15,22 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import BatchFeature
 from transformers.utils import PROCESSOR_NAME
 
-from .chat_ears import SpeechSource, Transcript
-from .chat_follow_ups import Turn, in_context, thread_of
-from .chat_pictures import HeldFrames
-from .chat_prompts import PICTURE, Markup, defused, encode, message
-from .chat_questions import Question, recognise
-from .chat_wordings import Kind
-from .processing_shared import UNSET, VideoProcessorMixin, as_prompts, one_for_each
-from .source_chat import load_vlm_processor, vlm_config_of
-from .source_files import base_of, has_file, resolve_name
-from .speech import may_have_speech, sound_seconds
-from .speech_lines import Line
-from .typed_text import IGNORED, MAX_PROMPT_LETTERS, check_characters, without_placeholders
-from .video import Clip, Frame, check_video
-from .video_inputs import TemporaryVideo
-from .video_messages import Messages, words_of
+from .chat.loading import load_vlm_processor, vlm_config_of
+from .chat.read.chat_template import PICTURE, Markup, defused, encode, message
+from .chat.record.pictures import HeldFrames
+from .chat.record.sentences import SpeechSource, Transcript
+from .hub.checkpoint_files import base_of, has_file, resolve_name
+from .questions.follow_ups import Turn, in_context, thread_of
+from .questions.recognising import Question, recognise
+from .questions.tidying import IGNORED, MAX_PROMPT_LETTERS, check_characters, without_placeholders
+from .questions.wordings import Kind
+from .shared.chat_messages import Messages, words_of
+from .shared.processing import UNSET, VideoProcessorMixin, as_prompts, one_for_each
+from .text.lines import Line
+from .text.speech import may_have_speech, sound_seconds
+from .video.file_objects import TemporaryVideo
+from .video.reading import Clip, check_video
+from .video.sampling import Frame
 
 
 class HierarQChatProcessor(VideoProcessorMixin):
@@ -44,6 +45,8 @@ class HierarQChatProcessor(VideoProcessorMixin):
         speech: Whether a file's subtitles or sound are taken in too.
     """
 
+    model_type = "hierarq_chat"
+    carried_modules = ("processing_hierarq_chat",)
     answers_in_sentences = True
     prompts_hold_answers = True
 
@@ -59,6 +62,7 @@ class HierarQChatProcessor(VideoProcessorMixin):
         self.speech = speech
         self.fps, self.task_prompt, self.task_labels = fps, task_prompt, task_labels
         super().__init__(tokenizer, chat_template=chat_template)
+        self.auto_map = {"AutoProcessor": "processing_hierarq_chat.HierarQChatProcessor"}
 
     @classmethod
     def from_pretrained(

@@ -19,8 +19,14 @@ from transformers import (
 )
 
 from .configuration_hierarq import FORMAT_VERSION, HierarQConfig
-from .qformer_prompts import end_token_id
-from .source_files import DOWNLOAD_OPTIONS, REPO_OPTIONS, base_of, pick, public_name, resolve_name
+from .hub.checkpoint_files import (
+    DOWNLOAD_OPTIONS,
+    REPO_OPTIONS,
+    base_of,
+    pick,
+    public_name,
+    resolve_name,
+)
 
 PROMPT_ENCODER = "google-bert/bert-base-uncased"
 IMAGE_SIZE = 224
@@ -187,3 +193,8 @@ class Source:
             eos_token_id=[end, 0] if isinstance(tokenizer, LlamaTokenizer) else end,
         )
         return config, generation
+
+
+def end_token_id(tokenizer: Any) -> int:
+    """Return the token that ends an answer. BLIP's is BERT's separator."""
+    return tokenizer.sep_token_id if tokenizer.eos_token_id is None else tokenizer.eos_token_id

@@ -5,8 +5,9 @@ import json
 import pytest
 from huggingface_hub import constants
 
-from hierarq_hf import Glancer, HierarQChatModel, chat_glance
-from hierarq_hf.storage import cache
+from hierarq_hf import Glancer, HierarQChatModel
+from hierarq_hf.chat.record import glances
+from hierarq_hf.storage import feature_cache
 
 from . import scripted
 from .clips import write_clip
@@ -34,7 +35,7 @@ def lines(out):
 def run(run_with_default_model, tmp_path, monkeypatch):
     """Runs commands in an empty folder, with an empty cache and a tiny default model."""
     monkeypatch.setattr(constants, "HF_HOME", str(tmp_path / "home"))
-    monkeypatch.setattr(cache, "SETTLED", 0)
+    monkeypatch.setattr(feature_cache, "SETTLED", 0)
     return run_with_default_model
 
 
@@ -48,13 +49,13 @@ def looks(run, monkeypatch):
 @pytest.fixture
 def glanced(looks, monkeypatch):
     """Gets an entry for each frame that is glanced at."""
-    frames, real = [], chat_glance.glance_at
+    frames, real = [], glances.glance_at
 
     def glance_at(glancer, chunk, device):
         frames.extend(chunk)
         return real(glancer, chunk, device)
 
-    monkeypatch.setattr(chat_glance, "glance_at", glance_at)
+    monkeypatch.setattr(glances, "glance_at", glance_at)
     return frames
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import torch
 from torch.nn.functional import cosine_similarity, scaled_dot_product_attention
 
-from hierarq_hf.qformer_modulator import SCORE_GAIN
+from hierarq_hf.qformer.modulator import SCORE_GAIN
 
 
 @dataclass

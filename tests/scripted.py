@@ -8,9 +8,10 @@ import re
 import numpy as np
 import torch
 
-from hierarq_hf import Frame, chat_glance
-from hierarq_hf.chat_look import Looker
-from hierarq_hf.chat_presence import HAS_TEXT, READ
+from hierarq_hf import Frame
+from hierarq_hf.chat.read.vlm import Looker
+from hierarq_hf.chat.recall.presence import HAS_TEXT, READ
+from hierarq_hf.chat.record import glances
 
 from .clips import write_clip
 
@@ -59,7 +60,7 @@ def install(monkeypatch, model):
             return SLIDE if thing == "slide" else f"A {thing}, a dog, a man, a boat."
         return f"The image shows a {thing}. It is"
 
-    monkeypatch.setattr(chat_glance, "glance_at", glance_at)
+    monkeypatch.setattr(glances, "glance_at", glance_at)
     monkeypatch.setattr(model, "get_text_glances", get_text_glances)
     monkeypatch.setattr(Looker, "yes_over_no", yes_over_no)
     monkeypatch.setattr(Looker, "say", say)

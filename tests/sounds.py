@@ -9,9 +9,11 @@ import tokenizers
 import torch
 import transformers as tf
 
-from hierarq_hf import Line, chat_ears, speech, speech_voice
-from hierarq_hf.speech_matching import forms_of, key_words
-from hierarq_hf.speech_sound import RATE
+from hierarq_hf import Line
+from hierarq_hf.chat.record import sentences
+from hierarq_hf.text import speech, voice_detection
+from hierarq_hf.text.matching import forms_of, key_words
+from hierarq_hf.video.sound import RATE
 
 from .clips import OPTIONS, write_clip
 from .tiny import randomise
@@ -97,7 +99,7 @@ def script_detector(monkeypatch):
         edges = size * np.flatnonzero(np.diff(is_loud))
         return edges.clip(max=len(samples)).reshape(-1, 2).tolist()
 
-    monkeypatch.setattr(speech_voice, "voices_in", voices_in)
+    monkeypatch.setattr(voice_detection, "voices_in", voices_in)
 
 
 def script_whisper(monkeypatch, texts=()):
@@ -127,7 +129,7 @@ def script_matcher(monkeypatch):
                 vector[zlib.crc32(SAME_MEANING.get(stem, stem).encode()) % 1024] = 1
         return torch.nn.functional.normalize(vectors).half()
 
-    monkeypatch.setattr(chat_ears, "embed", embed)
+    monkeypatch.setattr(sentences, "embed", embed)
 
 
 def write_whisper(folder):

@@ -15,7 +15,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from hierarq_hf import HierarQChatConfig, HierarQConfig
-from hierarq_hf.source_card import make_card
+from hierarq_hf.hub.model_cards import make_card
 
 ROOT = Path(__file__).parents[1]
 ONLY_FOR_MYPY = {"typing_extensions"}

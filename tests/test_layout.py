@@ -1,57 +1,92 @@
-"""The package's top level is exactly what checkpoints carry as Hub code."""
+"""Imports run one way, and a checkpoint carries the models' code and none of the tools'."""
 
 import ast
 import re
+from importlib.util import resolve_name
 from pathlib import Path
 
 import hierarq_hf
 
 PACKAGE = Path(hierarq_hf.__file__).parent
-SHARED = "evidence hub_upload memory processing_shared source_card source_files state"
-SHARED += " trainer_support typed_now typed_options typed_text video"
-VIDEO = "clock damage decoding errors folders messages opening packets pixels sampling"
-VIDEO += " inputs skipping stills"
-PAPER = "sources source_loading source_weights"
-PAPER += " configuration_hierarq modeling_hierarq processing_hierarq"
-QFORMER = "inputs keys language layers modulator network parts probes prompts relevance"
-QFORMER += " labels options scoring state streams"
-CHAT_MODEL = "source_chat configuration_hierarq_chat modeling_hierarq_chat processing_hierarq_chat"
-CHAT = "answers chapters encodings follow_ups frames generation glance look loss pictures"
-CHAT += " plans prefix presence prompts questions"
-CHAT += " choices phrases state summaries timeline times wordings"
-CHAT += " ears heard parts reading said"
-SPEECH = "lines matching sound subtitles tracks voice whisper"
+# Each may import only from itself and from the lines above its own.
+MODELS = """
+telemetry memory
+video
+text
+questions hub
+shared
+configuration_hierarq configuration_hierarq_chat
+sources chat.record
+qformer chat.read
+chat.recall
+chat.computed
+chat
+processing_hierarq processing_hierarq_chat
+modeling_hierarq modeling_hierarq_chat
+"""
+TOOLS = """
+storage
+tables
+runtime
+asking
+archive live data
+training
+"""
+FACES = """
+app
+commands
+__init__ __main__
+"""
+LEVELS = {
+    part: level
+    for level, line in enumerate((MODELS + TOOLS + FACES).splitlines())
+    for part in line.split()
+}
 
 
-def files(names, prefix=""):
-    return {f"{prefix}{name}.py" for name in names.split()}
+def module_of(file):
+    return ".".join(file.relative_to(PACKAGE).with_suffix("").parts)
 
 
-def code_in(folder):
-    return {file.name for file in folder.glob("*.py")}
-
-
-def test_the_exact_files_that_each_family_exports(checkpoints, chat_checkpoint):
-    shared = files(SHARED) | files(VIDEO, "video_")
-    paper = shared | files(PAPER) | files(QFORMER, "qformer_")
-    chat = shared | files(CHAT_MODEL) | files(CHAT, "chat_")
-    chat |= files("speech telemetry") | files(SPEECH, "speech_")
-    assert code_in(checkpoints["base"]) == paper
-    assert code_in(chat_checkpoint) == chat
-    assert code_in(PACKAGE) == paper | chat | {"__init__.py", "__main__.py"}
+def part_of(module):
+    return max((x for x in LEVELS if f"{module}.".startswith(f"{x}.")), key=len)
 
 
 def imports(file):
     """Yield each imported module, with a name that is taken from it or None."""
     for node in ast.walk(ast.parse(file.read_text("utf-8"))):
         if isinstance(node, ast.ImportFrom):
-            yield from ((node.module or "", alias.name) for alias in node.names)
+            yield from (("." * node.level + (node.module or ""), x.name) for x in node.names)
         elif isinstance(node, ast.Import):
             yield from ((alias.name, None) for alias in node.names)
 
 
-def test_the_package_never_imports_its_launcher():
-    assert not [x for x in PACKAGE.rglob("*.py") if "hierarq_cli" in dict(imports(x))]
+def our_imports(file):
+    folder, _, _ = f"hierarq_hf.{module_of(file)}".rpartition(".")
+    for module, name in imports(file):
+        assert not module.startswith("hierarq"), f"{file} must import {module} relatively."
+        if module.startswith(".") and name != "__version__":
+            yield f"{resolve_name(module, folder)}.{name}".removeprefix("hierarq_hf.")
+
+
+def test_imports_run_one_way():
+    upwards = []
+    for file in PACKAGE.rglob("*.py"):
+        own = part_of(module_of(file))
+        others = set(map(part_of, our_imports(file))) - {own}
+        upwards += [(module_of(file), x) for x in others if LEVELS[x] >= LEVELS[own]]
+    assert not upwards
+
+
+def test_a_checkpoint_carries_its_familys_code_and_no_tool(checkpoints, chat_checkpoint):
+    modules = {f"{module_of(x).replace('.', '_')}.py": module_of(x) for x in PACKAGE.rglob("*.py")}
+    assert len(modules) == len(list(PACKAGE.rglob("*.py"))), "Two flat names are the same."
+    paper, chat = (
+        {part_of(modules[file.name]) for file in folder.glob("*.py")}
+        for folder in (checkpoints["base"], chat_checkpoint)
+    )
+    assert paper | chat == set(MODELS.split())
+    assert not [x for x in paper if "chat" in x] and "qformer" not in chat
 
 
 def test_the_examples_use_only_documented_names():

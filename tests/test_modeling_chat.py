@@ -10,7 +10,7 @@ from PIL import Image
 from torch.testing import assert_close
 
 from hierarq_hf import HierarQChatModel, HierarQChatProcessor, read_frames
-from hierarq_hf.chat_look import PICTURE_OPTIONS
+from hierarq_hf.chat.read.vlm import PICTURE_OPTIONS
 
 from .tiny_chat import VLMS, load, video
 

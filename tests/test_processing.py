@@ -7,9 +7,9 @@ from PIL import Image
 from torch.testing import assert_close
 
 from hierarq_hf import HierarQProcessor, read_frames
-from hierarq_hf.qformer_probes import probe_from_description
-from hierarq_hf.qformer_prompts import extract_nouns
-from hierarq_hf.typed_text import with_template
+from hierarq_hf.qformer.relevance.probes import probe_from_description
+from hierarq_hf.qformer.tokenizing import extract_nouns
+from hierarq_hf.questions.tidying import with_template
 
 from .tiny import SIDE, video
 

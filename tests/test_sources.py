@@ -8,8 +8,8 @@ from safetensors.torch import load_file, save_file
 from torch.testing import assert_close
 
 from hierarq_hf import HierarQConfig, HierarQModel, HierarQProcessor
-from hierarq_hf.storage import converting as converter
-from hierarq_hf.storage.converting import convert
+from hierarq_hf.runtime import converting as converter
+from hierarq_hf.runtime.converting import convert
 
 from .tiny import load, video
 

@@ -7,7 +7,7 @@ import torch
 import transformers as tf
 
 from hierarq_hf import HierarQModel, HierarQProcessor
-from hierarq_hf.qformer_layers import Gate
+from hierarq_hf.qformer.layers import Gate
 
 KINDS = ("blip", "vicuna", "t5")
 SIDE = 16

@@ -16,7 +16,7 @@ from pathlib import Path
 import torch
 import transformers
 
-from hierarq_hf.commands.runtime import pick_device
+from hierarq_hf.runtime.devices import pick_device
 
 from ..measure import machine
 from . import full_size, small_checks

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from hierarq_hf import HierarQConfig, HierarQModel
 from hierarq_hf.data.recipes import load_recipe
-from hierarq_hf.qformer_inputs import PROMPT_INPUTS
-from hierarq_hf.qformer_layers import Gate
+from hierarq_hf.qformer.inputs import PROMPT_INPUTS
+from hierarq_hf.qformer.layers import Gate
 from hierarq_hf.training.lora import add_adapter, make_optimizer
 
 from .results import Result

@@ -11,8 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hierarq_hf.commands.runtime import load_model, load_processor
 from hierarq_hf.data.recipes import Recipe
+from hierarq_hf.runtime.loading import load_model, load_processor
 from hierarq_hf.training.lora import add_adapter, make_optimizer, trained_tensors
 from tests import clips, tiny, tiny_chat
 

@@ -16,12 +16,12 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
+from ..asking.answering import check_answers
 from ..asking.conversation import RecentConversations
-from ..asking.display import span_records
-from ..asking.listening import Listener
-from ..commands.results import check_answers, json_line
-from ..storage.cache import FeatureCache
-from ..storage.files import scratch_folder
+from ..asking.display import json_line, span_records
+from ..asking.progress import Listener
+from ..storage.atomic_files import scratch_folder
+from ..storage.feature_cache import FeatureCache
 from .api_requests import CompletionRequest, Talk
 from .api_videos import Videos
 from .hosting import Server

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from ..chat_follow_ups import Turn
+from ..questions.follow_ups import Turn
 from .refusals import Refusal
 
 MOST_TOKENS = 4096

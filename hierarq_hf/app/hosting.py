@@ -19,7 +19,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ..commands.signals import stops_as_ctrl_c
+from ..runtime.signals import stops_as_ctrl_c
 from .refusals import Refusal, refusal_for
 from .work import Worker
 

@@ -14,14 +14,15 @@ from starlette.responses import FileResponse, Response, StreamingResponse
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from ..asking.answering import check_answers
 from ..asking.conversation import RecentConversations
-from ..asking.demo import write_demo_clip
-from ..asking.listening import Listener
-from ..chat_follow_ups import Turn
-from ..commands.results import check_answers, json_line
-from ..storage.cache import FeatureCache
-from ..storage.files import scratch_folder
-from ..video import check_video
+from ..asking.demo_clip import write_demo_clip
+from ..asking.display import json_line
+from ..asking.progress import Listener
+from ..questions.follow_ups import Turn
+from ..storage.atomic_files import scratch_folder
+from ..storage.feature_cache import FeatureCache
+from ..video.reading import check_video
 from .hosting import Server, listen, listen_from, url_of
 from .preview import write_preview
 from .refusals import json_response, known_as, limited_body, parsed_body, refusal_for

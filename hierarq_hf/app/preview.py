@@ -11,11 +11,12 @@ from typing import Any
 import av
 from PIL import Image
 
-from ..asking.cutting import add_sound_stream
-from ..asking.listening import Listener
-from ..storage.files import staged
-from ..video import Frame, check_video, read_frames
-from ..video_opening import open_video
+from ..archive.saving_clips import add_sound_stream
+from ..asking.progress import Listener
+from ..storage.atomic_files import staged
+from ..video.opening import open_video
+from ..video.reading import check_video, read_frames
+from ..video.sampling import Frame
 
 LONGEST_SIDE = 640
 # A longer video gets fewer frames a second, down to one, so that its copy does not take an age.

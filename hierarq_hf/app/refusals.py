@@ -11,10 +11,10 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from ..asking.listening import Stopped
-from ..commands.errors import describe
-from ..commands.results import json_line
-from ..video import VideoError
+from ..asking.display import json_line
+from ..asking.progress import Stopped
+from ..runtime.errors import describe
+from ..video.errors import VideoError
 
 Body = TypeVar("Body", bound=BaseModel)
 logger = logging.getLogger(__name__)

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..asking.conversation import Reply
-from ..asking.display import clock, main_spans, span_text, thumbnail
-from ..evidence import Span
-from ..video import Clip
+from ..asking.display import main_spans, span_text, thumbnail
+from ..shared.evidence import Span
+from ..text.times import clock
+from ..video.reading import Clip
 
 MOST_TICKS = 6
 TICK_SECONDS = 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800

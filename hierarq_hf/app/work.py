@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from starlette.requests import Request
 
-from ..asking.listening import Listener, Stopped
+from ..asking.progress import Listener, Stopped
 from .refusals import Refusal
 
 MOST_JOBS = 16  # Running or waiting.

@@ -1,1 +1,1 @@
-"""Many questions at once, finding moments, live streams and their sources, and showing results."""
+"""Asking about one video: answers, conversations, chapters, and how they are shown."""

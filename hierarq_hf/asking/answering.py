@@ -1,5 +1,6 @@
 """Many questions about one video, from one decode and one pass of the encoder, in flat memory."""
 
+import math
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -9,10 +10,10 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ..chat_phrases import CANNOT_HEAR
-from ..evidence import Span
-from ..speech_lines import Line
-from ..video import Frame
+from ..chat.computed.phrases import CANNOT_HEAR
+from ..shared.evidence import Span
+from ..text.lines import Line
+from ..video.sampling import Frame
 from .families import Family, family_of
 
 
@@ -196,3 +197,14 @@ def answer_from_chunks(
     pair_up(questions, options)  # A mistake shows now, not after the video.
     reading = Reading.begin(model, processor, questions).after_all(chunks)
     return reading.answers(questions, options, **generate_kwargs)
+
+
+def check_answers(answers: Iterable[Answer]) -> None:
+    """Refuse answers that rest on NaN: their text is arbitrary, and would pass for a result."""
+    for answer in answers:
+        scores = *answer.probabilities.values(), *(span.score for span in answer.evidence)
+        if not all(map(math.isfinite, scores)):
+            raise ValueError(
+                "The model's scores are not numbers. Its weights are damaged, or overflow in this "
+                "precision: try --dtype float32."
+            )

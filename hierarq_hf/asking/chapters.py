@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ..chat_chapters import Chapter
-from ..speech_lines import Line
-from ..video import Frame
+from ..chat.computed.chapter_titles import Chapter
+from ..text.lines import Line
+from ..video.sampling import Frame
 from .answering import Reading, chunks_of
 from .families import Chunks
 

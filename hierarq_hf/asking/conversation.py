@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ..chat_chapters import Chapter
-from ..chat_follow_ups import Turn, thread_of
-from ..speech_subtitles import subtitle_files
-from ..storage.cache import FeatureCache
+from ..chat.computed.chapter_titles import Chapter
+from ..questions.follow_ups import Turn, thread_of
+from ..storage.feature_cache import FeatureCache
 from ..storage.fingerprints import of_status
-from ..video import Clip, Sampling
+from ..text.subtitles import subtitle_files
+from ..video.reading import Clip, Sampling
 from .answering import UNHEARD, Answer, Group, Reading, Trace
 from .chapters import chapters_in_chunks
 from .families import family_of
-from .hearing import progress_of, seen_and_heard
-from .listening import Listener, WordStreamer, stoppable
+from .footage import progress_of, seen_and_heard
+from .progress import Listener, WordStreamer, stoppable
 
 # Of features: nine hours of glances, or three minutes for the paper's family. A longer video's
 # come from the cache at each question.

@@ -1,17 +1,14 @@
 """How results are written for people and for programs."""
 
+import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from PIL import Image, ImageOps
 
-from ..evidence import Span, clock
-from ..video import Clip
-
-
-def one_line(text: str) -> str:
-    """Keep line breaks and terminal escapes in a question, answer or file name from acting."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)
+from ..shared.evidence import Span
+from ..text.times import clock
+from ..video.reading import Clip
 
 
 def span_text(span: Span) -> str:
@@ -52,6 +49,7 @@ def thumbnail(clip: Clip, time: float) -> Image.Image:
     return ImageOps.contain(Image.fromarray(picture), (480, 480))
 
 
-def spreadsheet_text(text: str) -> str:
-    """Keep a spreadsheet from taking a cell for a formula."""
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+def json_line(record: Any) -> str:
+    """Return strict JSON, in ASCII. It has no NaN or infinity, so those are written as null."""
+    lenient = json.dumps(record, default=str)
+    return json.dumps(json.loads(lenient, parse_constant=lambda _: None))

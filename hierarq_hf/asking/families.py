@@ -9,17 +9,17 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..chat_follow_ups import Turn, in_context
-from ..chat_prompts import PICTURE, message
-from ..chat_questions import looking_for, recognise
-from ..chat_state import HierarQChatState
-from ..chat_wordings import ABOUT_SOUND, Kind
+from ..chat.read.chat_template import PICTURE, message
+from ..chat.recall.state import HierarQChatState
 from ..configuration_hierarq_chat import HierarQChatConfig
-from ..evidence import Span, slot_spans
-from ..qformer_probes import ANY_TIME, probe_from_description, probe_from_question
-from ..qformer_prompts import encode_prompts, tokenize_options
-from ..qformer_state import HierarQState
-from ..typed_text import tidy
+from ..qformer.relevance.probes import ANY_TIME, probe_from_description, probe_from_question
+from ..qformer.state import HierarQState
+from ..qformer.tokenizing import encode_prompts, tokenize_options
+from ..questions.follow_ups import Turn, in_context
+from ..questions.recognising import looking_for, recognise
+from ..questions.tidying import tidy
+from ..questions.wordings import ABOUT_SOUND, Kind
+from ..shared.evidence import Span, slot_spans
 
 Chunks = Iterable[Mapping[str, Any]]  # Inputs of `step`.
 MOST_TURNS = 4  # That a VLM is shown before a follow-up.

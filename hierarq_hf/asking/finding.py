@@ -5,12 +5,12 @@ from typing import Any
 
 from torch import Tensor
 
-from ..chat_presence import subject_text
-from ..chat_questions import looking_for
-from ..evidence import Span
-from ..speech_lines import Line
-from ..typed_text import check_characters, tidy
-from ..video import Frame
+from ..chat.recall.presence import subject_text
+from ..questions.recognising import looking_for
+from ..questions.tidying import check_characters, tidy
+from ..shared.evidence import Span
+from ..text.lines import Line
+from ..video.sampling import Frame
 from .answering import chunks_of
 from .families import Chunks, family_of
 

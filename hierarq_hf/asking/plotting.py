@@ -9,11 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
-from ..evidence import Span
-from ..storage.files import staged
-from ..video import Clip
+from ..shared.evidence import Span
+from ..storage.atomic_files import staged
+from ..text.escaping import one_line
+from ..text.times import clock
+from ..video.reading import Clip
 from .answering import Answer, Trace
-from .display import clock, one_line, span_text, thumbnail
+from .display import span_text, thumbnail
 
 THUMBNAILS = 4
 BLUE, ORANGE = "#2b6cb0", "#dd6b20"

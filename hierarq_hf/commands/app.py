@@ -1,8 +1,8 @@
 import argparse
 
 from ..app import serve
-from .common import processor_for
-from .runtime import load_model
+from ..runtime.loading import load_model
+from .footage import processor_for
 
 
 def run(args: argparse.Namespace) -> None:

@@ -10,13 +10,10 @@ import sys
 from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
-from typing import Any, NoReturn
 
-from .addresses import addresses_among, hide_addresses
-from .arguments_asking import add_asking_commands
-from .arguments_finding import add_finding_commands
-from .arguments_shared import (
+from ..runtime.shared_arguments import (
     DTYPES,
+    Parser,
     add_cache_argument,
     add_model_arguments,
     add_recipe_arguments,
@@ -24,26 +21,11 @@ from .arguments_shared import (
     add_speech_argument,
     new_command,
 )
+from .arguments_asking import add_asking_commands
+from .arguments_finding import add_finding_commands
 
 # An option, also with one hyphen too few, or with the dash that a word processor makes of two.
 OPTION = re.compile(r"[-\u2010-\u2015\u2212]+[A-Za-z]\S*|--[\w-]+[ =].*")
-
-
-class Parser(argparse.ArgumentParser):
-    """Its errors show no address."""
-
-    addresses: Sequence[str] = ()
-
-    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
-        self.addresses = list(addresses_among(sys.argv[1:] if args is None else args))
-        return super().parse_known_args(args, namespace)
-
-    def error(self, message: str) -> NoReturn:
-        if self.addresses and message.startswith("unrecognized arguments"):
-            # Without quotes, the shell splits an address at its spaces. These may be its pieces.
-            options = re.findall(r"(?<= )--?[a-z][a-z-]*(?=[ =]|$)", message)
-            message = f"unrecognized arguments: {' '.join(options) or 'put the address in quotes'}"
-        super().error(hide_addresses(message, self.addresses))
 
 
 def build_parser() -> argparse.ArgumentParser:

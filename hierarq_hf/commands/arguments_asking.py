@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from .arguments_shared import (
+from ..runtime.shared_arguments import (
     QUESTIONS_HELP,
     VIDEO_HELP,
     add_asking_arguments,

@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 from typing import Any
 
-from .arguments_shared import (
+from ..runtime.shared_arguments import (
     QUESTIONS_HELP,
     add_asking_arguments,
     add_cache_argument,

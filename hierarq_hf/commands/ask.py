@@ -3,13 +3,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..asking.answering import Reading, Trace
-from ..asking.display import one_line, span_records, times_text
-from ..speech import sound_seconds
-from ..typed_text import check_characters
+from ..asking.answering import Reading, Trace, check_answers
+from ..asking.display import json_line, span_records, times_text
+from ..questions.tidying import check_characters
+from ..text.escaping import one_line
+from ..text.speech import sound_seconds
 from . import ask_table
-from .common import Footage, prompts_for, say
-from .results import check_answers, json_line
+from .footage import Footage, prompts_for, say
 
 
 def run(args: argparse.Namespace) -> None:

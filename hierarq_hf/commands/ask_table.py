@@ -7,19 +7,20 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
-from ..asking.answering import Answer
-from ..asking.display import one_line, span_records, times_text
+from ..asking.answering import Answer, check_answers
+from ..asking.display import json_line, span_records, times_text
 from ..data.evaluation import cached_clips, predict, progress_folder
 from ..data.recipes import Recipe
 from ..data.rows import load_questions
-from ..data.table_writing import WRITERS, free_name
-from ..data.tables import Row
-from ..storage.cache import FeatureCache
-from ..storage.files import staged
-from ..storage.outputs import check_outputs
-from .common import processor_for
-from .results import check_answers, json_line
-from .runtime import join_processes, load_model, model_folders
+from ..runtime.devices import join_processes
+from ..runtime.loading import load_model, model_folders
+from ..storage.atomic_files import staged
+from ..storage.feature_cache import FeatureCache
+from ..storage.output_checks import check_outputs
+from ..tables.rows import Row
+from ..tables.writing import WRITERS, free_name
+from ..text.escaping import one_line
+from .footage import processor_for
 
 
 def run(args: argparse.Namespace) -> None:

@@ -2,8 +2,8 @@ import argparse
 import json
 import shutil
 
+from ..storage.atomic_files import cache_folder
 from ..storage.database import Database
-from ..storage.files import cache_folder
 
 # Beside the database, what can be made again: datasets' videos as files, and evaluations' answers
 # so far. Saved streams are there too, and are never deleted.

@@ -4,13 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from ..asking.chapters import chapters_in_chunks, check_writes_titles
-from ..asking.cue_files import CHAPTER_FORMATS as FORMATS
-from ..asking.display import one_line
-from ..evidence import clock
-from ..speech_subtitles import would_pass_for_speech
-from ..storage.files import staged
-from .common import Footage
-from .results import json_line
+from ..asking.display import json_line
+from ..asking.writing_subtitles import CHAPTER_FORMATS as FORMATS
+from ..storage.atomic_files import staged
+from ..text.escaping import one_line
+from ..text.subtitles import would_pass_for_speech
+from ..text.times import clock
+from .footage import Footage
 
 
 def run(args: argparse.Namespace) -> None:

@@ -7,14 +7,15 @@ from contextlib import contextmanager, nullcontext, suppress
 
 from tqdm.auto import tqdm
 
+from ..asking.answering import check_answers
 from ..asking.conversation import Conversation, Reply
-from ..asking.display import one_line, span_records, times_text
-from ..asking.listening import Listener, Stopped
-from ..storage.cache import FeatureCache
-from ..video import VideoError
-from .common import Footage, say
-from .results import check_answers, json_line
-from .runtime import load_model
+from ..asking.display import json_line, span_records, times_text
+from ..asking.progress import Listener, Stopped
+from ..runtime.loading import load_model
+from ..storage.feature_cache import FeatureCache
+from ..text.escaping import one_line
+from ..video.errors import VideoError
+from .footage import Footage, say
 
 GREETING = "Ask away. Ctrl-C stops an answer, /new forgets what was said, and /exit ends."
 ENDINGS = "/exit", "/quit", "exit", "quit"

@@ -2,8 +2,8 @@ import argparse
 
 import torch
 
-from ..storage.converting import convert
-from .errors import reading_weights
+from ..runtime.converting import convert
+from ..runtime.errors import reading_weights
 
 
 def run(args: argparse.Namespace) -> None:

@@ -5,20 +5,21 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from ..asking.answering import Answer
-from ..asking.display import one_line, span_records
+from ..asking.answering import Answer, check_answers
+from ..asking.display import json_line, span_records
+from ..asking.footage import with_speech
 from ..data.evaluation import cached_clips, predict, progress_folder
 from ..data.metrics import check_scorer, judge_input, report, score
 from ..data.recipes import Recipe, recipe_from
 from ..data.rows import fill_in, load_rows
-from ..data.table_writing import free_name
-from ..data.tables import Row
-from ..storage.cache import FeatureCache
-from ..storage.files import staged
-from ..storage.outputs import check_outputs
-from .common import with_speech
-from .results import check_answers, json_line
-from .runtime import join_processes, load_model, load_processor, model_folders
+from ..runtime.devices import join_processes
+from ..runtime.loading import load_model, load_processor, model_folders
+from ..storage.atomic_files import staged
+from ..storage.feature_cache import FeatureCache
+from ..storage.output_checks import check_outputs
+from ..tables.rows import Row
+from ..tables.writing import free_name
+from ..text.escaping import one_line
 
 OTHER_FORMATS = ".csv", ".tsv", ".xlsx", ".parquet", ".toml"
 

@@ -3,16 +3,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..asking.archive import Archive, Match
-from ..asking.display import belief_text, one_line, span_records
+from ..archive.searching import Archive, Match
+from ..asking.display import belief_text, json_line, span_records
 from ..asking.finding import check_threshold, check_top, checked_text, find_in_chunks
-from ..asking.hearing import listens
-from ..evidence import Span
-from ..video import VideoError
-from .archives import check_saving, refuse_broken, save_results
-from .common import Footage, say
-from .results import json_line
-from .runtime import load_model
+from ..asking.footage import listens
+from ..runtime.loading import load_model
+from ..shared.evidence import Span
+from ..text.escaping import one_line
+from ..video.errors import VideoError
+from .footage import Footage, say
+from .saving_matches import check_saving, refuse_broken, save_results
 
 
 def run(args: argparse.Namespace) -> None:

@@ -5,16 +5,18 @@ from pathlib import Path
 
 from accelerate.utils import gather_object
 
-from ..asking.glancer import Glancer, saved_fps
-from ..asking.hearing import transcripts_in
-from ..asking.indexing import Indexer
-from ..asking.speech_table import each_spoken
-from ..storage.cache import FeatureCache
-from ..video import Clip, Sampling, check_fps, list_videos
-from .addresses import check_exists
-from .archives import load_glancer, refuse_broken
-from .common import processor_for, say
-from .runtime import join_processes, load_model
+from ..archive.glancer import Glancer, saved_fps
+from ..archive.indexing import Indexer
+from ..archive.speech_table import each_spoken
+from ..asking.footage import transcripts_in
+from ..runtime.addresses import check_exists
+from ..runtime.devices import join_processes
+from ..runtime.loading import load_model
+from ..storage.feature_cache import FeatureCache
+from ..video.folders import list_videos
+from ..video.reading import Clip, Sampling, check_fps
+from .footage import processor_for, say
+from .saving_matches import load_glancer, refuse_broken
 
 MORE_ROOM = "Raise --cache-gb, or HIERARQ_CACHE_GB for every command."
 

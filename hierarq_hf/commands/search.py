@@ -1,15 +1,16 @@
 import argparse
 from pathlib import Path
 
-from ..asking.archive import Archive, Match
-from ..asking.display import one_line, span_records, span_text, with_words
+from ..archive.glancer import saved_fps
+from ..archive.searching import Archive, Match
+from ..asking.display import json_line, span_records, span_text, with_words
 from ..asking.finding import check_top, checked_text
-from ..asking.glancer import saved_fps
-from ..video import check_fps, check_video, list_videos
-from .addresses import check_exists
-from .archives import check_saving, load_glancer, refuse_broken, save_results
-from .common import say
-from .results import json_line
+from ..runtime.addresses import check_exists
+from ..text.escaping import one_line
+from ..video.folders import list_videos
+from ..video.reading import check_fps, check_video
+from .footage import say
+from .saving_matches import check_saving, load_glancer, refuse_broken, save_results
 
 
 def run(args: argparse.Namespace) -> None:

@@ -2,9 +2,9 @@ import argparse
 
 from ..app.api import api_server
 from ..app.hosting import is_loopback, listen, url_of
-from ..storage.cache import FeatureCache
-from .common import processor_for
-from .runtime import load_model
+from ..runtime.loading import load_model
+from ..storage.feature_cache import FeatureCache
+from .footage import processor_for
 
 
 def run(args: argparse.Namespace) -> None:

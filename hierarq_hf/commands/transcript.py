@@ -3,23 +3,24 @@ from pathlib import Path
 
 from tqdm.auto import tqdm
 
-from ..asking.cue_files import TRANSCRIPT_FORMATS as FORMATS
-from ..asking.cue_files import as_text
-from ..asking.hearing import check_footage
-from ..chat_ears import Ears
-from ..data.tables import parse_seconds
-from ..speech import may_have_speech
-from ..speech_lines import Line
-from ..speech_subtitles import files_with_speech, is_beside
+from ..asking.display import json_line
+from ..asking.footage import check_footage
+from ..asking.writing_subtitles import TRANSCRIPT_FORMATS as FORMATS
+from ..asking.writing_subtitles import as_text
+from ..chat.record.sentences import Ears
+from ..runtime.addresses import check_exists
+from ..runtime.devices import given_or_picked_dtype, pick_device
+from ..runtime.loading import model_folders
+from ..storage.atomic_files import cache_folder, staged
 from ..storage.database import Database
-from ..storage.files import cache_folder, staged
-from ..storage.outputs import check_outputs
-from ..storage.transcripts import Transcripts
-from ..video import Clip, Sampling
-from .addresses import check_exists
-from .common import load_chat_config, say
-from .results import json_line
-from .runtime import given_or_picked_dtype, model_folders, pick_device
+from ..storage.output_checks import check_outputs
+from ..storage.transcript_cache import Transcripts
+from ..text.lines import Line
+from ..text.speech import may_have_speech
+from ..text.subtitles import files_with_speech, is_beside
+from ..text.times import parse_seconds
+from ..video.reading import Clip, Sampling
+from .footage import load_chat_config, say
 
 
 def run(args: argparse.Namespace) -> None:

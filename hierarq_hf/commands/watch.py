@@ -5,21 +5,24 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from ..asking.display import clock, one_line, span_records
+from ..asking.answering import check_answers
+from ..asking.display import json_line, span_records
 from ..asking.finding import checked_text
-from ..asking.live import LiveStream
-from ..asking.live_sources import LiveSource, kind_of
-from ..storage.files import cache_folder
-from ..storage.outputs import check_outputs
-from ..storage.stream_files import read_stream
-from ..video import Frame, check_video
-from .addresses import check_exists, is_address, short_form
-from .alerting import Alerting
-from .archives import check_folder
-from .common import prompts_for, say
-from .results import check_answers, json_line
-from .runtime import load_model, load_processor, model_folders
-from .watched_file import forget_file, unread_frames
+from ..live.resuming_a_file import forget_file, unread_frames
+from ..live.sources import LiveSource, kind_of
+from ..live.stream import LiveStream
+from ..live.stream_files import read_stream
+from ..runtime.addresses import check_exists, is_address, short_form
+from ..runtime.loading import load_model, load_processor, model_folders
+from ..storage.atomic_files import cache_folder
+from ..storage.output_checks import check_outputs
+from ..text.escaping import one_line
+from ..text.times import clock
+from ..video.reading import check_video
+from ..video.sampling import Frame
+from .footage import prompts_for, say
+from .saving_matches import check_folder
+from .watch_alerts import Alerting
 
 SAVE_SECONDS = 60
 REPORT_SECONDS = 10

@@ -1,1 +1,1 @@
-"""Tables, datasets and benchmarks: reading them, sampling their clips, and scoring answers."""
+"""Datasets and benchmarks: their rows, recipes and clips, and scoring answers."""

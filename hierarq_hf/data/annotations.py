@@ -11,9 +11,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..video import PICTURE_SUFFIXES, check_video
+from ..tables.reading import NO_VIDEO_SUFFIXES, to_rows
+from ..tables.rows import Row, TableError
+from ..video.folders import PICTURE_SUFFIXES
+from ..video.reading import check_video
 from .recipes import Recipe
-from .tables import NO_VIDEO_SUFFIXES, Row, TableError, to_rows
 
 Record = dict[str, Any]
 logger = logging.getLogger(__name__)

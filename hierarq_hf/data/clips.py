@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..video import Clip, Frame, Sampling
+from ..tables.rows import Row
+from ..video.reading import Clip, Sampling
+from ..video.sampling import Frame
 from .recipes import Recipe
-from .tables import Row
 
 
 def folder_rate(recipe: Recipe, processor: Any) -> float | None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..video_messages import Messages, split_answer
+from ..shared.chat_messages import Messages, split_answer
 
 Row = Mapping[str, Any]
 SPAN = {"start": "video_start", "end": "video_end"}  # A row's names, and a message's.

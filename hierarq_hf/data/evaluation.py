@@ -13,16 +13,16 @@ from accelerate.utils import gather_object
 from tqdm.auto import tqdm
 
 from ..asking.answering import Answer, answer_from_chunks
-from ..asking.hearing import seen_and_heard
-from ..evidence import span_of
-from ..speech_subtitles import subtitle_files
-from ..storage.cache import FeatureCache
-from ..storage.files import cache_folder
+from ..asking.footage import seen_and_heard
+from ..shared.evidence import span_of
+from ..storage.atomic_files import cache_folder
+from ..storage.feature_cache import FeatureCache
 from ..storage.fingerprints import fingerprint, of_status, of_weights
-from ..video import VideoError
+from ..tables.rows import Row, TableError
+from ..text.subtitles import subtitle_files
+from ..video.errors import VideoError
 from .clips import clip_of
 from .recipes import Recipe
-from .tables import Row, TableError
 
 # Each question keeps its state, up to 25 MB in hierarq-base, until the video ends.
 QUESTIONS_PER_READ = 128

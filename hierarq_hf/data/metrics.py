@@ -9,8 +9,8 @@ from importlib.util import find_spec
 from statistics import fmean, pstdev
 from typing import Any
 
+from ..tables.rows import Row
 from .recipes import Recipe
-from .tables import Row
 
 Z = 1.96  # For intervals of 95%.
 

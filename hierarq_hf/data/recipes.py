@@ -14,7 +14,7 @@ from transformers import GenerationConfig
 
 from ..configuration_hierarq import HierarQConfig
 from ..configuration_hierarq_chat import HierarQChatConfig
-from ..video import check_fps
+from ..video.reading import check_fps
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

@@ -9,16 +9,18 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ..asking.hearing import listens
-from ..qformer_prompts import tokenize_options
-from ..speech import sound_seconds
-from ..typed_text import tidy, with_template
-from ..video import VideoError, check_video
+from ..asking.footage import listens
+from ..qformer.tokenizing import tokenize_options
+from ..questions.tidying import tidy, with_template
+from ..tables.file_formats import dataset_records
+from ..tables.reading import read_table, to_rows
+from ..tables.rows import Row, TableError
+from ..text.speech import sound_seconds
+from ..video.errors import VideoError
+from ..video.reading import check_video
 from .annotations import read_annotations
 from .clips import folder_rate
 from .recipes import Recipe
-from .table_files import dataset_records
-from .tables import Row, TableError, read_table, to_rows
 
 PROMPTS = {"label": "what is the video about?", "captions": "what does the video describe?"}
 BE_BRIEF = "Answer in one word."  # For a chat model, whose sentences match no answer.

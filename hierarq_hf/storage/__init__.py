@@ -1,1 +1,1 @@
-"""What goes to disk: atomic files, fingerprints, the cache and converted checkpoints."""
+"""The cache, and writing files safely."""

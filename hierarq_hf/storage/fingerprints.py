@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ..configuration_hierarq import SHORT_VIDEO_MARGIN
 from ..configuration_hierarq_chat import HierarQChatConfig
-from ..video import list_pictures
+from ..video.folders import list_pictures
 
 # Goes up when the same file and settings would give other features.
 FEATURES_VERSION = 1

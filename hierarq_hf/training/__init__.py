@@ -1,8 +1,8 @@
 """The parts of fine-tuning. The loop that joins them is examples/finetune.py."""
 
-from ..commands.errors import run_command
-from ..commands.runtime import join_processes
 from ..data.metrics import headline
+from ..runtime.devices import join_processes
+from ..runtime.errors import run_command
 from .arguments import parse_arguments
 from .batches import Batches
 from .checkpoints import Run

@@ -4,8 +4,7 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..commands.arguments import Parser
-from ..commands.arguments_shared import add_model_arguments, add_recipe_arguments
+from ..runtime.shared_arguments import Parser, add_model_arguments, add_recipe_arguments
 
 
 def parse_arguments(argv: Sequence[str] | None = None) -> argparse.Namespace:

@@ -11,7 +11,7 @@ from accelerate import PartialState
 from accelerate.utils import set_seed
 from torch import Tensor
 
-from ..typed_text import IGNORED, tidy
+from ..questions.tidying import IGNORED, tidy
 from .features import Features, collate
 from .task import Task
 

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import torch
 
-from ..commands.runtime import pick_dtype
 from ..data.metrics import headline
+from ..hub.checkpoint_files import ADAPTER_SETTINGS
+from ..hub.model_cards import make_card
 from ..modeling_hierarq import HierarQModel
 from ..modeling_hierarq_chat import HierarQChatModel
-from ..source_card import make_card
-from ..source_files import ADAPTER_SETTINGS
+from ..runtime.devices import pick_dtype
 from .checkpoints import Run, load_weights
-from .choices import explain
+from .chosen_settings import explain
 from .folders import EXPORT_DRAFT, list_files
 from .lora import add_adapter, model_settings, trained_tensors
 from .state_files import read_record

@@ -16,9 +16,9 @@ from torch.nn.utils.rnn import pad_sequence
 from tqdm.auto import tqdm
 
 from ..data.clips import clip_of, read_clip
-from ..data.tables import Row, TableError
-from ..storage.cache import FeatureCache
-from ..video import VideoError
+from ..storage.feature_cache import FeatureCache
+from ..tables.rows import Row, TableError
+from ..video.errors import VideoError
 from .task import Task
 
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..data.tables import Row
-from ..video import VideoError
-from ..video_opening import open_container
+from ..tables.rows import Row
+from ..video.errors import VideoError
+from ..video.opening import open_container
 
 FRAME_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 

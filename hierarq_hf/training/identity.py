@@ -12,11 +12,11 @@ from accelerate import PartialState
 from accelerate.utils import gather_object
 from tqdm.auto import tqdm
 
-from ..commands.runtime import load_processor
 from ..data.clips import folder_rate
 from ..data.recipes import Recipe
-from ..data.tables import Row
+from ..runtime.loading import load_processor
 from ..storage.fingerprints import fingerprint, of_video
+from ..tables.rows import Row
 from .folders import OutputFolder
 from .former_lengths import with_former_lengths
 from .state_files import STATE_VERSION, read_record

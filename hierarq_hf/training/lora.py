@@ -13,11 +13,11 @@ from accelerate import DistributedType
 from accelerate.utils import set_seed
 from torch.distributed.fsdp import FSDPModule
 
-from ..commands.runtime import load_model
 from ..configuration_hierarq_chat import HierarQChatConfig
 from ..data.recipes import Recipe
-from ..typed_text import tidy
-from .choices import FIRST_WITH_CHOICES, choose_settings, explain, vit_dtype
+from ..questions.tidying import tidy
+from ..runtime.loading import load_model
+from .chosen_settings import FIRST_WITH_CHOICES, choose_settings, explain, vit_dtype
 from .task import Task
 
 TRAINED = (

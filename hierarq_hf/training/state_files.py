@@ -9,7 +9,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from ..storage.files import staged
+from ..storage.atomic_files import staged
 from ..storage.fingerprints import fingerprint, of_tensors
 
 STATE_VERSION = 4

@@ -11,12 +11,12 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from ..commands.runtime import load_processor
 from ..data.clips import folder_rate
 from ..data.metrics import check_scorer
 from ..data.recipes import Recipe, recipe_from
 from ..data.rows import fill_in, label_names, load_rows
-from ..data.tables import Row, TableError
+from ..runtime.loading import load_processor
+from ..tables.rows import Row, TableError
 from .former_lengths import with_former_lengths
 from .identity import FIRST_BY_CONTENT, Identity, as_begun, identify, version_begun
 from .synthetic import write_order_clips

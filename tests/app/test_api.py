@@ -14,7 +14,7 @@ from hierarq_hf import HierarQChatModel, answer_questions, read_frames
 from hierarq_hf.app import api, work
 from hierarq_hf.app.hosting import listen
 from hierarq_hf.asking.display import span_records
-from hierarq_hf.storage.cache import FeatureCache
+from hierarq_hf.storage.feature_cache import FeatureCache
 
 from .. import scripted, tiny
 from ..clips import write_clip

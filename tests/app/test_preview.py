@@ -6,8 +6,8 @@ import pytest
 
 from hierarq_hf.app import preview
 from hierarq_hf.app.report import Timeline
-from hierarq_hf.asking.cutting import SAMPLE_RATE
-from hierarq_hf.asking.listening import Listener, Stopped
+from hierarq_hf.archive.saving_clips import SAMPLE_RATE
+from hierarq_hf.asking.progress import Listener, Stopped
 
 from ..clips import OPTIONS, RATE, picture, ticks, write_clip
 

@@ -2,14 +2,16 @@
 
 import pytest
 
-from hierarq_hf import HierarQChatModel, Span, answer_questions, chat_glance, chat_look, read_frames
+from hierarq_hf import HierarQChatModel, Span, answer_questions, read_frames
 from hierarq_hf.asking import conversation as conversation_module
 from hierarq_hf.asking.conversation import Conversation
 from hierarq_hf.asking.display import times_text
-from hierarq_hf.asking.listening import Listener, Stopped
-from hierarq_hf.chat_follow_ups import Turn, thread_of
-from hierarq_hf.storage.cache import FeatureCache
-from hierarq_hf.video import Clip
+from hierarq_hf.asking.progress import Listener, Stopped
+from hierarq_hf.chat.read import vlm
+from hierarq_hf.chat.record import glances
+from hierarq_hf.questions.follow_ups import Turn, thread_of
+from hierarq_hf.storage.feature_cache import FeatureCache
+from hierarq_hf.video.reading import Clip
 
 from .. import scripted, tiny
 
@@ -112,13 +114,13 @@ def count_calls(monkeypatch, owner, name):
 
 
 def test_no_frame_is_glanced_at_or_encoded_twice_within_the_limits(chat, clip, monkeypatch):
-    glances = count_calls(monkeypatch, chat_glance, "glance_at")
-    encodings = count_calls(monkeypatch, chat_look, "encode_picture")
+    glanced = count_calls(monkeypatch, glances, "glance_at")
+    encodings = count_calls(monkeypatch, vlm, "encode_picture")
     conversation = talk(chat, clip)
     answer = conversation.ask("What is red?").answer
-    once = len(glances), len(encodings)
+    once = len(glanced), len(encodings)
     assert conversation.ask("What is red?").answer == answer
-    assert (len(glances), len(encodings)) == once and min(once) > 0
+    assert (len(glanced), len(encodings)) == once and min(once) > 0
 
     monkeypatch.setattr(conversation_module, "MOST_LOOKS_KEPT", 0)
     assert conversation.ask("What is red?").answer == answer

@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from hierarq_hf import HierarQChatModel
-from hierarq_hf.chat_look import Looker
+from hierarq_hf.chat.read.vlm import Looker
 
 from .. import scripted
 

@@ -9,11 +9,12 @@ import pytest
 import transformers as tf
 from huggingface_hub import ModelCard
 
-from hierarq_hf import Chapter, HierarQChatModel, answer_questions, chat_glance, read_frames
-from hierarq_hf.asking.cue_files import CHAPTER_FORMATS as FORMATS
+from hierarq_hf import Chapter, HierarQChatModel, answer_questions, read_frames
+from hierarq_hf.asking.writing_subtitles import CHAPTER_FORMATS as FORMATS
+from hierarq_hf.chat.record import glances
 from hierarq_hf.data.metrics import score
 from hierarq_hf.data.recipes import Recipe
-from hierarq_hf.data.tables import Row
+from hierarq_hf.tables.rows import Row
 
 from .. import scripted
 from ..clips import write_clip
@@ -45,7 +46,7 @@ def test_ask_gives_pythons_answers_and_then_glances_no_more(hierarq, chat, tmp_p
         assert [
             x["answer"] for x in lines(hierarq("ask", clip, *QUESTIONS, "--json")[1])
         ] == expected
-        monkeypatch.setattr(chat_glance, "glance_at", lambda *_: pytest.fail("It glanced again."))
+        monkeypatch.setattr(glances, "glance_at", lambda *_: pytest.fail("It glanced again."))
     assert json.loads(hierarq("cache", "--json")[1])["glances"]["entries"]
 
 

@@ -11,10 +11,11 @@ import transformers as tf
 
 from hierarq_hf import answer_questions, read_frames
 from hierarq_hf.asking.display import span_records
-from hierarq_hf.commands import common, evaluate, runtime
+from hierarq_hf.commands import evaluate, footage
 from hierarq_hf.commands.arguments import parse_command
 from hierarq_hf.data import evaluation
 from hierarq_hf.data.recipes import load_recipe
+from hierarq_hf.runtime import devices, loading
 
 QUESTIONS = ["what is the dog doing?", "who?"]
 LABELS = ["a dog", "a cat"]
@@ -36,7 +37,7 @@ def answer(checkpoints, clip):
 
 @pytest.fixture
 def no_weights(monkeypatch):
-    for module in common, evaluate:
+    for module in footage, evaluate:
         monkeypatch.setattr(module, "load_model", lambda *_, **__: pytest.fail("Weights loaded."))
 
 
@@ -112,7 +113,7 @@ def test_eval_scores_rows_and_keeps_their_order(hierarq, clip, answer, tmp_path)
 
 def assert_eval_ranks_as(model, hierarq, clip, folder, *arguments):
     """The label that `model` prefers is in two rows of three, so any other answer scores 1/3."""
-    processor = runtime.load_processor(model.name_or_path)
+    processor = loading.load_processor(model.name_or_path)
     (expected,) = answer_questions(model, processor, read_frames(clip), ["who?"], [LABELS])
     lines = [f"{clip},who?,{label}" for label in (*LABELS, expected.text)]
     (folder / "a.csv").write_text("\n".join(["video,question,label", *lines]))
@@ -126,7 +127,7 @@ def assert_eval_ranks_as(model, hierarq, clip, folder, *arguments):
 def test_eval_with_a_quantised_model(hierarq, clip, checkpoints, tmp_path, monkeypatch, bits):
     monkeypatch.setattr(evaluate, "predict", spy := Mock(wraps=evaluate.predict))
     folder = str(checkpoints["vicuna"])
-    model = runtime.load_model(folder, dtype="float32", quantize=bits)
+    model = loading.load_model(folder, dtype="float32", quantize=bits)
     assert_eval_ranks_as(model, hierarq, clip, tmp_path, "--model", folder, "--quantize", bits)
     layers = {type(x).__name__ for x in spy.call_args[0][0].language_model.modules()}
     assert {"4bit": "Linear4bit", "8bit": "Linear8bitLt"}[bits] in layers
@@ -137,11 +138,11 @@ def test_only_the_papers_settings_stay_exact_on_a_cpu_with_bfloat16(
     hierarq, clip, checkpoints, tmp_path, monkeypatch, ablation
 ):
     monkeypatch.delenv("HIERARQ_DTYPE")
-    monkeypatch.setattr(runtime, "has_native_bfloat16", lambda: True)
+    monkeypatch.setattr(devices, "has_native_bfloat16", lambda: True)
     monkeypatch.setattr(evaluate, "predict", spy := Mock(wraps=evaluate.predict))
     dtype = "float32" if ablation else "bfloat16"
     settings = load_recipe(None, *ablation[1:]).config
-    model = runtime.load_model(str(checkpoints["base"]), dtype=dtype, **settings)
+    model = loading.load_model(str(checkpoints["base"]), dtype=dtype, **settings)
     assert_eval_ranks_as(model, hierarq, clip, tmp_path, *ablation)
     assert str(spy.call_args[0][0].dtype) == f"torch.{dtype}"
 
@@ -300,12 +301,12 @@ def test_a_model_that_fits_one_gpu_stays_on_one(
     checkpoints, monkeypatch, shares, quantize, expected
 ):
     folder = str(checkpoints["vicuna"])
-    size = sum(x.nbytes for x in runtime.load_model(folder, dtype="float32").parameters())
-    free = [runtime.WORKING_BYTES + share * size for share in shares]
-    monkeypatch.setattr(runtime, "pick_device", lambda _: torch.device("cuda"))
+    size = sum(x.nbytes for x in loading.load_model(folder, dtype="float32").parameters())
+    free = [devices.WORKING_BYTES + share * size for share in shares]
+    monkeypatch.setattr(devices, "pick_device", lambda _: torch.device("cuda"))
     monkeypatch.setattr(torch.cuda, "device_count", lambda: len(free))
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda index: (free[index], 10**11))
     load = Mock(return_value=(None, {"missing_keys": []}))
-    monkeypatch.setattr(runtime.HierarQModel, "from_pretrained", load)
-    runtime.load_model(folder, dtype="float32", quantize=quantize)
+    monkeypatch.setattr(loading.HierarQModel, "from_pretrained", load)
+    loading.load_model(folder, dtype="float32", quantize=quantize)
     assert str(load.call_args.kwargs["device_map"]) == expected

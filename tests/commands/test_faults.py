@@ -17,9 +17,10 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from hierarq_hf import Frame, HierarQModel, answer_questions
-from hierarq_hf.commands import errors, evaluate
+from hierarq_hf.commands import evaluate
 from hierarq_hf.data import evaluation
-from hierarq_hf.storage import files
+from hierarq_hf.runtime import errors
+from hierarq_hf.storage import atomic_files
 
 from ..tiny import BASE, load, video
 
@@ -134,7 +135,9 @@ def test_eval_needs_no_room_for_its_notes(hierarq, table, monkeypatch, fault):
     if fault == "full disk":
         monkeypatch.setattr(Path, "write_text", fail_with(errno.ENOSPC))
     else:
-        monkeypatch.setattr(files.constants, "HF_HOME", str(table))  # No folder can be made in it.
+        monkeypatch.setattr(
+            atomic_files.constants, "HF_HOME", str(table)
+        )  # No folder can be made in it.
     assert hierarq("eval", table)[:2] == expected and expected[0] == 0
 
 

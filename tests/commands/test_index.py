@@ -9,10 +9,11 @@ import pytest
 import torch
 
 import hierarq_hf
-from hierarq_hf import Archive, Glancer, HierarQChatModel, chat_glance
-from hierarq_hf.storage.cache import FeatureCache
+from hierarq_hf import Archive, Glancer, HierarQChatModel
+from hierarq_hf.chat.record import glances
+from hierarq_hf.storage.atomic_files import cache_folder
 from hierarq_hf.storage.database import Database
-from hierarq_hf.storage.files import cache_folder
+from hierarq_hf.storage.feature_cache import FeatureCache
 
 from ..archives import lines, write_scenes
 from ..clips import write_clip
@@ -35,7 +36,7 @@ def test_only_what_is_new_or_changed_is_read(run, folder, glanced):
 
 
 def test_it_goes_on_inside_a_video_after_an_interruption(run, folder, glanced, monkeypatch):
-    counting = chat_glance.glance_at
+    counting = glances.glance_at
 
     def interrupted(*arguments):
         if len(glanced) >= 12:
@@ -43,7 +44,7 @@ def test_it_goes_on_inside_a_video_after_an_interruption(run, folder, glanced, m
         return counting(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(chat_glance, "glance_at", interrupted)
+        patch.setattr(glances, "glance_at", interrupted)
         assert run("index", folder)[0] == 130
     assert run("index", folder)[0] == 0 and len(glanced) == 26 + 12 + 20
     assert run("search", folder, "a dog")[1] == run("search", folder, "a dog", "--cache-gb", 0)[1]
@@ -144,11 +145,11 @@ def test_the_glancer_alone_is_the_models(chat, chat_checkpoint, clip, dtype, tmp
         FeatureCache(alone, alone, folder=tmp_path),
     )
     assert caches[0].shelf.encoder == caches[1].shelf.encoder
-    glances = [
+    stored = [
         [x["frame_features"] for x in FeatureCache(*parts, 0).chunks(hierarq_hf.video.Clip(clip))]
         for parts in ((model, chat[1]), (alone, alone))
     ]
-    assert torch.equal(torch.cat(glances[0], 1), torch.cat(glances[1], 1))
+    assert torch.equal(torch.cat(stored[0], 1), torch.cat(stored[1], 1))
 
 
 def test_a_launcher_shares_the_files_out(run, tmp_path):

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from hierarq_hf import HierarQChatModel, read_frames
-from hierarq_hf.asking import confirming
+from hierarq_hf.archive import confirming
 
 from ..archives import lines, write_scenes
 from ..scripted import footage, thing_in

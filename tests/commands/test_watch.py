@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 from torch.testing import assert_close
 
 from hierarq_hf import LiveStream
-from hierarq_hf.commands.watched_file import unread_frames
+from hierarq_hf.live.resuming_a_file import unread_frames
 from hierarq_hf.storage.fingerprints import of_status
 
 from ..clips import picture, write_clip

@@ -10,7 +10,7 @@ import hierarq_cli as cli
 from hierarq_hf.data.clips import read_clip
 from hierarq_hf.data.recipes import ABLATIONS, NAMES, load_recipe
 from hierarq_hf.data.rows import read_rows
-from hierarq_hf.data.tables import Row
+from hierarq_hf.tables.rows import Row
 
 from ..clips import picture, tick_of, write_clip
 from ..tiny import load

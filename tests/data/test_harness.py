@@ -4,9 +4,9 @@ import pytest
 from PIL import Image
 
 from hierarq_hf import VideoError, answer_questions, read_frames
-from hierarq_hf.asking.hearing import listens
-from hierarq_hf.data.harness import Request, Responder
-from hierarq_hf.storage.cache import FeatureCache
+from hierarq_hf.asking.footage import listens
+from hierarq_hf.data.lmms_eval_requests import Request, Responder
+from hierarq_hf.storage.feature_cache import FeatureCache
 
 from ..clips import write_clip
 

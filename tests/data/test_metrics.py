@@ -5,7 +5,7 @@ import pytest
 
 from hierarq_hf.data.metrics import score, wilson_interval
 from hierarq_hf.data.recipes import Recipe, load_recipe
-from hierarq_hf.data.tables import Row
+from hierarq_hf.tables.rows import Row
 
 
 def row(answers, kind="answer", video="a", question="What is it?", **more):

@@ -13,7 +13,7 @@ from torch.testing import assert_close
 import hierarq_cli
 from examples import finetune
 from hierarq_hf import training
-from hierarq_hf.commands.errors import run_command
+from hierarq_hf.runtime.errors import run_command
 
 from . import pin
 

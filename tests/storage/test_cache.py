@@ -9,12 +9,12 @@ import pytest
 import torch
 
 from hierarq_hf import HierarQModel
-from hierarq_hf.storage import cache as caching
 from hierarq_hf.storage import database
-from hierarq_hf.storage.cache import FeatureCache
+from hierarq_hf.storage import feature_cache as caching
+from hierarq_hf.storage.atomic_files import cache_folder
 from hierarq_hf.storage.database import Database
-from hierarq_hf.storage.files import cache_folder
-from hierarq_hf.video import Clip, Sampling
+from hierarq_hf.storage.feature_cache import FeatureCache
+from hierarq_hf.video.reading import Clip, Sampling
 
 from ..clips import write_clip
 from ..tiny import load

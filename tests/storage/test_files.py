@@ -9,8 +9,8 @@ from unittest.mock import Mock
 import pytest
 from filelock import FileLock
 
-from hierarq_hf.storage import files
-from hierarq_hf.storage.files import staged
+from hierarq_hf.storage import atomic_files
+from hierarq_hf.storage.atomic_files import staged
 
 # It runs the file alone, which spares it the seconds that importing the package takes.
 WRITER = """
@@ -28,7 +28,7 @@ def write(target, text="whole"):
 
 
 def test_leftovers_are_cleared_once_their_process_is_gone(tmp_path):
-    command = [sys.executable, "-c", WRITER, files.__file__, tmp_path / "out"]
+    command = [sys.executable, "-c", WRITER, atomic_files.__file__, tmp_path / "out"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as writer:
         stage = tmp_path / writer.stdout.readline().decode().strip()
         write(tmp_path / "out")

@@ -12,10 +12,10 @@ from torch.testing import assert_close
 
 from examples import finetune
 from hierarq_hf import HierarQModel, HierarQProcessor, training
-from hierarq_hf.commands import runtime
+from hierarq_hf.runtime import devices
 from hierarq_hf.training import checkpoints as saving
 from hierarq_hf.training import lora, task
-from hierarq_hf.training.choices import choose_settings
+from hierarq_hf.training.chosen_settings import choose_settings
 
 from .. import tiny
 from ..clips import write_clip
@@ -137,7 +137,7 @@ def test_only_the_frozen_vit_takes_a_cpus_faster_precision(
     command, tmp_path, monkeypatch, models_trained, options, version, expected
 ):
     monkeypatch.delenv("HIERARQ_DTYPE")
-    monkeypatch.setattr(runtime, "has_native_bfloat16", lambda: True)
+    monkeypatch.setattr(devices, "has_native_bfloat16", lambda: True)
     monkeypatch.setattr(saving, "STATE_VERSION", version)
     assert run(command("base", *options)) == 0
     (model,) = models_trained

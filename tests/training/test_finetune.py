@@ -18,8 +18,8 @@ import hierarq_cli as cli
 from examples import finetune
 from hierarq_hf import HierarQModel, training
 from hierarq_hf.asking import families
-from hierarq_hf.commands.errors import run_command
 from hierarq_hf.data.recipes import load_recipe
+from hierarq_hf.runtime.errors import run_command
 from hierarq_hf.storage.database import Database
 from hierarq_hf.training import checkpoints as saving
 from hierarq_hf.training import folders, identity, lora, state_files

@@ -11,7 +11,7 @@ from hierarq_hf.storage.fingerprints import fingerprint
 from hierarq_hf.training import identity, state_files
 
 from ..clips import picture, write_clip
-from ..test_video_damage import EDIT_LIST, MATROSKA_HEADER, TRACK_HEADER, scale_length, write_plain
+from ..video.test_damage import EDIT_LIST, MATROSKA_HEADER, TRACK_HEADER, scale_length, write_plain
 from .test_finetune import report, run
 
 # Each row's video, its start, and the seconds that those releases found.

@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.ablations import prepare, train
+from benchmarks.paper.ablations import prepare, train
 
 
 @pytest.fixture(scope="module")

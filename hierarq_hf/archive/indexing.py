@@ -1,0 +1,158 @@
+"""Reading many videos into the cache: only what is new, and never at the cost of each other."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from safetensors.torch import save
+from tqdm.auto import tqdm
+
+from ..storage.feature_cache import END, FeatureCache, Shelf
+from ..storage.fingerprints import fingerprint, of_status
+from ..text.escaping import one_line
+from ..text.speech import sound_seconds
+from ..text.times import clock
+from ..video.errors import VideoError
+from ..video.reading import Clip
+from .runs import INDEX_VERSION, Runs, runs_in
+
+QUIET_SECONDS = 2  # A shorter job shows no progress.
+
+
+@dataclass
+class Tally:
+    """What became of the videos."""
+
+    known: int = 0  # They were in the cache.
+    read: int = 0
+    not_kept: int = 0  # Of those that were read: the cache had no room.
+
+
+class Indexer:
+    """Gives each clip's runs from the cache, and reads and stores those that are not there.
+
+    Args:
+        cache: Of a `Glancer`, or of a model of the paper's family, which has features but no runs.
+        report: Is told of each video that can't be read. Without it, the first one raises.
+        listens: Whether a file with only sound is put in `only_sound`, and not taken for broken.
+    """
+
+    def __init__(
+        self,
+        cache: FeatureCache,
+        clips: Sequence[Clip],
+        report: Callable[[str], None] | None,
+        listens: bool = False,
+    ) -> None:
+        self.cache, self.clips, self.report, self.tally = cache, clips, report, Tally()
+        self.broken: dict[Path, VideoError] = {}
+        self.listens, self.only_sound = listens, list[Clip]()
+        self.has_runs = cache.model.feature_kind == "glances"
+        if cache.shelf:
+            cache.shelf.database.spare_what_is_used_from_now()
+
+    def each(self) -> Iterator[tuple[Clip, list[Runs]]]:
+        """Yield every clip that can be read, with its runs.
+
+        The known ones come first. That marks them as used, so no new one can push them out.
+        """
+        new = set(self.clips)
+        for clip, runs in self._known():
+            new.remove(clip)
+            self.tally.known += 1
+            yield clip, runs
+        if not new:
+            return
+        with tqdm(None, "Indexing", len(new), leave=False, unit="video", miniters=0) as bar:
+            for clip in filter(new.__contains__, self.clips):
+                if self.listens and sound_seconds(clip.path) is not None:
+                    self.only_sound.append(clip)
+                    continue
+                try:
+                    runs = self._read(clip, bar)
+                except VideoError as error:
+                    if self.report is None:
+                        raise
+                    self.broken[Path(clip.path)] = error
+                    with tqdm.external_write_mode(sys.stderr):
+                        self.report(one_line(str(error)))
+                else:
+                    self.tally.read += 1
+                    yield clip, runs
+                bar.update()
+
+    def _known(self) -> Iterator[tuple[Clip, list[Runs]]]:
+        if not self.cache.shelf:
+            return
+        used: list[str] = []
+        with self.cache.shelf.database.held_open() as database:
+            shelf = replace(self.cache.shelf, database=database)
+            for clip in tqdm(
+                self.clips, "Checking", leave=False, unit="video", delay=QUIET_SECONDS
+            ):
+                for key in _keys(shelf, clip):
+                    used += key, _index_key(key)
+                    if (runs := self._stored(shelf, key)) is not None:
+                        yield clip, runs
+                        break
+            database.touch(*used)
+
+    def _stored(self, shelf: Shelf, key: str) -> list[Runs] | None:
+        if not self.has_runs:
+            return [] if shelf.database.is_whole(key) else None
+        pieces = list(shelf.peek(_index_key(key)))
+        return [Runs(**x) for x in pieces[:-1]] if pieces and not pieces[-1] else None
+
+    def _read(self, clip: Clip, bar: tqdm) -> list[Runs]:
+        shelf, path = self.cache.shelf, Path(clip.path)
+        key = shelf and next(iter(_keys(shelf, clip)), None)
+        status = key and of_status(path)
+        chunks = _shown(self.cache.chunks(clip), bar)
+        runs = list(runs_in(chunks, clip.sampling.fps)) if self.has_runs else []
+        for _ in chunks:  # Features are only read into the cache.
+            pass
+        # A file that has changed meanwhile is no longer what the key names.
+        if shelf and key and path.exists() and of_status(path) == status:
+            is_kept = (
+                store_runs(shelf, key, runs) if self.has_runs else shelf.database.is_whole(key)
+            )
+            self.tally.not_kept += not is_kept
+        return runs
+
+    def without_features(self) -> int:
+        """Count the clips of which the cache lacks some frames' glances or features."""
+        if not self.cache.shelf:
+            return len(self.clips)
+        with self.cache.shelf.database.held_open() as database:
+            shelf = replace(self.cache.shelf, database=database)
+            skipped = {*self.broken, *(Path(x.path) for x in self.only_sound)}
+            by_clip = [_keys(shelf, x) for x in self.clips if Path(x.path) not in skipped]
+            return sum(not any(map(database.is_whole, keys)) for keys in by_clip if keys)
+
+
+def _keys(shelf: Shelf, clip: Clip) -> list[str]:
+    try:
+        return shelf.keys(clip)
+    except (OSError, VideoError):  # The reader will name the fault.
+        return []
+
+
+def _index_key(key: str) -> str:
+    return fingerprint(key, INDEX_VERSION)
+
+
+def store_runs(shelf: Shelf, key: str, runs: list[Runs]) -> bool:
+    """Return whether the cache had room."""
+    pieces = [*(save(piece._asdict()) for piece in runs), END]
+    index_key = _index_key(key)
+    return all(shelf.database.put("index", index_key, *piece) for piece in enumerate(pieces))
+
+
+def _shown(chunks: Iterable[dict[str, Any]], bar: tqdm) -> Iterator[dict[str, Any]]:
+    """Show how far into a video the reading is, since one may take an hour."""
+    for chunk in chunks:
+        bar.set_postfix_str(f"at {clock(int(chunk['frame_times_ms'][0, -1]) // 1000)}", False)
+        bar.update(0)
+        yield chunk

@@ -1,0 +1,62 @@
+"""The words that computed answers are made of: times, lengths, counts, and "I don't see"."""
+
+import re
+from collections.abc import Sequence
+
+from ...questions.recognising import Question, indefinite
+from ...text.lines import Line
+from ...text.times import clock
+
+MOST_LISTED = 5
+CANNOT_HEAR = "I can't hear this video. I only see its pictures."
+
+
+def not_seen(question: Question, index: int = 0) -> str:
+    where = "in this video"
+    if question.latest == "now":
+        where = "now"
+    elif question.latest or question.window or question.part:
+        where = "in that part of the video"
+    return f"I don't see {indefinite(question.subjects[index])} {where}."
+
+
+def unsure(subject: str) -> str:
+    return f"I am unsure that I saw {indefinite(subject)}."
+
+
+def quoted(lines: Sequence[Line]) -> str:
+    return f'"{" ".join(line.text for line in lines)}"'
+
+
+def time_text(milliseconds: float) -> str:
+    return clock(milliseconds // 1000)
+
+
+def length_text(milliseconds: float) -> str:
+    seconds = max(round(milliseconds / 1000), 1)
+    text = f"{seconds} second{'s' if seconds > 1 else ''}"
+    return text if seconds < 120 else f"{text} (about {round(seconds / 60)} minutes)"
+
+
+def count_text(number: int) -> str:
+    return f"{number} time{'s' if number > 1 else ''}"
+
+
+def ranges_text(spans_ms: Sequence[Sequence[float]]) -> str:
+    """Write spans, each of which begins with its start and its end."""
+    pairs = [(start, max(end, start + 1000)) for start, end, *_ in spans_ms]
+    return listed([f"from {time_text(start)} to {time_text(end)}" for start, end in pairs])
+
+
+def listed(items: list[str]) -> str:
+    if len(items) > MOST_LISTED + 1:
+        items = [*items[:MOST_LISTED], f"{len(items) - MOST_LISTED} more times"]
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def within_a_sentence(text: str) -> str:
+    return text[:1].lower() + text[1:] if re.match(r"[A-Z](?:[a-z]| )", text) else text

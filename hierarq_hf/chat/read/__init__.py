@@ -1,0 +1,1 @@
+"""Every call of the vision-language model."""

@@ -1,0 +1,230 @@
+"""The look: every call of the VLM, through its own processor, chat template and `generate`."""
+
+import inspect
+import threading
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from itertools import dropwhile
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...configuration_hierarq_chat import HierarQChatConfig
+from ..record.glances import device_of, full_glance
+from ..record.pictures import Picture, is_at_hand, pixels_of
+from .chat_template import PICTURE, Markup, defused, encode, message
+from .picture_encodings import encode_picture, image_tokens, joined, takes_encodings, weights_stamp
+from .prefix_cache import can_go_on, generate_going_on
+
+# By the VLM's model type: what keeps its processor from cutting each picture into many tiles, or
+# from enlarging it. This is the only place that knows one family from another.
+NO_TILES = {"do_image_splitting": False}
+PICTURE_OPTIONS: dict[str, dict[str, Any]] = {
+    "aya_vision": {"crop_to_patches": False},
+    "idefics2": NO_TILES,
+    "idefics3": NO_TILES,
+    "internvl": {"crop_to_patches": False},
+    "lfm2_vl": NO_TILES,
+    "smolvlm": NO_TILES | {"size": {"longest_edge": 512}},
+}
+# Some VLMs keep state on the module from one token to the next, as Qwen's do their positions.
+ONE_AT_A_TIME = threading.RLock()
+FETCHED_AHEAD = 6  # Pictures.
+
+
+class Looker:
+    """Shows the VLM pictures. One is made for each call of the model."""
+
+    def __init__(self, vlm: Any, processor: Any, config: HierarQChatConfig, glancer: Any) -> None:
+        self.vlm, self.processor, self.config, self.glancer = vlm, processor, config, glancer
+        self.device = device_of(vlm)
+        self.tokenizer, self.markup = processor.tokenizer, Markup.of(processor.apply_chat_template)
+        self._expected: list[Picture] = []
+        self._weights = weights_stamp(vlm)
+
+    def expect(self, pictures: Sequence[Picture]) -> None:
+        """Name the pictures that may be looked at next, in order.
+
+        They are fetched several at a time, since a file without an index is read from its start.
+        """
+        self._expected = list(pictures)
+
+    def fetch(self, pictures: Sequence[Picture]) -> list[np.ndarray]:
+        size = None if self.config.plain else self.config.picture_size
+        coming: list[Picture] = []
+        if missing := [x for x in pictures if not is_at_hand(x, size)]:
+            coming = list(dropwhile(lambda x: x is not missing[0], self._expected))[:FETCHED_AHEAD]
+        return pixels_of([*pictures, *coming], size)[: len(pictures)]
+
+    def full_glance(self, picture: Picture) -> Tensor:
+        """Return a picture's glance at SigLIP's own size, whatever the config's `glance_size`."""
+        return self._noted(
+            [picture], "glance", lambda: full_glance(self.glancer, self.fetch([picture])[0])
+        )
+
+    def inputs(
+        self, prompt: str, pictures: Sequence[Picture], reuse: bool = True
+    ) -> dict[str, Any]:
+        """Return the VLM's inputs for a rendered prompt, with `pictures` in place of its video."""
+        text = prompt.replace(self.markup.picture, self.markup.picture * len(pictures))
+        inputs = self._process(text, pictures)
+        if reuse and pictures and self._takes_encodings and "pixel_values" in inputs:
+            encodings = self._encodings(prompt, pictures, inputs)
+            if encodings and (all_as_one := joined(encodings)):
+                del inputs["pixel_values"]
+                inputs["mm_encoder_outputs"] = {"image": all_as_one}
+        return inputs
+
+    def _encodings(
+        self, prompt: str, pictures: Sequence[Picture], inputs: dict[str, Any]
+    ) -> list[Any]:
+        """Return each picture's own encoding, for the `inputs` that show them all.
+
+        There are none if the VLM takes a picture otherwise when alone, as LLaVA-OneVision does.
+        """
+
+        @cache
+        def alone(picture: Picture) -> dict[str, Any]:
+            return inputs if len(pictures) == 1 else self._process(prompt, [picture])
+
+        sizes = [
+            self._noted([x], "tokens", lambda x=x: image_tokens(self.vlm, alone(x)))
+            for x in pictures
+        ]
+        if sum(sizes) != image_tokens(self.vlm, inputs):
+            return []
+        return [
+            self._noted([x], "encoding", lambda x=x: encode_picture(self.vlm, alone(x)))
+            for x in pictures
+        ]
+
+    def _noted(self, pictures: Sequence[Picture], request: Any, run: Callable[..., Any]) -> Any:
+        """Return what `run` does, or did when last asked so with these pictures and weights."""
+        if not pictures:
+            return run()
+        notes, conditions = pictures[0].notes, (self._weights, [x.number for x in pictures[1:]])
+        if request not in notes or notes[request][0] != conditions:
+            notes[request] = conditions, run()
+        return notes[request][1]
+
+    def _process(self, text: str, pictures: Sequence[Picture]) -> dict[str, Any]:
+        options = self.config.picture_options
+        if options is None:
+            table = {} if self.config.plain else PICTURE_OPTIONS
+            options = table.get(self.config.vlm_config.model_type, {})
+        images = [[np.array(x) for x in self.fetch(pictures)]] if pictures else None
+        inputs = self.processor(
+            text=[text], images=images, add_special_tokens=False, return_tensors="pt", **options
+        )
+        return dict(inputs.to(self.device).to(self.vlm.dtype))
+
+    @property
+    def _takes_encodings(self) -> bool:
+        """Whether a picture can be encoded once, for all the questions that are shown it."""
+        if self.config.plain or self.vlm.training or torch.is_grad_enabled():
+            return False
+        return takes_encodings(self.vlm)
+
+    def generate(
+        self, prompt: str, pictures: Sequence[Picture], prompt_ids: Tensor, **options: Any
+    ) -> tuple[Any, int]:
+        """Return the output of the VLM's `generate`, and how many of its tokens are the prompt.
+
+        The caller's own stopping criteria and logits processors see `prompt_ids` in their place.
+        """
+        settings = options["generation_config"]
+        is_one_sequence = max(settings.num_beams or 1, settings.num_return_sequences or 1) == 1
+
+        def run() -> tuple[Any, int]:
+            with ONE_AT_A_TIME:
+                inputs = self.inputs(prompt, pictures, reuse=is_one_sequence)
+                length = inputs["input_ids"].shape[1]
+                hooks = {
+                    name: [
+                        partial(_after_prompt, hook, prompt_ids, length) for hook in options[name]
+                    ]
+                    for name in ("stopping_criteria", "logits_processor")
+                    if options.get(name)
+                }
+                if can_go_on(inputs, options):
+                    arguments = inputs, options | hooks, pictures, self._weights
+                    return generate_going_on(self.vlm, *arguments), length
+                return self.vlm.generate(**inputs, **options | hooks), length
+
+        # A live stream asks again at every frame, mostly about the same pictures.
+        is_repeatable = len(options) == 1 and not (
+            settings.do_sample or settings.return_dict_in_generate
+        )
+        if pictures and is_repeatable and not self.vlm.training:
+            return self._noted(pictures, (prompt, settings.to_json_string()), run)
+        return run()
+
+    def forward(
+        self, prompt: str, pictures: Sequence[Picture], **options: Any
+    ) -> tuple[Any, Tensor]:
+        """Return the VLM's output, and the ids that it is for."""
+        with ONE_AT_A_TIME:
+            inputs = self.inputs(prompt, pictures)
+            return self.vlm(**inputs, use_cache=False, **options), inputs["input_ids"][0]
+
+    def prompt_about_a_picture(self, words: str) -> str:
+        turn = message("user", PICTURE, defused(words, self.tokenizer))
+        can_think = "enable_thinking" in str(self.processor.chat_template)
+        at_once = {"enable_thinking": False} if can_think else {}
+        prompt = self.processor.apply_chat_template([turn], add_generation_prompt=True, **at_once)
+        return self.tokenizer.decode(
+            encode(self.tokenizer, prompt), clean_up_tokenization_spaces=False
+        )
+
+    def first_word_scores(
+        self, prompt: str, pictures: Sequence[Picture], words: Sequence[str]
+    ) -> Tensor:
+        """Return the log-probability that the answer begins with each word."""
+        if torch.is_grad_enabled() or self.vlm.training:
+            return self._first_word_scores(prompt, pictures, words)
+        run = partial(self._first_word_scores, prompt, pictures, words)
+        return self._noted(pictures, (prompt, tuple(words)), run).clone()
+
+    def _first_word_scores(
+        self, prompt: str, pictures: Sequence[Picture], words: Sequence[str]
+    ) -> Tensor:
+        can_skip = "logits_to_keep" in inspect.signature(self.vlm.forward).parameters
+        only_last = {"logits_to_keep": 1} if can_skip else {}
+        output, _ = self.forward(prompt, pictures, **only_last)
+        scores = output.logits[0, -1].float().log_softmax(0).cpu()
+        firsts = []
+        for word in words:
+            spellings = self.tokenizer([word, f" {word}"], add_special_tokens=False)["input_ids"]
+            # Some tokenizers make the space a token of its own.
+            ids = {next(x for x in row if self.tokenizer.decode([x]).strip()) for row in spellings}
+            firsts.append(scores[sorted(ids)].logsumexp(0))
+        return torch.stack(firsts)
+
+    def yes_over_no(self, picture: Picture, question: str) -> float:
+        """Return logit(yes) - logit(no) for a question about one picture."""
+
+        def run() -> float:
+            prompt = self.prompt_about_a_picture(f"{question} Answer yes or no.")
+            yes, no = self.first_word_scores(prompt, [picture], ["Yes", "No"]).tolist()
+            return yes - no
+
+        return self._noted([picture], question, run)
+
+    def say(self, pictures: Sequence[Picture], request: str, most_tokens: int) -> str:
+        """Return the VLM's answer to one of our own requests."""
+
+        def run() -> str:
+            greedy = {"max_new_tokens": most_tokens, "do_sample": False, "num_beams": 1}
+            with ONE_AT_A_TIME:
+                inputs = self.inputs(self.prompt_about_a_picture(request), pictures)
+                answer = self.vlm.generate(**inputs, **greedy)[0, inputs["input_ids"].shape[1] :]
+            return self.tokenizer.decode(answer, skip_special_tokens=True).strip()
+
+        return self._noted(pictures, request, run)
+
+
+def _after_prompt(hook: Any, prompt_ids: Tensor, length: int, ids: Tensor, scores: Any) -> Any:
+    prompts = prompt_ids.to(ids.device).expand(len(ids), -1)
+    return hook(torch.cat([prompts, ids[:, length:]], 1), scores)

@@ -1,0 +1,1 @@
+"""The bounded memory, and the evidence that it picks for a question."""

@@ -1,0 +1,75 @@
+"""Whether the VLM is given lines of speech for a question, which ones, and in what words."""
+
+import math
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from ...configuration_hierarq_chat import SMALL_WIDTH, HierarQChatConfig
+from ...questions.recognising import Question
+from ...shared.evidence import LEAST_SHARE, MOST_SPANS, Span, span_of
+from ...text.lines import Line
+from .speech_memory import Passage
+
+# What the best line must score, by SigLIP's logit for the question's best frame. A small VLM
+# repeats whatever it is given to read, so the better the pictures fit, the more a line needs. Where
+# they don't fit at all it would invent an answer, and even a poor line is better than that.
+BARS = {-9.5: 0.1, -7.0: 0.35, -2.0: 0.55}
+FITS_AT_ALL = 0.25  # For a question that only speech can answer.
+FITS_FOR_A_THING = 0.35  # At least, where "I don't see it" may be the answer.
+FITS_FOR_SIGHT = 0.75  # For a question that asks what is seen.
+# Among more sentences, some fit better by chance. So the bar rises each time that they double.
+FEW_SENTENCES, PER_DOUBLING = 32, 0.02
+MARGIN = 0.2  # Other passages are read if they score within this much of the best.
+ENGLISH = re.compile(r"\b(?:the|and|are|you|that|this|with|have|it|be|our|they)\b", re.IGNORECASE)
+SCALE = 15.0  # From scores to logits, for their shares of the evidence.
+SEEN_SHARE = 0.25  # Of the evidence, which is left to the pictures when lines are read.
+
+
+def least_score(question: Question, best_glance: float | None, sentences: int) -> float:
+    """Return what the best line must score. `best_glance` is None if there are no pictures."""
+    if best_glance is None or question.asks_to_hear:
+        return FITS_AT_ALL
+    if question.asks_to_see:
+        return FITS_FOR_SIGHT
+    bar = float(np.interp(best_glance, list(BARS), list(BARS.values())))
+    if question.subjects:
+        bar = max(bar, FITS_FOR_A_THING)
+    return bar + PER_DOUBLING * math.log2(max(sentences / FEW_SENTENCES, 1))
+
+
+def lines_to_read(passages: Sequence[Passage], most: int) -> list[Line]:
+    """Return the best passages' lines, in the order in which they were said."""
+    good = [passage for passage in passages if passage.score >= passages[0].score - MARGIN]
+    by_worth = [line for x in good for line in (x.line, *x.after, *x.before)]
+    return sorted(list(dict.fromkeys(by_worth))[:most])
+
+
+def can_read(config: HierarQChatConfig, lines: Sequence[Line]) -> bool:
+    """Whether the lines are English, or the VLM is large enough to know other languages."""
+    if config.get_text_config().hidden_size > SMALL_WIDTH:
+        return True
+    # Subtitles don't say which language they are in.
+    return any(x.language == "english" if x.language else ENGLISH.search(x.text) for x in lines)
+
+
+def told(lines: Sequence[Line]) -> str:
+    """Return what stands between the pictures and the question. Times would be copied wrongly."""
+    return f'\nIn the video, someone says: "{" ".join(line.text for line in lines)}"\n'
+
+
+def evidence_heard(passages: Sequence[Passage], seen: Sequence[Span] = ()) -> list[Span]:
+    """Return the passages' own lines and the spans that were seen, with their shares."""
+    best = sorted(passages, key=lambda passage: -passage.score)[:MOST_SPANS]
+    shares = torch.tensor([SCALE * passage.score for passage in best]).softmax(0)
+    shares *= 1 - SEEN_SHARE if seen else 1
+    spans = [heard_span(x.line, share) for x, share in zip(best, shares.tolist(), strict=True)]
+    spans += [span_of(x.start, x.end, SEEN_SHARE * x.score, x.heard) for x in seen]
+    spans.sort(key=lambda span: -span.score)
+    return [span for span in spans[:MOST_SPANS] if span.score >= LEAST_SHARE]
+
+
+def heard_span(line: Line, score: float) -> Span:
+    return span_of(round(line.start, 3), round(line.end, 3), score, line.text)

@@ -1,0 +1,1 @@
+"""What is taken from a video once, for every question: glances, pictures and sentences."""

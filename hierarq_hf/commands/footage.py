@@ -1,0 +1,103 @@
+"""What the commands that read footage share."""
+
+import argparse
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from tqdm.auto import tqdm
+
+from ..asking.footage import check_footage, listens, progress_of, seen_and_heard, with_speech
+from ..configuration_hierarq_chat import HierarQChatConfig
+from ..runtime.addresses import check_exists
+from ..runtime.loading import check_settings, load_config, load_model, load_processor, model_folders
+from ..storage.feature_cache import FeatureCache
+from ..storage.output_checks import check_outputs
+from ..text.escaping import one_line
+from ..text.subtitles import files_with_speech
+from ..text.times import parse_seconds
+from ..video.errors import VideoError
+from ..video.folders import list_videos
+from ..video.reading import Clip, Sampling
+
+
+def say(text: str) -> None:
+    print(f"hierarq: {one_line(text)}", file=sys.stderr)
+
+
+def prompts_for(processor: Any, questions: Sequence[str]) -> dict[str, str]:
+    """Return each question's prompt. Without any, a fine-tuned model asks its own."""
+    if questions:
+        return {question: processor.prompt_for(question) for question in questions}
+    if not (task := processor.task_prompt) or "{}" in task:
+        raise ValueError("Ask a question, in quotes, after the video.")
+    return {task: task}
+
+
+def processor_for(args: argparse.Namespace) -> Any:
+    """Load the processor, which reads and listens as `--fps` and `--speech` say."""
+    return with_speech(load_processor(args.model, args.fps), args.speech)
+
+
+def load_chat_config(args: argparse.Namespace) -> HierarQChatConfig | None:
+    """Return a chat model's config with `--set` applied. The paper's family gives None."""
+    config, settings = load_config(args.model), dict(args.set)
+    if not isinstance(config, HierarQChatConfig):
+        return None
+    check_settings(args.model, config, settings)
+    config.update(settings)
+    config.validate()
+    return config
+
+
+class Footage:
+    """A video, or a folder of them. What can be checked is, before any weights load."""
+
+    def __init__(self, args: argparse.Namespace) -> None:
+        check_exists(args.video)
+        self.args, self.videos = args, list_videos(args.video)
+        self.is_folder = self.videos != [Path(args.video)]
+        self.start, self.end = (x and parse_seconds(x) for x in (args.start, args.end))
+        self.processor = processor_for(args)
+        self.sampling = Sampling(self.processor.fps, self.start, self.end)
+        if not self.is_folder:
+            self.seconds(Path(args.video))
+
+    def seconds(self, video: Path) -> float | None:
+        """Check a video, and return the length of the part that is read, if that is known."""
+        whole = check_footage(video, self.start, self.processor.fps, listens(self.processor))
+        return whole and min(self.end or whole, whole) - (self.start or 0)
+
+    def check_outputs(self, *outputs: Path | None) -> None:
+        subtitles = [] if self.is_folder else files_with_speech(self.args.video)
+        check_outputs(outputs, [*self.videos, *subtitles, *model_folders(self.args.model)])
+
+    def clip(self, video: Path) -> Clip:
+        return Clip(video, self.sampling)
+
+    def each(self, handle: Callable[[Any, Path, Iterator[dict[str, Any]]], None]) -> None:
+        """Load the model, and call `handle` with it, each video, and its inputs of `step`."""
+        args, broken = self.args, 0
+        model = load_model(args.model, args.device, args.dtype, args.quantize, **dict(args.set))
+        cache = FeatureCache(model, self.processor, args.cache_gb)
+        for video in self.videos:
+            try:
+                handle(model, video, self._chunks(cache, video))
+            except VideoError as error:
+                if not self.is_folder:
+                    raise
+                say(str(error))
+                broken += 1
+            sys.stdout.flush()
+        if broken:
+            raise VideoError(f"{broken} of {len(self.videos)} videos could not be read.")
+
+    def _chunks(self, cache: FeatureCache, video: Path) -> Iterator[dict[str, Any]]:
+        seconds = self.seconds(video)
+        with tqdm(None, "Reading", round(seconds) if seconds else None, False, unit="s") as bar:
+            for chunk in seen_and_heard(cache, self.clip(video)):
+                yield chunk
+                doing, time = progress_of(chunk)
+                bar.set_description_str(doing, refresh=False)
+                bar.update(max(int(time - (self.start or 0)), 0) - bar.n)

@@ -1,0 +1,1 @@
+"""Cameras and streams: questions and alerts about video that is still coming in."""

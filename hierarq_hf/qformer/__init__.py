@@ -1,0 +1,1 @@
+"""The paper's model: its modulators, Q-Formers and streams."""

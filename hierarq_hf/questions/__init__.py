@@ -1,0 +1,1 @@
+"""What a typed question asks: its kind, its subject, its options."""

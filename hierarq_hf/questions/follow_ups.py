@@ -1,0 +1,77 @@
+"""What a follow-up, such as "What colour is it?", is about."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from .recognising import Question, recognise
+from .wordings import Kind
+
+REFERS_BACK = re.compile(r"\b(?:its?|he|him|his|she|her|they|them|their|that one)\b", re.IGNORECASE)
+# Follow-ups that have no "it" or "she" in them.
+GOES_ON = re.compile(
+    r"(?:and |so )?(?:why|how so|where|when|who|for how long|how (?:many(?: are there)?|often)"
+    r"|what colou?r|(?:tell me |say )?more|go on|what else|anything else|are you sure"
+    r"|.* (?:that|those))\W*",
+    re.IGNORECASE,
+)
+STANDS_FOR_A_THING = re.compile(r"\b(?:it|he|him|she|her|they|them|that(?: one)?)\b", re.IGNORECASE)
+# What looks like a subject in "How many of them are there?" or "Is there another one?".
+ONLY_POINTS = re.compile(r"(?:(?:of|them|those|these|an?|the|any|more|(?:an)?others?|ones?) )+")
+# Of one word or two, and what they ask in full.
+IN_FULL = {
+    "when": "When does it appear?",
+    "for how long": "How long does it stay?",
+    "how often": "How often does it appear?",
+}
+
+
+class Turn(NamedTuple):
+    question: str
+    answer: str
+
+
+def is_follow_up(text: str) -> bool:
+    """Whether a question leans on an earlier one. "Is the dog on its back?" names its subject."""
+    question = recognise(text)
+    if _only_points(question) or STANDS_FOR_A_THING.fullmatch(question.topic):
+        return True
+    if question.subjects or question.kind != Kind.OPEN:
+        return False
+    return bool(REFERS_BACK.search(question.focus) or GOES_ON.fullmatch(question.focus))
+
+
+def thread_of(text: str, earlier: Sequence[Turn]) -> list[Turn]:
+    """Return the turns that a question goes on from: none, or all since the subject was named."""
+    if not is_follow_up(text):
+        return []
+    openings = [number for number, turn in enumerate(earlier) if not is_follow_up(turn.question)]
+    return list(earlier[max(openings, default=0) :])
+
+
+def in_context(text: str, thread: Sequence[Turn]) -> Question:
+    """Return what a question asks, with the subject of its thread."""
+    question = recognise(text)
+    if not thread:
+        return question
+    opening = recognise(thread[0].question)
+    if STANDS_FOR_A_THING.fullmatch(question.topic):  # "When does she mention it?"
+        return replace(question, topic=opening.topic or next(iter(opening.subjects), opening.focus))
+    if _only_points(question):
+        question = replace(question, kind=Kind.OPEN, subjects=())
+    elif opening.subjects:
+        # "When does it appear?" is computed from the memory, which needs the thing's name.
+        whole = IN_FULL.get(text.lower().strip("?!. "), text)
+        named = recognise(STANDS_FOR_A_THING.sub(lambda _: opening.subjects[0], whole, count=1))
+        if named.kind != Kind.OPEN:
+            return named
+    whole = f"{opening.focus} {question.focus}"
+    question = replace(question, focus=whole, topic=question.focus, is_follow_up=True)
+    if question.window or question.latest:
+        return question
+    return replace(question, window=opening.window, latest=opening.latest)
+
+
+def _only_points(question: Question) -> bool:
+    return any(ONLY_POINTS.fullmatch(f"{subject} ") for subject in question.subjects)

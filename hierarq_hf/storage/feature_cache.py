@@ -1,0 +1,144 @@
+"""The one cache: each frame's features, so that no later question or epoch needs the encoder."""
+
+import math
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import count, islice
+from pathlib import Path
+from typing import Any
+
+from safetensors.torch import load, save
+from torch import Tensor
+
+from ..chat.record.glances import GLANCES_PER_STEP, as_one, glance_through
+from ..video.reading import Clip
+from .atomic_files import cache_folder
+from .database import Database
+from .fingerprints import fingerprint, of_shortcuts, of_status, of_video, of_vision
+
+GIGABYTES = 5.0  # Over two hours for hierarq-base.
+END = b""  # The chunk after a clip's last.
+# A file's times tick so coarsely that a change within this many seconds of another may not show.
+SETTLED = 2.0
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """Where one encoder's features are. It holds no model, so a loader's workers can use it."""
+
+    database: Database
+    encoder: str  # A name for all that turns pictures into chunks of features.
+    finer: tuple[str, ...] = ()  # Its names with fewer shortcuts. What they stored serves too.
+
+    def video_name(self, path: Path) -> str:
+        """Return `of_video`, without reading a file again that has not changed since."""
+        place, status = fingerprint(path.resolve()), of_status(path)
+        if (name := self.database.name_of(place, status)) is None:
+            files = list(path.iterdir()) if path.is_dir() else [path]
+            is_settled = all(abs(time.time() - x.stat().st_ctime) > SETTLED for x in files)
+            name = of_video(path)
+            if is_settled:
+                self.database.keep_name(place, status, name)
+        return name
+
+    def key(self, clip: Clip) -> str:
+        return self.keys(clip)[0]
+
+    def keys(self, clip: Clip) -> list[str]:
+        """Return the key to store the clip under, and then the others that it may be found by."""
+        sampling = clip.sampling
+        rate = sampling.fps and float(sampling.fps)
+        video = self.video_name(Path(clip.path))
+        frames = video, rate, sampling.span, sampling.shares
+        return [fingerprint(encoder, *frames) for encoder in (self.encoder, *self.finer)]
+
+    def stored(self, key: str) -> Iterator[dict[str, Tensor]]:
+        """Yield chunks until one is missing or damaged. An empty one says that they are all."""
+        self.database.touch(key)
+        return self.peek(key)
+
+    def peek(self, key: str) -> Iterator[dict[str, Tensor]]:
+        """Like `stored`, but it does not count as a use."""
+        for number in count():
+            if (data := self.database.get(key, number)) is None:
+                return
+            if data == END:
+                yield {}
+                return
+            yield load(data)
+
+
+class FeatureCache:
+    """Reads clips for a model, and keeps their features under the video's content.
+
+    Args:
+        gigabytes: The most that is kept. With 0, nothing is read or written.
+        folder: By default in the Hugging Face cache, where only this user can read it.
+    """
+
+    def __init__(
+        self, model: Any, processor: Any, gigabytes: float = GIGABYTES, folder: Path | None = None
+    ) -> None:
+        self.model, self.processor = model, processor
+        self.shelf: Shelf | None = None
+        if gigabytes > 0:
+            with suppress(OSError):  # A home that can't be written has no cache.
+                database = Database(folder or cache_folder(), gigabytes * 1e9)
+                exact = of_vision(model, processor), model.config.chunk_frames
+                taken = of_shortcuts(model.config)
+                # With all of the shortcuts, without the first, and so on down to none.
+                own, *finer = (fingerprint(*exact, *taken[i:]) for i in range(len(taken) + 1))
+                self.shelf = Shelf(database, own, tuple(finer))
+
+    def chunks(self, clip: Clip) -> Iterator[dict[str, Any]]:
+        """Yield the clip as inputs of `step`, with features in place of pixels."""
+        for chunk in self._features(clip):
+            yield chunk | {"video_sources": [clip]}
+
+    @property
+    def _holds_glances(self) -> bool:
+        return self.model.feature_kind == "glances"
+
+    @property
+    def _chunks_per_step(self) -> int:
+        """Stored glances are so small and so quickly used that several chunks go together."""
+        frames = GLANCES_PER_STEP if self._holds_glances else 1
+        return math.ceil(frames / self.model.config.chunk_frames)
+
+    def _features(self, clip: Clip) -> Iterator[dict[str, Tensor]]:
+        path = Path(clip.path)
+        if self.shelf is None or not os.access(path, os.R_OK):  # The reader names such a fault.
+            yield from self._computed(clip, 0)
+            return
+        status, keys, done = of_status(path), self.shelf.keys(clip), 0
+        key = keys[0]
+        stored = self.shelf.stored(next(filter(self.shelf.database.is_whole, keys), key))
+        while several := list(islice(stored, self._chunks_per_step)):
+            if found := list(filter(None, several)):
+                yield as_one(found) if len(found) > 1 else found[0]
+            if not several[-1]:
+                return
+            done += len(found)
+        put, stores = partial(self.shelf.database.put, self.model.feature_kind, key), True
+        for chunk in self._computed(clip, done):
+            # A file that changes while it is read is no longer what the key names.
+            stores = stores and (path.is_dir() or of_status(path) == status)
+            stores = stores and put(done, save(chunk))
+            yield chunk
+            done += 1
+        if stores:
+            put(done, END)
+
+    def _computed(self, clip: Clip, skipped_chunks: int) -> Iterator[dict[str, Tensor]]:
+        size = self.model.config.chunk_frames
+        if self._holds_glances:
+            chunks = glance_through(self.model.glancer, self.model.config, [clip], skipped_chunks)
+        else:
+            frames = islice(clip.frames(), skipped_chunks * size, None)
+            chunks = map(self.model.with_features, self.processor.chunks(frames, size))
+        for inputs in chunks:
+            yield {name: x.contiguous() for name, x in inputs.items() if isinstance(x, Tensor)}

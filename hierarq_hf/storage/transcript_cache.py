@@ -1,0 +1,114 @@
+"""Speech in the cache, so that a file is listened to only once."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+from safetensors.torch import load, save
+
+from ..chat.record.sentences import Ears, Spoken, deaf_on_faults, joined
+from ..text.lines import Line
+from ..text.speech import may_have_speech
+from ..text.subtitles import subtitle_files
+from ..video.errors import VideoError
+from ..video.reading import Clip
+from .database import Database
+from .feature_cache import Shelf
+from .fingerprints import fingerprint, of_status
+
+SPEECH_VERSION = 1  # Goes up when the same file and settings would give other lines or vectors.
+NO_SOUND = b"no sound"  # Stored too, so that a search need not open each silent file to see.
+
+
+@dataclass(frozen=True)
+class Transcripts:
+    """Listens to clips, and keeps what is said under the content of a video and its subtitles.
+
+    Args:
+        database: Without one, nothing is read or written.
+    """
+
+    ears: Ears
+    database: Database | None
+
+    def lines(self, clip: Clip) -> Iterator[Line]:
+        """Yield the lines as `read_speech` does, and raise as it does."""
+        key = self._key(clip)
+        if (stored := self._get(key)) is not None:
+            yield from (Line(*fields) for fields in json.loads(stored))
+            return
+        lines = []  # An hour's take 100 kB.
+        for line in self.ears.lines(clip):
+            lines.append(line)
+            yield line
+        if key == self._key(clip):  # A file that has changed meanwhile is not what the key names.
+            self._put(key, json.dumps(lines).encode())
+
+    def spoken(self, clip: Clip) -> Iterator[Spoken]:
+        """Yield what `Ears.hear` does. Without sound or subtitles, there is nothing."""
+        key = self._sentences_key(clip)
+        if (stored := self._get(key)) is not None:
+            yield from _unpacked(stored, clip)
+            return
+        with deaf_on_faults():
+            parts = []
+            if may_have_speech(clip.path):
+                for part in self.ears.spoken(self.lines(clip), clip):
+                    parts.append(part)
+                    yield part
+            if key == self._sentences_key(clip):
+                self._put(key, _packed(parts))
+
+    def _key(self, clip: Clip) -> str | None:
+        if self.database is None:
+            return None
+        config, shelf = self.ears.config, Shelf(self.database, "")
+        with suppress(OSError, VideoError):  # The reader will name the fault.
+            beside = filter(Path.is_file, subtitle_files(clip.path) if config.subtitles else [])
+            # A subtitle file's tags, such as ".en", bear on whether it is used.
+            names = [(x.suffixes[-2:], shelf.video_name(x)) for x in beside]
+            whisper = _name_of(config.whisper), str(self.ears.dtype), config.language
+            video = shelf.video_name(Path(clip.path)), clip.sampling.span
+            return fingerprint(SPEECH_VERSION, video, config.subtitles, names, whisper)
+        return None
+
+    def _sentences_key(self, clip: Clip) -> str | None:
+        key = self._key(clip)
+        return key and fingerprint(key, _name_of(self.ears.config.matcher))
+
+    def _get(self, key: str | None) -> bytes | None:
+        if self.database is None or key is None:
+            return None
+        if (data := self.database.get(key, 0)) not in (None, NO_SOUND):
+            self.database.touch(key)
+        return data
+
+    def _put(self, key: str | None, data: bytes) -> None:
+        if self.database is not None and key is not None:
+            self.database.put("speech", key, 0, data)
+
+
+def _name_of(model: str) -> str:
+    """A folder's model may be trained further under the same name."""
+    return of_status(Path(model)) if os.path.isdir(model) else model
+
+
+def _packed(parts: list[Spoken]) -> bytes:
+    if not parts:
+        return NO_SOUND
+    whole = joined(parts)
+    text = json.dumps(whole.lines).encode()
+    lines = torch.frombuffer(bytearray(text), dtype=torch.uint8)
+    return save({"lines": lines, "vectors": whole.vectors})
+
+
+def _unpacked(data: bytes, clip: Clip) -> list[Spoken]:
+    if data == NO_SOUND:
+        return []
+    tensors = load(data)
+    lines = tuple(Line(*fields) for fields in json.loads(tensors["lines"].numpy().tobytes()))
+    return [replace(Spoken.of(clip), lines=lines, vectors=tensors["vectors"])]

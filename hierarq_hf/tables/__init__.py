@@ -1,0 +1,1 @@
+"""Reading and writing tables of questions: CSV, JSON, Parquet and Excel."""

@@ -1,0 +1,82 @@
+"""What a run of the paper's family chooses, where the user has not: its parts and its precision."""
+
+import argparse
+import re
+from statistics import median
+from typing import Any
+
+import torch
+from transformers.modeling_utils import load_state_dict
+
+from ..configuration_hierarq import HierarQConfig
+from ..hub.checkpoint_files import base_of
+from ..qformer.source_weights import list_tensors
+from ..runtime.devices import pick_dtype
+from ..runtime.errors import reading_weights
+from ..runtime.loading import load_config
+from .task import Task
+
+FIRST_WITH_CHOICES = 4  # A version of the state.
+# The gates through which the scene Q-Former hears the entity stream. No source has any.
+HIERARCHY_GATE = re.compile(r"\.hierarchy\.\w+\.output\.")
+EXPLANATIONS = {
+    "use_entity_stream": "The entity stream is left out, since a typical clip fits in the "
+    "long-term memory. --set use_entity_stream=true keeps it.",
+    "learned_relevance": "Learned relevance is on, since a typical clip has more frames than the "
+    "long-term memory has slots. --set learned_relevance=false turns it off.",
+}
+
+
+def choose_settings(args: argparse.Namespace, task: Task) -> dict[str, Any]:
+    """Return config values that suit the task's clips. None is one that the user has set."""
+    config, given = load_config(args.model), task.recipe.config
+    if not isinstance(config, HierarQConfig):
+        return {}
+    config.update(given)
+
+    chosen: dict[str, Any] = {}
+    if not _names_a_method(args):
+        if _typical_frames(task) > config.scene_visual_slots:
+            is_free = "learned_relevance" not in given and not config.learned_relevance
+            if is_free and config.can_learn_relevance:
+                chosen["learned_relevance"] = True
+        elif _can_spare_entity_stream(args.model, config, given):
+            chosen["use_entity_stream"] = False
+
+    learns = config.learned_relevance or "learned_relevance" in chosen
+    if learns and config.uses_relevance and "short_video_margin" not in given:
+        chosen["short_video_margin"] = 0  # Within the margin, scores would get no gradient.
+    return chosen
+
+
+def vit_dtype(args: argparse.Namespace, model: Any) -> torch.dtype:
+    """The frozen ViT may run as in the commands. Training itself needs the exact precision."""
+    if args.dtype or _names_a_method(args):
+        return model.vision_model.dtype
+    return pick_dtype(model.config, model.device)
+
+
+def explain(chosen: dict[str, Any]) -> list[str]:
+    return [text for name, text in EXPLANATIONS.items() if name in chosen]
+
+
+def _names_a_method(args: argparse.Namespace) -> bool:
+    """A recipe or an ablation is trained as it is written, so that its scores are comparable."""
+    return bool(args.recipe or args.ablation)
+
+
+def _typical_frames(task: Task) -> int:
+    if task.recipe.num_frames:
+        return task.recipe.num_frames
+    seconds = median(row.seconds or 0 for row in task.train)
+    return round(seconds * (task.processor.fps or 1))
+
+
+def _can_spare_entity_stream(name: str, config: HierarQConfig, given: dict[str, Any]) -> bool:
+    """Whether the user has said nothing of it, and the model answers the same without it."""
+    if not config.has_hierarchy or any("entity" in key or key == "fusion" for key in given):
+        return False
+    with reading_weights(name):
+        gates = [x for x in list_tensors(base_of(name, {}), {}) if HIERARCHY_GATE.search(x.key)]
+        files = {file: load_state_dict(file) for file in {gate.file for gate in gates}}
+        return not any(files[gate.file][gate.key].any() for gate in gates)

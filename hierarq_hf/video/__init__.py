@@ -1,0 +1,1 @@
+"""Decoding a file's pictures and sound."""
