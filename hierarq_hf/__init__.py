@@ -12,7 +12,7 @@ from transformers import (
 
 from .archive.glancer import Glancer
 from .archive.searching import Archive, Match
-from .asking.answering import Answer, answer_questions
+from .asking.answering import answer_questions
 from .asking.chapters import find_chapters
 from .asking.demo_clip import write_demo_clip
 from .asking.finding import find_moments
@@ -29,6 +29,7 @@ from .modeling_hierarq_chat import HierarQChatModel
 from .processing_hierarq import HierarQProcessor
 from .processing_hierarq_chat import HierarQChatProcessor
 from .qformer.state import HierarQState
+from .shared.answers import Answer
 from .shared.evidence import Span
 from .telemetry import turn_off_telemetry
 from .text.lines import Line, SpeechError

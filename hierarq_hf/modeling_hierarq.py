@@ -1,9 +1,9 @@
 """HierarQ: a frozen ViT, two task-aware streams with memory, and a language model."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -14,6 +14,7 @@ from transformers.utils import ModelOutput, can_return_tuple
 
 from .hub.pushing import HubMixin
 from .memory import Bank, Chunk
+from .processing_hierarq import HierarQProcessor
 from .qformer.inputs import (
     FRAME_INPUTS,
     PROBE_INPUTS,
@@ -42,6 +43,15 @@ from .qformer.pretrained_model import HierarQPreTrainedModel
 from .qformer.relevance.weighting import has_scores, sum_of_scores, with_lean, without_doubtful
 from .qformer.state import HierarQState
 from .qformer.streams import BankSettings, QFormerStream, QFormerStreamState
+from .qformer.tokenizing import tokenize_options
+from .shared.answers import (
+    CANNOT_HEAR,
+    Answer,
+    Choices,
+    chosen_answer,
+    with_options,
+    written_answer,
+)
 from .shared.evidence import Span, keep_best, spans_by_attention, spans_by_relevance
 from .shared.trainer_support import given_arguments, inputs_of, limit_the_answer_alone
 
@@ -68,7 +78,7 @@ class HierarQModel(HubMixin, HierarQPreTrainedModel, GenerationMixin):
 
         state = model.start(processor(text=question))
         state = model.step(processor(videos=frames), state)  # as often as frames come
-        ids = model.generate(state=state)  # at any time
+        (answer,) = model.answer(state)  # at any time
     """
 
     @property
@@ -114,6 +124,7 @@ class HierarQModel(HubMixin, HierarQPreTrainedModel, GenerationMixin):
             time_ms=torch.full_like(prompts.language_model.values[:, 0], -1),
             differentiable=differentiable,
             options=options_in(inputs, self._input_device),
+            about_sound=inputs.get("about_sound"),
         )
 
     @torch.no_grad()
@@ -323,6 +334,7 @@ class HierarQModel(HubMixin, HierarQPreTrainedModel, GenerationMixin):
         option_word_ids: Tensor | None = None,
         option_letter_ids: Tensor | None = None,
         answer_ids: Tensor | None = None,
+        about_sound: Tensor | None = None,
         **kwargs: Any,
     ) -> HierarQOutput:
         """Score an answer, given the processor's output, a `state`, or a state and more frames.
@@ -357,6 +369,7 @@ class HierarQModel(HubMixin, HierarQPreTrainedModel, GenerationMixin):
             "probe_is_question": probe_is_question,
             "option_word_ids": option_word_ids,
             "option_letter_ids": option_letter_ids,
+            "about_sound": about_sound,
         }
         kwargs, state = given_arguments(kwargs), self._state_after(inputs, state)
         if labels is None and self.training and torch.is_grad_enabled():
@@ -381,6 +394,52 @@ class HierarQModel(HubMixin, HierarQPreTrainedModel, GenerationMixin):
             attentions=output.get("attentions", output.get("decoder_attentions")),
             cross_attentions=output.get("cross_attentions"),
         )
+
+    @torch.no_grad()
+    def answer(
+        self,
+        state: HierarQState,
+        options: Choices | None = None,
+        *,
+        rows: Sequence[int] | None = None,
+        guess: bool = False,
+        processor: Any = None,
+        **generate_kwargs: Any,
+    ) -> list[Answer]:
+        """Return an answer to each prompt of a state, with its text and its evidence.
+
+        Args:
+            options: A list for each answer. Unless it is empty, the answer is the likeliest of it.
+            rows: The prompts to answer, by their numbers; by default all.
+            guess: Whether to answer a question about sound too, as a benchmark needs.
+            processor: It turns tokens into words. By default the checkpoint's own is loaded.
+        """
+        asked = with_options(range(len(state.time_ms)) if rows is None else rows, options)
+        if not asked:
+            return []
+        tokenizer, evidence = self._tokenizer_of(processor), self.evidence(state)
+        write_all = cache(partial(self.generate, state, **generate_kwargs))  # One batch serves all.
+        answers = []
+        for row, choices in asked:
+            if choices:
+                scores = self.score_answers(state, tokenize_options(tokenizer, choices), row)
+                answers.append(chosen_answer(choices, scores, evidence[row]))
+            elif not guess and state.about_sound is not None and state.about_sound[row]:
+                answers.append(Answer(CANNOT_HEAR, {}, []))
+            else:
+                end_ids = self.generation_config.eos_token_id
+                answers.append(written_answer(tokenizer, write_all()[row], end_ids, evidence[row]))
+        return answers
+
+    def _tokenizer_of(self, processor: Any) -> Any:
+        if processor is not None:
+            return processor.tokenizer
+        if self._own_tokenizer is None:
+            if not self.name_or_path:
+                raise ValueError("This model was not loaded from a checkpoint. Pass processor=.")
+            own = HierarQProcessor.from_pretrained(self.name_or_path, **self._processor_options)
+            self._own_tokenizer = own.tokenizer
+        return self._own_tokenizer
 
     @torch.no_grad()
     def score_answers(self, state: HierarQState, labels: Tensor, row: int = 0) -> Tensor:
@@ -425,7 +484,7 @@ class HierarQModel(HubMixin, HierarQPreTrainedModel, GenerationMixin):
         lettered options gets the letter of the likeliest.
         """
         names = *PROMPT_INPUTS, *PROBE_INPUTS, *OPTION_INPUTS, *FRAME_INPUTS, *ANSWER_INPUTS
-        inputs = {name: kwargs.pop(name, None) for name in names}
+        inputs = {name: kwargs.pop(name, None) for name in (*names, "about_sound")}
         settings = copy.deepcopy(generation_config or GenerationConfig())
         kwargs = settings.update(**kwargs)
         if inputs["labels"] is not None:

@@ -24,13 +24,14 @@ from transformers import (
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 from transformers.utils import ModelOutput, can_return_tuple
 
-from .chat.answering import generate_rows
+from .chat.answering import Generation, answer_to, generate_rows
 from .chat.computed.about_speech import spans_that_mention
 from .chat.computed.by_kind import plan_for
 from .chat.computed.chapter_titles import Chapter, titled
 from .chat.computed.multiple_choice import letter_scores
 from .chat.loading import GLANCE_TOKENIZER, VLM_PROCESSOR, load_chat_model
 from .chat.loss import aligned_outputs, next_token_loss, prompts_before
+from .chat.read.chat_template import Prompt, text_of
 from .chat.read.vlm import Looker
 from .chat.recall.choosing_pictures import Asked
 from .chat.recall.presence import subject_text
@@ -52,12 +53,12 @@ from .hub.pushing import HubMixin
 from .memory import Chunk
 from .questions.recognising import Question
 from .questions.tidying import IGNORED
+from .shared.answers import Answer, Choices, with_options
 from .shared.evidence import Span
 from .shared.state import times_after
 from .shared.trainer_support import (
     USE_THE_COLLATOR,
     given_arguments,
-    limit_the_answer_alone,
     without_first,
 )
 
@@ -96,7 +97,7 @@ class HierarQChatModel(HubMixin, PreTrainedModel, GenerationMixin):
 
         state = model.start(processor(text=question))
         state = model.step(processor(videos=frames), state)  # as often as frames come
-        ids = model.generate(state=state)  # at any time
+        (answer,) = model.answer(state)  # at any time
     """
 
     config: HierarQChatConfig
@@ -162,8 +163,8 @@ class HierarQChatModel(HubMixin, PreTrainedModel, GenerationMixin):
         questions: list[Question] = unwrapped(inputs["questions"])
         embed = cache(lambda text: self.get_text_glances([text])[0])  # Questions share words.
         rows = [
-            Row(x, tuple(Subject(subject_text(name, embed)) for name in x.subjects))
-            for x in questions
+            Row(prompt, x, tuple(Subject(subject_text(name, embed)) for name in x.subjects))
+            for prompt, x in zip(self._prompts_in(inputs), questions, strict=True)
         ]
         return HierarQChatState(
             input_ids=inputs["input_ids"],
@@ -172,6 +173,14 @@ class HierarQChatModel(HubMixin, PreTrainedModel, GenerationMixin):
             rows=tuple(rows),
             time_ms=torch.full((len(rows),), -1),
         )
+
+    def _prompts_in(self, inputs: Mapping[str, Any]) -> list[str]:
+        ids, masks = inputs["input_ids"], inputs["attention_mask"].bool()
+        prompts = unwrapped(inputs.get("prompts") or [None] * len(ids))
+        return [
+            text_of(self.vlm_processor.tokenizer, row[real].tolist(), prompt)
+            for row, real, prompt in zip(ids, masks, prompts, strict=True)
+        ]
 
     @torch.no_grad()
     def step(self, frames: Mapping[str, Any], state: HierarQChatState) -> HierarQChatState:
@@ -291,6 +300,7 @@ class HierarQChatModel(HubMixin, PreTrainedModel, GenerationMixin):
         labels: Tensor | None = None,
         state: HierarQChatState | None = None,
         speech_sources: Any = None,
+        prompts: Sequence[Prompt] | None = None,
         **kwargs: Any,
     ) -> HierarQChatOutput:
         """Run the VLM on the pictures that the memory picks. Nothing is computed in its place.
@@ -311,7 +321,8 @@ class HierarQChatModel(HubMixin, PreTrainedModel, GenerationMixin):
         inputs = dict(zip(FRAME_INPUTS, values, strict=True))
         if attention_mask is None and input_ids is not None:
             attention_mask = torch.ones_like(input_ids)
-        inputs |= {"input_ids": input_ids, "attention_mask": attention_mask, "questions": questions}
+        inputs |= {"input_ids": input_ids, "attention_mask": attention_mask}
+        inputs |= {"questions": questions, "prompts": prompts}
         output = aligned_outputs(self.looker(), self._read(inputs, state))
         if labels is None:
             return HierarQChatOutput(logits=output.logits, last_hidden_state=output.hidden)
@@ -332,23 +343,57 @@ class HierarQChatModel(HubMixin, PreTrainedModel, GenerationMixin):
         `max_new_tokens` that is passed here. Given a training batch's `labels`, as by
         `Seq2SeqTrainer`, it answers the prompts before them, and returns the answers alone.
         """
-        inputs = {
-            name: kwargs.pop(name, None) for name in (*PROMPT_INPUTS, *FRAME_INPUTS, "labels")
-        }
+        names = *PROMPT_INPUTS, *FRAME_INPUTS, "prompts", "labels"
+        inputs = {name: kwargs.pop(name, None) for name in names}
         inputs["input_ids"], labels = kwargs.pop("inputs", input_ids), inputs["labels"]
-        settings = copy.deepcopy(generation_config or GenerationConfig())
-        kwargs = settings.update(**kwargs)
         if labels is not None:
             inputs |= prompts_before(labels, inputs["input_ids"], inputs["attention_mask"])
-            limit_the_answer_alone(settings)
         state = self._read(inputs, state)
+        length = state.input_ids.shape[1]
+        # As `Seq2SeqTrainer`'s user means it, `max_length` then counts the answer alone.
+        generation = self._generation(length if labels is None else 0, generation_config, **kwargs)
+        output = generate_rows(self.looker(), state, generation)
+        return output if labels is None else without_first(output, length)
+
+    def _generation(
+        self, prompt_length: int, generation_config: GenerationConfig | None = None, **kwargs: Any
+    ) -> Generation:
+        """Join the caller's settings and the model's own."""
+        settings = copy.deepcopy(generation_config or GenerationConfig())
+        options = settings.update(**kwargs)
         if settings.max_length is not None and settings.max_new_tokens is None:
             # It counts the prompt that the caller sees, which has one token for the whole video.
-            settings.max_new_tokens = settings.max_length - state.input_ids.shape[1]
-        settings.max_length, most_tokens = None, settings.max_new_tokens
+            settings.max_new_tokens = settings.max_length - prompt_length
+        settings.max_length, most_computed_tokens = None, settings.max_new_tokens
         settings.update(**self.generation_config.to_dict(), defaults_only=True)
-        output = generate_rows(self.looker(), state, settings, most_tokens, kwargs)
-        return output if labels is None else without_first(output, state.input_ids.shape[1])
+        return Generation(settings, most_computed_tokens, options)
+
+    @torch.no_grad()
+    def answer(
+        self,
+        state: HierarQChatState,
+        options: Choices | None = None,
+        *,
+        rows: Sequence[int] | None = None,
+        guess: bool = False,
+        processor: Any = None,
+        **generate_kwargs: Any,
+    ) -> list[Answer]:
+        """Return an answer to each prompt of a state, with its text and its evidence.
+
+        Args:
+            options: A list for each answer. Unless it is empty, the answer is the likeliest of it.
+            rows: The prompts to answer, by their numbers; by default all.
+            guess: Whether to answer about sound that was not listened to, as a benchmark needs.
+            processor: Only the paper's family needs one. This model holds its VLM's.
+        """
+        asked = with_options(range(len(state.rows)) if rows is None else rows, options)
+        generation = self._generation(state.input_ids.shape[1], **generate_kwargs)
+        looker = self.looker()
+        return [
+            answer_to(Asked(looker, state, row), choices, generation, guess)
+            for row, choices in asked
+        ]
 
     @torch.no_grad()
     def evidence(self, state: HierarQChatState, computed: bool = True) -> list[list[Span]]:
@@ -366,14 +411,9 @@ class HierarQChatModel(HubMixin, PreTrainedModel, GenerationMixin):
         """Return each answer's log-likelihood. `labels` is from `processor.tokenize_answers`."""
         looker = self.looker()
         asked = Asked(looker, state, row)
-        (prompt, pictures), scores = asked.shown(), []
-        for answer in labels:
-            answer = answer[answer != IGNORED]
-            text = looker.tokenizer.decode(answer, clean_up_tokenization_spaces=False)
-            output, ids = looker.forward(prompt + text, pictures)
-            chances = output.logits[0, -len(answer) - 1 : -1].float().log_softmax(1)
-            scores.append(chances.gather(1, ids[-len(answer) :, None].to(chances.device)).sum())
-        return torch.stack(scores)
+        prompt, pictures = asked.shown(asked.for_the_vlm())
+        endings = [text_of(looker.tokenizer, x[x != IGNORED].tolist(), None) for x in labels]
+        return torch.stack([looker.log_likelihood(prompt, pictures, x) for x in endings])
 
     @torch.no_grad()
     def score_options(
@@ -381,7 +421,7 @@ class HierarQChatModel(HubMixin, PreTrainedModel, GenerationMixin):
     ) -> Tensor:
         """Offer up to 26 options as a lettered choice, and return each letter's log-likelihood."""
         asked = Asked(self.looker(), state, row)
-        return letter_scores(asked, asked.prompt, options)
+        return letter_scores(asked, asked.for_the_vlm(), asked.prompt, options)
 
     @torch.no_grad()
     def chapters(self, state: HierarQChatState, row: int = 0) -> list[Chapter]:

@@ -21,6 +21,8 @@ from .qformer.multiple_choice import in_words, tokenize_choices
 from .qformer.relevance.probes import Probe, probe_from_question
 from .qformer.tokenizing import extract_nouns, tokenize_answers, tokenize_probes, tokenize_prompts
 from .questions.lettered_options import Choice, choice_in
+from .questions.recognising import recognise
+from .questions.wordings import ABOUT_SOUND
 from .shared.chat_messages import Messages, split_answer
 from .shared.processing import UNSET, VideoProcessorMixin, as_list, as_prompts, one_for_each
 from .sources import Source
@@ -202,7 +204,8 @@ class HierarQProcessor(VideoProcessorMixin):
     def _text_inputs(
         self, prompts: list[str], entities: Any, probes: Any, answers: Any
     ) -> dict[str, Tensor]:
-        prompts, choices = self.without_options(prompts)
+        as_typed = prompts
+        prompts, choices = self.without_options(as_typed)
         # First, so that a prompt past the limit is refused before the slow tagger sees it.
         data = self._tokenize(prompts)
         if entities is None:
@@ -220,6 +223,7 @@ class HierarQProcessor(VideoProcessorMixin):
             probes = [Probe(text) for text in as_list(probes)]
         data |= tokenize_probes(self.tokenizer, self.qformer_tokenizer, probes)
         if answers is None:
+            data["about_sound"] = torch.tensor([recognise(x).kind in ABOUT_SOUND for x in as_typed])
             return data | tokenize_choices(self.tokenizer, choices)
         labels = self.tokenize_answers(list(map(in_words, as_list(answers), choices)))
         return data | dict.fromkeys(ANSWER_INPUTS, labels)

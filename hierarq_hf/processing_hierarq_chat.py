@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from os.path import commonprefix
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,15 @@ from transformers import BatchFeature
 from transformers.utils import PROCESSOR_NAME
 
 from .chat.loading import load_vlm_processor, vlm_config_of
-from .chat.read.chat_template import PICTURE, Markup, defused, encode, message
+from .chat.read.chat_template import (
+    PICTURE,
+    Markup,
+    Prompt,
+    defused,
+    encode,
+    encode_with_ending,
+    message,
+)
 from .chat.record.pictures import HeldFrames
 from .chat.record.sentences import SpeechSource, Transcript
 from .hub.checkpoint_files import base_of, has_file, resolve_name
@@ -204,21 +211,20 @@ class HierarQChatProcessor(VideoProcessorMixin):
                 asked.append(recognise(prompt))
                 turn = message("user", PICTURE, prompt)
                 prompt = self._prompt_of([turn], add_generation_prompt=True)
-            ids = encode(self.tokenizer, prompt)
-            if answer is not None:
-                whole = encode(
-                    self.tokenizer, prompt + markup.answer(defused(answer, self.tokenizer))
-                )
-                given = len(commonprefix([ids, whole]))
-                labels.append([IGNORED] * given + whole[given:])
-                ids = whole
-            rows.append(ids)
+            if answer is None:
+                rows.append(Prompt(prompt, tuple(encode(self.tokenizer, prompt))))
+            else:
+                ending = markup.answer(defused(answer, self.tokenizer))
+                ids, given = encode_with_ending(self.tokenizer, prompt, ending)
+                rows.append(Prompt(prompt + ending, tuple(ids)))
+                labels.append([IGNORED] * given + ids[given:])
         if questions is not None:
             given_questions = one_for_each(prompts, "questions", questions)
             asked = [x if isinstance(x, Question) else recognise(x) for x in given_questions]
         data: dict[str, Any] = {
-            "input_ids": _padded(rows, self.tokenizer.pad_token_id or 0),
-            "attention_mask": _padded([[1] * len(row) for row in rows], 0),
+            "input_ids": _padded([row.ids for row in rows], self.tokenizer.pad_token_id or 0),
+            "attention_mask": _padded([[1] * len(row.ids) for row in rows], 0),
+            "prompts": rows,
             "questions": asked,
         }
         return data | ({"labels": _padded(labels, IGNORED)} if labels else {})
@@ -229,7 +235,7 @@ def _last_question(user_messages: list[str]) -> Question:
     return in_context(last, thread_of(last, [Turn(text, "") for text in earlier]))
 
 
-def _padded(rows: list[list[int]], value: int) -> Tensor:
+def _padded(rows: Sequence[Sequence[int]], value: int) -> Tensor:
     """Pad on the left, so that each answer follows its prompt at once."""
     tensors = [torch.tensor(row) for row in rows]
     return pad_sequence(tensors, batch_first=True, padding_value=value, padding_side="left")

@@ -16,10 +16,10 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
-from ..asking.answering import check_answers
 from ..asking.conversation import RecentConversations
 from ..asking.display import json_line, span_records
 from ..asking.progress import Listener
+from ..shared.answers import check_answers
 from ..storage.atomic_files import scratch_folder
 from ..storage.feature_cache import FeatureCache
 from .api_requests import CompletionRequest, Talk
@@ -94,7 +94,7 @@ class Api:
         text = reply.answer.text
         for stop in stops:
             text = text.partition(stop)[0]
-        reason = "length" if reply.is_cut and text == reply.answer.text else "stop"
+        reason = "length" if reply.answer.is_cut and text == reply.answer.text else "stop"
         return Completion(
             text, reason, span_records(reply.answer.evidence), self._usage(talk, text)
         )

@@ -14,12 +14,12 @@ from starlette.responses import FileResponse, Response, StreamingResponse
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from ..asking.answering import check_answers
 from ..asking.conversation import RecentConversations
 from ..asking.demo_clip import write_demo_clip
 from ..asking.display import json_line
 from ..asking.progress import Listener
 from ..questions.follow_ups import Turn
+from ..shared.answers import check_answers
 from ..storage.atomic_files import scratch_folder
 from ..storage.feature_cache import FeatureCache
 from ..video.reading import check_video

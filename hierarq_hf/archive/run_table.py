@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-from ..asking.finding import check_numbers
+from ..shared.answers import check_numbers
 from ..video.reading import Clip
 from .mapped_rows import MappedRows
 from .runs import Runs, sums_around, weights

@@ -1,6 +1,5 @@
 """Many questions about one video, from one decode and one pass of the encoder, in flat memory."""
 
-import math
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -10,20 +9,11 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ..chat.computed.phrases import CANNOT_HEAR
+from ..shared.answers import Answer, Choices, with_options
 from ..shared.evidence import Span
 from ..text.lines import Line
 from ..video.sampling import Frame
 from .families import Family, family_of
-
-
-class Answer(NamedTuple):
-    text: str
-    probabilities: dict[str, float]  # Of each option, likeliest first; empty if there were none.
-    evidence: list[Span]  # Best first.
-
-
-UNHEARD = Answer(CANNOT_HEAR, {}, [])
 
 
 @dataclass
@@ -108,50 +98,19 @@ class Reading:
         return last[0] if last else self
 
     def answers(
-        self,
-        questions: Sequence[str],
-        options: Sequence[Sequence[str]] | None = None,
-        is_scored: bool = False,
-        **generate_kwargs: Any,
+        self, questions: Sequence[str], options: Choices | None = None, **settings: Any
     ) -> list[Answer]:
-        """Answer some of the questions, each with the likeliest of its `options` if it has any.
-
-        Where answers are scored, a model that hears nothing guesses at what is said, as peers do.
-        """
-        asked = pair_up(questions, options)
+        """Answer some of the questions. `settings` are those of `model.answer`."""
+        model, processor = self.family.model, self.family.processor
+        asked = with_options(questions, options)
         answers: dict[tuple[str, tuple[str, ...]], Answer] = {}
-        for group, as_read in self.groups:
-            state: Any = self.family.as_scored(as_read) if is_scored else as_read
-            mine = [(question, choices) for question, choices in set(asked) if question in group]
-            if open_ones := [question for question, choices in mine if not choices]:
-                ids = self.family.answer_ids(state, **generate_kwargs)
-                texts = self.family.processor.batch_decode(ids, skip_special_tokens=True)
-                evidence = self.family.evidence(state, of_options=False)
-                for question in open_ones:
-                    row = group.index(question)
-                    answers[question, ()] = Answer(texts[row].strip(), {}, evidence[row])
-                    if not is_scored and self.family.cannot_hear(question):
-                        answers[question, ()] = UNHEARD
-            if with_options := [pair for pair in mine if pair[1]]:
-                evidence = self.family.evidence(state, of_options=True)
-                for question, choices in with_options:
-                    row = group.index(question)
-                    ranked = self._rank(state, row, choices)
-                    answers[question, choices] = Answer(next(iter(ranked)), ranked, evidence[row])
-        return [answers[each] for each in asked]
-
-    def _rank(self, state: Any, row: int, choices: Sequence[str]) -> dict[str, float]:
-        chances = self.family.score_options(state, row, choices).softmax(0).tolist()
-        return dict(sorted(zip(choices, chances, strict=True), key=lambda pair: -pair[1]))
-
-
-def pair_up(
-    questions: Sequence[str], options: Sequence[Sequence[str]] | None
-) -> list[tuple[str, tuple[str, ...]]]:
-    options = [()] * len(questions) if options is None else options
-    if len(options) != len(questions) or any(isinstance(x, str) for x in options):
-        raise ValueError("Give a list of questions and, if any, a list of options for each one.")
-    return list(zip(questions, (tuple(dict.fromkeys(x)) for x in options), strict=True))
+        for group, state in self.groups:
+            mine = [pair for pair in dict.fromkeys(asked) if pair[0] in group]
+            rows = [group.index(question) for question, _ in mine]
+            choices = [choices for _, choices in mine]
+            found = model.answer(state, choices, rows=rows, processor=processor, **settings)
+            answers |= dict(zip(mine, found, strict=True))
+        return [answers[pair] for pair in asked]
 
 
 def answer_questions(
@@ -159,7 +118,7 @@ def answer_questions(
     processor: Any,
     frames: Iterable[Frame],
     questions: Sequence[str],
-    options: Sequence[Sequence[str]] | None = None,
+    options: Choices | None = None,
     *,
     speech: Iterable[Line] | None = None,
     **generate_kwargs: Any,
@@ -190,21 +149,10 @@ def answer_from_chunks(
     processor: Any,
     chunks: Iterable[Mapping[str, Any]],
     questions: Sequence[str],
-    options: Sequence[Sequence[str]] | None = None,
+    options: Choices | None = None,
     **generate_kwargs: Any,
 ) -> list[Answer]:
     """Like `answer_questions`, from inputs of `step`, which may hold features, not pixels."""
-    pair_up(questions, options)  # A mistake shows now, not after the video.
+    with_options(questions, options)  # A mistake shows now, not after the video.
     reading = Reading.begin(model, processor, questions).after_all(chunks)
     return reading.answers(questions, options, **generate_kwargs)
-
-
-def check_answers(answers: Iterable[Answer]) -> None:
-    """Refuse answers that rest on NaN: their text is arbitrary, and would pass for a result."""
-    for answer in answers:
-        scores = *answer.probabilities.values(), *(span.score for span in answer.evidence)
-        if not all(map(math.isfinite, scores)):
-            raise ValueError(
-                "The model's scores are not numbers. Its weights are damaged, or overflow in this "
-                "precision: try --dtype float32."
-            )

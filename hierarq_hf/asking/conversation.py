@@ -4,15 +4,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import torch
-
 from ..chat.computed.chapter_titles import Chapter
 from ..questions.follow_ups import Turn, thread_of
+from ..shared.answers import Answer
 from ..storage.feature_cache import FeatureCache
 from ..storage.fingerprints import of_status
 from ..text.subtitles import subtitle_files
 from ..video.reading import Clip, Sampling
-from .answering import UNHEARD, Answer, Group, Reading, Trace
+from .answering import Group, Reading, Trace
 from .chapters import chapters_in_chunks
 from .families import family_of
 from .footage import progress_of, seen_and_heard
@@ -21,7 +20,6 @@ from .progress import Listener, WordStreamer, stoppable
 # Of features: nine hours of glances, or three minutes for the paper's family. A longer video's
 # come from the cache at each question.
 MOST_HELD_BYTES = 100 * 10**6
-MOST_LOOKS_KEPT = 128  # Pictures whose encodings are kept for later questions.
 MOST_VIDEOS = 4
 
 
@@ -29,7 +27,6 @@ class Reply(NamedTuple):
     answer: Answer
     reading: Reading  # The memory that it came from, and each frame's relevance, to draw.
     trace: Trace
-    is_cut: bool  # Whether it reached the limit on its length.
 
 
 class Conversation:
@@ -66,37 +63,22 @@ class Conversation:
         prompt = self.processor.prompt_for(question)
         thread = thread_of(question, self.turns)
         streamer = WordStreamer(self.processor.tokenizer, listener.on_text)
+        # Beams have no answer until they end, and a word or two are not worth streaming.
+        beams = generate_kwargs.get("num_beams", self.model.generation_config.num_beams) or 1
+        if self.processor.answers_in_sentences and beams == 1:
+            generate_kwargs["streamer"] = streamer
         with stoppable(self.model, listener):
             state = self.family.start_turn(prompt, thread, self.instructions)
             reading = Reading(self.family, (Group([prompt], state),))
             reading = reading.after_all(self._chunks(listener), trace)
-            if labels := self.processor.labels_for(prompt):
-                (answer,), is_cut = reading.answers([prompt], [labels]), False
-            elif self.family.cannot_hear(prompt):
-                answer, is_cut = UNHEARD, False
-            else:
-                answer, is_cut = self._write(reading.groups[0].state, streamer, generate_kwargs)
+            labels = self.processor.labels_for(prompt)
+            (answer,) = reading.answers([prompt], [labels], **generate_kwargs)
         streamer.send_up_to(answer.text)
         self.turns.append(Turn(question, answer.text))
-        return Reply(answer, reading, trace, is_cut)
-
-    def _write(
-        self, state: Any, streamer: WordStreamer, options: dict[str, Any]
-    ) -> tuple[Answer, bool]:
-        settings = self.model.generation_config
-        # Beams have no answer until they end, and the paper's family says only a word or two.
-        beams = options.get("num_beams", settings.num_beams) or 1
-        if self.processor.answers_in_sentences and beams == 1:
-            options = options | {"streamer": streamer}
-        (ids,) = self.family.answer_ids(state, **options)
-        (text,) = self.processor.batch_decode([ids], skip_special_tokens=True)
-        (evidence,) = self.family.evidence(state, of_options=False)
-        ends = torch.tensor(settings.eos_token_id or []).flatten().tolist()
-        return Answer(text.strip(), {}, evidence), int(ids[-1]) not in ends
+        return Reply(answer, reading, trace)
 
     def _chunks(self, listener: Listener) -> Iterator[dict[str, Any]]:
-        """Yield the same chunks each time, as their pictures remember what the VLM made of them."""
-        self._limit_looks()
+        """Yield the same chunks each time, so that the VLM's work on their pictures is reused."""
         for chunk in self._held or self._read_and_hold(listener):
             listener.check()
             yield chunk
@@ -112,13 +94,6 @@ class Conversation:
             yield chunk
         if size <= MOST_HELD_BYTES:
             self._held = chunks
-
-    def _limit_looks(self) -> None:
-        rows = [row for chunk in self._held for row in chunk.get("frame_pictures", ())]
-        looked_at = [picture for row in rows for picture in row if picture.notes]
-        if len(looked_at) > MOST_LOOKS_KEPT:
-            for picture in looked_at:
-                picture.notes.clear()
 
 
 class RecentConversations:

@@ -1,24 +1,21 @@
 """All that the tools must know of how the two families differ. The rest is written once."""
 
-import string
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import cycle, groupby
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from ..chat.read.chat_template import PICTURE, message
 from ..chat.recall.state import HierarQChatState
 from ..configuration_hierarq_chat import HierarQChatConfig
 from ..qformer.relevance.probes import ANY_TIME, probe_from_description, probe_from_question
 from ..qformer.state import HierarQState
-from ..qformer.tokenizing import encode_prompts, tokenize_options
+from ..qformer.tokenizing import encode_prompts
 from ..questions.follow_ups import Turn, in_context
-from ..questions.recognising import looking_for, recognise
+from ..questions.recognising import looking_for
 from ..questions.tidying import tidy
-from ..questions.wordings import ABOUT_SOUND, Kind
 from ..shared.evidence import Span, slot_spans
 
 Chunks = Iterable[Mapping[str, Any]]  # Inputs of `step`.
@@ -64,26 +61,9 @@ class PaperFamily:
                 return self.start([prompt], [opening.text])
         return self.start([prompt])
 
-    def as_scored(self, state: HierarQState) -> HierarQState:
-        return state  # It always guesses.
-
-    def cannot_hear(self, question: str) -> bool:
-        """Whether a question is about sound, of which the model would make something up."""
-        return recognise(question).kind in ABOUT_SOUND
-
     def scored_rows(self, state: HierarQState) -> list[int]:
         """Return the prompts for which frames differ in relevance by what they show."""
         return state.probes.answer_ids.any(1).nonzero().flatten().tolist() if state.probes else []
-
-    def answer_ids(self, state: HierarQState, **options: Any) -> Tensor:
-        return self.model.generate(state=state, **options)
-
-    def evidence(self, state: HierarQState, of_options: bool) -> list[list[Span]]:
-        return self.model.evidence(state)
-
-    def score_options(self, state: HierarQState, row: int, options: Sequence[str]) -> Tensor:
-        labels = tokenize_options(self.processor.tokenizer, options)
-        return self.model.score_answers(state, labels, row)
 
     def find(self, chunks: Chunks, description: str, threshold: float) -> list[Span]:
         """A span goes on for as long as the model says yes, so that a flicker does not split it."""
@@ -139,32 +119,8 @@ class ChatFamily:
         text = self.processor.apply_chat_template(messages, add_generation_prompt=True)
         return self.model.start(self.processor(text=text, questions=in_context(prompt, thread)))
 
-    def as_scored(self, state: HierarQChatState) -> HierarQChatState:
-        """Return a state in which the VLM guesses at what is said, if nothing was listened to."""
-        rows = [
-            row._replace(question=replace(row.question, kind=Kind.OPEN))
-            if row.outline is None and row.question.kind in ABOUT_SOUND
-            else row
-            for row in state.rows
-        ]
-        return replace(state, rows=tuple(rows))
-
-    def cannot_hear(self, question: str) -> bool:
-        return False  # The model says so itself, if it has heard nothing.
-
     def scored_rows(self, state: HierarQChatState) -> list[int]:
         return list(range(len(state.rows)))
-
-    def answer_ids(self, state: HierarQChatState, **options: Any) -> Tensor:
-        return self.model.generate(state=state, **options)[:, state.input_ids.shape[1] :]
-
-    def evidence(self, state: HierarQChatState, of_options: bool) -> list[list[Span]]:
-        return self.model.evidence(state, computed=not of_options)
-
-    def score_options(self, state: HierarQChatState, row: int, options: Sequence[str]) -> Tensor:
-        if self.model.config.lettered_options and len(options) <= len(string.ascii_uppercase):
-            return self.model.score_options(state, options, row)
-        return self.model.score_answers(state, self.processor.tokenize_answers(options), row)
 
     @torch.no_grad()
     def find(self, chunks: Chunks, description: str, threshold: float) -> list[Span]:

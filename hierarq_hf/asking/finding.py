@@ -56,14 +56,6 @@ def subject_of(model: Any, description: str) -> tuple[str, Tensor]:
     return subject, subject_text(subject, lambda text: model.get_text_glances([text])[0])
 
 
-def check_numbers(scores: Tensor) -> None:
-    if not scores.isfinite().all():
-        raise ValueError(
-            "The model's scores are not numbers. Its weights are damaged, or overflow in this "
-            "precision: try --dtype float32."
-        )
-
-
 def check_threshold(threshold: float | None) -> None:
     if threshold is not None and not 0 < threshold < 1:
         raise ValueError(f"--threshold is {threshold:g}; it must be between 0 and 1.")

@@ -9,12 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
+from ..shared.answers import Answer
 from ..shared.evidence import Span
 from ..storage.atomic_files import staged
 from ..text.escaping import one_line
 from ..text.times import clock
 from ..video.reading import Clip
-from .answering import Answer, Trace
+from .answering import Trace
 from .display import span_text, thumbnail
 
 THUMBNAILS = 4

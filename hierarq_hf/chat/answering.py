@@ -1,6 +1,7 @@
-"""Answering each prompt of a batch, and returning the answers as one `generate` would."""
+"""Making a prompt's answer, once: as words for `answer`, or as tokens for `generate`."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -8,50 +9,69 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import GenerationConfig
 from transformers.generation import GenerateBeamDecoderOnlyOutput, GenerateDecoderOnlyOutput
 
+from ..shared.answers import Answer, chosen_answer, written_answer
+from ..shared.evidence import Span
 from .computed.by_kind import plan_for
+from .computed.multiple_choice import option_scores
 from .read.chat_template import defused
 from .read.vlm import Looker
 from .recall.choosing_pictures import Asked
 from .recall.state import HierarQChatState
 
 
-def generate_rows(
-    looker: Looker,
-    state: HierarQChatState,
-    settings: GenerationConfig,
-    most_computed_tokens: int | None,
-    options: dict[str, Any],
-) -> Any:
-    """Return the prompts, each followed by its answers.
+class Generation(NamedTuple):
+    """How answers are written."""
+
+    settings: GenerationConfig
+    most_computed_tokens: int | None  # Only a limit that the caller gave cuts a computed answer.
+    options: dict[str, Any]  # Other arguments of the VLM's `generate`, such as a streamer.
+
+
+class Written(NamedTuple):
+    evidence: list[Span]
+    sequences: list[Tensor]  # The answer's tokens, once for each of `num_return_sequences`.
+    output: Any = None  # Of the VLM's `generate`. A computed answer has none.
+
+
+def write(asked: Asked, generation: Generation, guess: bool = False) -> Written:
+    """Plan an answer, and have the VLM write it unless it was computed."""
+    settings, most_computed_tokens, options = generation
+    plan, prompt_ids = plan_for(asked, guess), asked.state.input_ids[asked.number]
+    if plan.text is None:
+        output, length = asked.looker.generate(
+            *asked.shown(plan), prompt_ids, generation_config=settings, **options
+        )
+        sequences = getattr(output, "sequences", output)[:, length:].cpu()
+        return Written(plan.evidence, list(sequences), output)
+    tokens = _tokens(asked.looker.tokenizer, plan.text, settings)[:most_computed_tokens]
+    if (streamer := options.get("streamer")) is not None:
+        streamer.put(prompt_ids[None].cpu())
+        streamer.put(tokens)
+        streamer.end()
+    return Written(plan.evidence, [tokens] * (settings.num_return_sequences or 1))
+
+
+def answer_to(asked: Asked, options: Sequence[str], generation: Generation, guess: bool) -> Answer:
+    if options:
+        plan = asked.for_the_vlm()
+        return chosen_answer(options, option_scores(asked, plan, options), plan.evidence)
+    evidence, (ids, *_), _ = write(asked, generation, guess)
+    return written_answer(asked.looker.tokenizer, ids, generation.settings.eos_token_id, evidence)
+
+
+def generate_rows(looker: Looker, state: HierarQChatState, generation: Generation) -> Any:
+    """Return the prompts, each followed by its answers, as one call of `generate` would.
 
     The VLM takes one prompt at a time, since each has its own number of pictures.
     """
-    copies, streamer = settings.num_return_sequences or 1, options.get("streamer")
-    if streamer is not None and len(state.rows) > 1:
+    settings = generation.settings
+    if generation.options.get("streamer") is not None and len(state.rows) > 1:
         raise ValueError("A streamer takes one prompt at a time.")
-    answers, outputs = [], []
-    for number in range(len(state.rows)):
-        asked = Asked(looker, state, number)
-        plan, output = plan_for(asked), None
-        if plan.text is None:
-            output, length = looker.generate(
-                *asked.shown(plan),
-                state.input_ids[number],
-                generation_config=settings,
-                **options,
-            )
-            answers += list(getattr(output, "sequences", output)[:, length:].cpu())
-        else:
-            answer = _tokens(looker.tokenizer, plan.text, settings)[:most_computed_tokens]
-            answers += [answer] * copies
-            if streamer is not None:
-                streamer.put(state.input_ids.cpu())
-                streamer.put(answer)
-                streamer.end()
-        outputs.append(output)
+    rows = [write(Asked(looker, state, number), generation) for number in range(len(state.rows))]
+    answers, outputs = [x for row in rows for x in row.sequences], [row.output for row in rows]
     pad = looker.tokenizer.pad_token_id if settings.pad_token_id is None else settings.pad_token_id
     padded = pad_sequence(answers, batch_first=True, padding_value=pad or 0)
-    prompts = state.input_ids.repeat_interleave(copies, 0)
+    prompts = state.input_ids.repeat_interleave(settings.num_return_sequences or 1, 0)
     sequences = torch.cat([prompts, padded.to(prompts.device)], 1)
     if not settings.return_dict_in_generate:
         return sequences

@@ -31,7 +31,7 @@ def aligned_outputs(looker: Looker, state: HierarQChatState) -> Aligned:
         asked, ids = Asked(looker, state, number), state.input_ids[number].cpu()[real]
         if asked.prompt.count(looker.markup.picture) > 1:
             raise ValueError(f"input_ids join two prompts, each made apart. {USE_THE_COLLATOR}")
-        prompt, pictures = asked.shown()
+        prompt, pictures = asked.shown(asked.for_the_vlm())
         with inputs_of(looker.vlm.get_output_embeddings()) as states:
             output, long_ids = looker.forward(prompt, pictures)
         places = _places(ids, long_ids.cpu())

@@ -3,9 +3,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..asking.answering import Reading, Trace, check_answers
+from ..asking.answering import Reading, Trace
 from ..asking.display import json_line, span_records, times_text
 from ..questions.tidying import check_characters
+from ..shared.answers import check_answers
 from ..text.escaping import one_line
 from ..text.speech import sound_seconds
 from . import ask_table

@@ -7,13 +7,13 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
-from ..asking.answering import Answer, check_answers
 from ..asking.display import json_line, span_records, times_text
 from ..data.evaluation import cached_clips, predict, progress_folder
 from ..data.recipes import Recipe
 from ..data.rows import load_questions
 from ..runtime.devices import join_processes
 from ..runtime.loading import load_model, model_folders
+from ..shared.answers import Answer, check_answers
 from ..storage.atomic_files import staged
 from ..storage.feature_cache import FeatureCache
 from ..storage.output_checks import check_outputs
@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> None:
         progress = progress_folder(model, processor, Recipe(), args.table)
         read = cached_clips(FeatureCache(model, processor, args.cache_gb), Recipe())
         asked = [_as_asked(row, processor) for row in rows]
-        answers = predict(model, processor, asked, Recipe(), read, progress, is_scored=False)
+        answers = predict(model, processor, asked, Recipe(), read, progress, guess=False)
         check_answers(answers)
         if write:
             write(draft, _answered_table(rows, answers))

@@ -7,11 +7,11 @@ from contextlib import contextmanager, nullcontext, suppress
 
 from tqdm.auto import tqdm
 
-from ..asking.answering import check_answers
 from ..asking.conversation import Conversation, Reply
 from ..asking.display import json_line, span_records, times_text
 from ..asking.progress import Listener, Stopped
 from ..runtime.loading import load_model
+from ..shared.answers import check_answers
 from ..storage.feature_cache import FeatureCache
 from ..text.escaping import one_line
 from ..video.errors import VideoError

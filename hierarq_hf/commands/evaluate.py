@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from ..asking.answering import Answer, check_answers
 from ..asking.display import json_line, span_records
 from ..asking.footage import with_speech
 from ..data.evaluation import cached_clips, predict, progress_folder
@@ -14,6 +13,7 @@ from ..data.recipes import Recipe, recipe_from
 from ..data.rows import fill_in, load_rows
 from ..runtime.devices import join_processes
 from ..runtime.loading import load_model, load_processor, model_folders
+from ..shared.answers import Answer, check_answers
 from ..storage.atomic_files import staged
 from ..storage.feature_cache import FeatureCache
 from ..storage.output_checks import check_outputs

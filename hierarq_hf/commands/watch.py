@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from ..asking.answering import check_answers
 from ..asking.display import json_line, span_records
 from ..asking.finding import checked_text
 from ..live.resuming_a_file import forget_file, unread_frames
@@ -14,6 +13,7 @@ from ..live.stream import LiveStream
 from ..live.stream_files import read_stream
 from ..runtime.addresses import check_exists, is_address, short_form
 from ..runtime.loading import load_model, load_processor, model_folders
+from ..shared.answers import check_answers
 from ..storage.atomic_files import cache_folder
 from ..storage.output_checks import check_outputs
 from ..text.escaping import one_line

@@ -12,8 +12,9 @@ from accelerate import PartialState
 from accelerate.utils import gather_object
 from tqdm.auto import tqdm
 
-from ..asking.answering import Answer, answer_from_chunks
+from ..asking.answering import answer_from_chunks
 from ..asking.footage import seen_and_heard
+from ..shared.answers import Answer
 from ..shared.evidence import span_of
 from ..storage.atomic_files import cache_folder
 from ..storage.feature_cache import FeatureCache
@@ -69,7 +70,7 @@ def predict(
     recipe: Recipe,
     read: Reader,
     progress: Path | None = None,
-    is_scored: bool = True,
+    guess: bool = True,
 ) -> list[Answer]:
     """Return the model's answer to each row.
 
@@ -79,8 +80,8 @@ def predict(
     def answer(group: list[Row]) -> list[Answer]:
         row, asked = group[0], ([x.question for x in group], [x.options for x in group])
         files = [of_status(x) for x in (row.video, *subtitle_files(row.video)) if x.exists()]
-        note = progress and progress / fingerprint(files, row.clip[1:], asked, is_scored)
-        options: Any = recipe.generation | {"is_scored": is_scored}
+        note = progress and progress / fingerprint(files, row.clip[1:], asked, guess)
+        options: Any = recipe.generation | {"guess": guess}
         if note and (kept := _read_note(note)):
             return kept
         try:

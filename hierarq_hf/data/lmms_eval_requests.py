@@ -100,7 +100,7 @@ class Responder:
 
     def _answers_about(self, video: Video, requests: Sequence[Request]) -> list[str]:
         questions, generation = [self._question(x.prompt) for x in requests], requests[0].generation
-        options: Any = _options(generation) | {"is_scored": True}
+        options: Any = _options(generation) | {"guess": True}
         answers = answer_from_chunks(
             self.model, self.processor, self._chunks(video), questions, **options
         )

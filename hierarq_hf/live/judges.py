@@ -8,13 +8,14 @@ import torch
 from torch import Tensor
 
 from ..asking.families import ChatFamily, PaperFamily, family_of
-from ..asking.finding import check_numbers, checked_text, subject_of
+from ..asking.finding import checked_text, subject_of
 from ..chat.read.vlm import Looker
 from ..chat.recall.presence import LIKE_DISTANCE, LIKE_SCORE, margin_of
 from ..chat.recall.timeline import ALIKE, Timeline, is_new_scene, with_frame
 from ..chat.record.glances import logits
 from ..chat.record.pictures import Picture
 from ..qformer.relevance.probes import probe_from_description
+from ..shared.answers import check_numbers
 from ..video.sampling import Frame
 
 MOST_LOOKED = 24  # For each thing: looks that are kept, to stand for later ones.

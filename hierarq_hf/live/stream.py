@@ -8,8 +8,9 @@ from typing import Any
 
 import torch
 
-from ..asking.answering import Answer, Group, Reading
+from ..asking.answering import Group, Reading
 from ..chat.record.pictures import Picture
+from ..shared.answers import Answer
 from ..shared.state import continue_clock
 from ..storage.fingerprints import of_model
 from ..video.reading import frames_of, split_videos

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from ..configuration_hierarq import FORMAT_VERSION, HierarQConfig
-from ..hub.checkpoint_files import REPO_OPTIONS, load_with_adapter, model_in, sparing
+from ..hub.checkpoint_files import REPO_OPTIONS, load_with_adapter, model_in, pick, sparing
 from ..sources import Source
 from .source_weights import Weights
 
@@ -21,6 +21,8 @@ UNQUANTISED = [
     r".+\.cls\.",  # BLIP's head.
     r".+\.wo",  # Flan-T5 keeps these in float32, since their outputs overflow float16.
 ]
+# Of a load, what finds the same checkpoint's processor later. A token is not kept in a model.
+PROCESSOR_OPTIONS = "cache_dir", "local_files_only", "revision", "subfolder", "prompt_encoder"
 
 
 def plan_conversion(
@@ -68,6 +70,7 @@ def load(
         else:
             loaded = from_pretrained(base, *args, **kwargs)
         model_in(loaded).freeze_pretrained()  # Loading made new parameters, all trainable.
+        model_in(loaded)._processor_options = pick(kwargs, PROCESSOR_OPTIONS)
         if copy_scorer:
             model_in(loaded).copy_scorer()
         return loaded

@@ -58,6 +58,9 @@ class HierarQPreTrainedModel(PreTrainedModel):
             decoder = build_language_model(config.text_config)
             self.scorer = ProbeScorer(QFormer(config), nn.Linear(*widths), decoder)
         self.gradient_checkpointing = False
+        # For `answer`, which loads the checkpoint's processor if it is given none.
+        self._own_tokenizer: Any = None
+        self._processor_options: dict[str, Any] = {}
         self.post_init()
         # These match anywhere in a name, so T5's "wo" would also keep our "words" out of float16.
         self._keep_in_fp32_modules: set[str] = {rf"\.{x}\." for x in self._keep_in_fp32_modules}

@@ -18,7 +18,7 @@ from .streams import Memory, QFormerStreamState
 
 @dataclass(frozen=True)
 class HierarQState:
-    """Made by `HierarQModel.start`, advanced by `step`, and answered from by `generate`."""
+    """Made by `HierarQModel.start`, advanced by `step`, and answered from by `answer`."""
 
     prompt: Tokens  # (batch, tokens): ids for the language model
     qformer_prompt: Tokens
@@ -30,6 +30,7 @@ class HierarQState:
     time_ms: Tensor  # (batch,): the time of the last frame read; -1 before the first
     differentiable: bool  # Whether steps record gradients, whose graph grows with the video.
     options: Options | None = None  # None unless a prompt offers lettered options.
+    about_sound: Tensor | None = None  # (batch,): which prompts ask what this family can't hear
 
     def row(self, index: int) -> "HierarQState":
         """Return the state of one prompt. A tensor with one row is shared by all."""
@@ -37,7 +38,7 @@ class HierarQState:
 
     def tensors(self) -> dict[str, Tensor]:
         """Return by name what a saved stream holds of the state."""
-        return named_tensors(self)
+        return named_tensors(replace(self, about_sound=None))  # That is made anew.
 
     @property
     def pictures(self) -> dict[int, Any]:

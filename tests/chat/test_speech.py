@@ -8,12 +8,12 @@ import torch
 from transformers import pipeline
 
 from hierarq_hf import Line, LiveStream, answer_questions, find_chapters, find_moments
-from hierarq_hf.chat.computed.phrases import CANNOT_HEAR
 from hierarq_hf.chat.read.vlm import Looker
 from hierarq_hf.chat.recall.speech_memory import EDGE_LINES, PASSAGES
 from hierarq_hf.chat.record import sentences
 from hierarq_hf.questions.recognising import recognise
 from hierarq_hf.questions.wordings import ABOUT_SOUND, Kind
+from hierarq_hf.shared.answers import CANNOT_HEAR
 
 from .. import scripted
 from ..scripted import footage

@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from hierarq_hf.chat.computed.phrases import CANNOT_HEAR
+from hierarq_hf.shared.answers import CANNOT_HEAR
 
 from ..sounds import (
     script_detector,

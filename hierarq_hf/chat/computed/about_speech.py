@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from ...questions.wordings import Kind
+from ...shared.answers import CANNOT_HEAR
 from ...shared.evidence import MOST_SPANS, Span
 from ...text.lines import Line
 from ...text.matching import MENTIONED, belief_in, share_in
@@ -12,7 +13,7 @@ from ..recall.choosing_lines import can_read, evidence_heard, heard_span
 from ..recall.choosing_pictures import LATEST_SECONDS, Asked, Plan
 from ..recall.speech_memory import AFTER, EDGE_LINES, PASSAGES, Passage
 from .chapter_titles import subject_of
-from .phrases import CANNOT_HEAR, capitalised, count_text, listed, quoted, time_text
+from .phrases import capitalised, count_text, listed, quoted, time_text
 
 SURELY_MENTIONED = 0.6  # Without the very words, a yes needs this: "Friday" is near to "Monday".
 NEAR_MISS = 0.35  # A line that scores this much is quoted beside a no.

@@ -30,19 +30,24 @@ SURELY_THERE = 2.0
 ABOUT_THE_WHOLE = Kind.SUMMARY, Kind.TOPIC, Kind.LENGTH
 
 
-def plan_for(asked: Asked) -> Plan:
-    """Compute the answer if the question is of such a kind, and else leave it to the VLM."""
+def plan_for(asked: Asked, guess: bool = False) -> Plan:
+    """Compute the answer if the question is of such a kind, and else leave it to the VLM.
+
+    With `guess`, that also gets a question about sound when nothing was listened to.
+    """
     if asked.config.plain or not (asked.config.computed_answers and asked.has_video):
         return asked.for_the_vlm()
     if asked.question.wants_a_letter:
         return chosen_letter(asked)
-    return unless_unreadable(asked, _by_kind(asked))
+    return unless_unreadable(asked, _by_kind(asked, guess))
 
 
-def _by_kind(asked: Asked) -> Plan:
+def _by_kind(asked: Asked, guess: bool) -> Plan:
     kind = asked.question.kind
     if outside := _outside_what_was_read(asked):
         return Plan([], text=outside)
+    if kind in ABOUT_SOUND and guess and asked.row.outline is None:
+        return asked.for_the_vlm()
     if kind in ABOUT_SOUND:
         return WAYS[kind](asked) if asked.has_speech else unheard(asked)
     if not asked.has_pictures:

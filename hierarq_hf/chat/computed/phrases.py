@@ -8,7 +8,6 @@ from ...text.lines import Line
 from ...text.times import clock
 
 MOST_LISTED = 5
-CANNOT_HEAR = "I can't hear this video. I only see its pictures."
 
 
 def not_seen(question: Question, index: int = 0) -> str:

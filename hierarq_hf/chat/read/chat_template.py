@@ -64,10 +64,16 @@ class Markup:
         turns = [x.rpartition(self.user_opens)[2] for x in prompt.split(self.user_closes)[:-1]]
         return [turn.replace(self.picture, " ").strip() for turn in turns]
 
+    def last_turn(self, prompt: str) -> tuple[str, str, str]:
+        """Return what comes before the user's last turn, that turn, and what follows it."""
+        earlier, closes, rest = prompt.rpartition(self.user_closes)
+        earlier, opens, turn = earlier.rpartition(self.user_opens)
+        return earlier + opens, turn, closes + rest
+
     def with_words_added(self, prompt: str, words: str) -> str:
         """Add to the end of the user's last turn."""
-        before, closes, after = prompt.rpartition(self.user_closes)
-        return f"{before}{words}{closes}{after}"
+        before, turn, after = self.last_turn(prompt)
+        return f"{before}{turn}{words}{after}"
 
 
 def defused(text: str, tokenizer: Any) -> str:
@@ -79,7 +85,33 @@ def defused(text: str, tokenizer: Any) -> str:
     return text
 
 
+def needs_start(tokenizer: Any, prompt: str) -> bool:
+    """Whether the tokenizer is to add its start token. Many templates write it themselves."""
+    return not (tokenizer.bos_token and prompt.startswith(tokenizer.bos_token))
+
+
 def encode(tokenizer: Any, prompt: str) -> list[int]:
-    """Return a rendered prompt's ids. A start token is added, unless it has one."""
-    has_start = bool(tokenizer.bos_token) and prompt.startswith(tokenizer.bos_token)
-    return tokenizer(prompt, add_special_tokens=not has_start, verbose=False)["input_ids"]
+    """Return a rendered prompt's ids."""
+    has_specials = needs_start(tokenizer, prompt)
+    return tokenizer(prompt, add_special_tokens=has_specials, verbose=False)["input_ids"]
+
+
+def encode_with_ending(tokenizer: Any, prompt: str, ending: str) -> tuple[list[int], int]:
+    """Return the ids of a prompt and what follows it, and how many are the prompt's alone."""
+    whole = encode(tokenizer, prompt + ending)
+    return whole, len(commonprefix([encode(tokenizer, prompt), whole]))
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """A rendered conversation, and its ids. No named tuple, which `BatchFeature.to` would undo."""
+
+    text: str
+    ids: tuple[int, ...]
+
+
+def text_of(tokenizer: Any, ids: list[int], prompt: Prompt | None) -> str:
+    """Return the processor's text for `ids`, unless a caller or a trainer has changed them."""
+    if prompt is not None and prompt.ids == tuple(ids):
+        return prompt.text
+    return tokenizer.decode(ids, clean_up_tokenization_spaces=False)

@@ -14,7 +14,15 @@ from torch import Tensor
 from ...configuration_hierarq_chat import HierarQChatConfig
 from ..record.glances import device_of, full_glance
 from ..record.pictures import Picture, is_at_hand, pixels_of
-from .chat_template import PICTURE, Markup, defused, encode, message
+from .chat_template import (
+    PICTURE,
+    Markup,
+    defused,
+    encode_with_ending,
+    message,
+    needs_start,
+)
+from .look_cache import ANSWERS, ENCODINGS
 from .picture_encodings import encode_picture, image_tokens, joined, takes_encodings, weights_stamp
 from .prefix_cache import can_go_on, generate_going_on
 
@@ -60,7 +68,7 @@ class Looker:
 
     def full_glance(self, picture: Picture) -> Tensor:
         """Return a picture's glance at SigLIP's own size, whatever the config's `glance_size`."""
-        return self._noted(
+        return self._cached(
             [picture], "glance", lambda: full_glance(self.glancer, self.fetch([picture])[0])
         )
 
@@ -89,25 +97,19 @@ class Looker:
         def alone(picture: Picture) -> dict[str, Any]:
             return inputs if len(pictures) == 1 else self._process(prompt, [picture])
 
+        def encoded(picture: Picture) -> Any:
+            return encode_picture(self.vlm, alone(picture))
+
         sizes = [
-            self._noted([x], "tokens", lambda x=x: image_tokens(self.vlm, alone(x)))
+            self._cached([x], "tokens", lambda x=x: image_tokens(self.vlm, alone(x)))
             for x in pictures
         ]
         if sum(sizes) != image_tokens(self.vlm, inputs):
             return []
-        return [
-            self._noted([x], "encoding", lambda x=x: encode_picture(self.vlm, alone(x)))
-            for x in pictures
-        ]
+        return [ENCODINGS.result([x], None, self._weights, partial(encoded, x)) for x in pictures]
 
-    def _noted(self, pictures: Sequence[Picture], request: Any, run: Callable[..., Any]) -> Any:
-        """Return what `run` does, or did when last asked so with these pictures and weights."""
-        if not pictures:
-            return run()
-        notes, conditions = pictures[0].notes, (self._weights, [x.number for x in pictures[1:]])
-        if request not in notes or notes[request][0] != conditions:
-            notes[request] = conditions, run()
-        return notes[request][1]
+    def _cached(self, pictures: Sequence[Picture], request: Any, run: Callable[..., Any]) -> Any:
+        return ANSWERS.result(pictures, request, self._weights, run)
 
     def _process(self, text: str, pictures: Sequence[Picture]) -> dict[str, Any]:
         options = self.config.picture_options
@@ -116,7 +118,11 @@ class Looker:
             options = table.get(self.config.vlm_config.model_type, {})
         images = [[np.array(x) for x in self.fetch(pictures)]] if pictures else None
         inputs = self.processor(
-            text=[text], images=images, add_special_tokens=False, return_tensors="pt", **options
+            text=[text],
+            images=images,
+            add_special_tokens=needs_start(self.tokenizer, text),
+            return_tensors="pt",
+            **options,
         )
         return dict(inputs.to(self.device).to(self.vlm.dtype))
 
@@ -158,7 +164,7 @@ class Looker:
             settings.do_sample or settings.return_dict_in_generate
         )
         if pictures and is_repeatable and not self.vlm.training:
-            return self._noted(pictures, (prompt, settings.to_json_string()), run)
+            return self._cached(pictures, (prompt, settings.to_json_string()), run)
         return run()
 
     def forward(
@@ -169,14 +175,19 @@ class Looker:
             inputs = self.inputs(prompt, pictures)
             return self.vlm(**inputs, use_cache=False, **options), inputs["input_ids"][0]
 
+    def log_likelihood(self, prompt: str, pictures: Sequence[Picture], ending: str) -> Tensor:
+        """Return the log-probability that the VLM goes on from `prompt` with `ending`."""
+        whole, given = encode_with_ending(self.tokenizer, prompt, ending)
+        count = len(whole) - given
+        output, ids = self.forward(prompt + ending, pictures)
+        chances = output.logits[0, -count - 1 : -1].float().log_softmax(1)
+        return chances.gather(1, ids[-count:, None].to(chances.device)).sum()
+
     def prompt_about_a_picture(self, words: str) -> str:
         turn = message("user", PICTURE, defused(words, self.tokenizer))
         can_think = "enable_thinking" in str(self.processor.chat_template)
         at_once = {"enable_thinking": False} if can_think else {}
-        prompt = self.processor.apply_chat_template([turn], add_generation_prompt=True, **at_once)
-        return self.tokenizer.decode(
-            encode(self.tokenizer, prompt), clean_up_tokenization_spaces=False
-        )
+        return self.processor.apply_chat_template([turn], add_generation_prompt=True, **at_once)
 
     def first_word_scores(
         self, prompt: str, pictures: Sequence[Picture], words: Sequence[str]
@@ -185,7 +196,7 @@ class Looker:
         if torch.is_grad_enabled() or self.vlm.training:
             return self._first_word_scores(prompt, pictures, words)
         run = partial(self._first_word_scores, prompt, pictures, words)
-        return self._noted(pictures, (prompt, tuple(words)), run).clone()
+        return self._cached(pictures, (prompt, tuple(words)), run).clone()
 
     def _first_word_scores(
         self, prompt: str, pictures: Sequence[Picture], words: Sequence[str]
@@ -210,7 +221,7 @@ class Looker:
             yes, no = self.first_word_scores(prompt, [picture], ["Yes", "No"]).tolist()
             return yes - no
 
-        return self._noted([picture], question, run)
+        return self._cached([picture], question, run)
 
     def say(self, pictures: Sequence[Picture], request: str, most_tokens: int) -> str:
         """Return the VLM's answer to one of our own requests."""
@@ -222,7 +233,7 @@ class Looker:
                 answer = self.vlm.generate(**inputs, **greedy)[0, inputs["input_ids"].shape[1] :]
             return self.tokenizer.decode(answer, skip_special_tokens=True).strip()
 
-        return self._noted(pictures, request, run)
+        return self._cached(pictures, request, run)
 
 
 def _after_prompt(hook: Any, prompt_ids: Tensor, length: int, ids: Tensor, scores: Any) -> Any:

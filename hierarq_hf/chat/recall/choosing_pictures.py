@@ -37,9 +37,7 @@ class Asked:
     def __init__(self, looker: Looker, state: HierarQChatState, number: int) -> None:
         self.looker, self.config, self.state, self.number = looker, looker.config, state, number
         self.row, self.end_ms = state.rows[number], state.end_ms(number)
-        self.question = self.row.question
-        ids = state.input_ids[number, state.attention_mask[number].bool()]
-        self.prompt = looker.tokenizer.decode(ids, clean_up_tokenization_spaces=False)
+        self.prompt, self.question = self.row.prompt, self.row.question
         self.has_video = looker.markup.picture in self.prompt
         self.has_pictures = bool(state.time_ms[number] >= 0)
         self.has_speech = bool(self.row.outline and self.row.outline.latest)
@@ -52,11 +50,9 @@ class Asked:
     def pictures(self, times: Sequence[int]) -> list[Picture]:
         return [self.row.pictures[time] for time in times]
 
-    def shown(
-        self, plan: Plan | None = None, prompt: str | None = None
-    ) -> tuple[str, list[Picture]]:
-        """Return the prompt and the pictures that the VLM gets, by default for `for_the_vlm`."""
-        plan, prompt = plan or self.for_the_vlm(), prompt or self.prompt
+    def shown(self, plan: Plan, prompt: str | None = None) -> tuple[str, list[Picture]]:
+        """Return the prompt and the pictures that the VLM gets."""
+        prompt = prompt or self.prompt
         if plan.lines:
             picture, words = self.looker.markup.picture, told(plan.lines)
             prompt = prompt.replace(picture, picture + defused(words, self.looker.tokenizer))

@@ -39,6 +39,7 @@ class Subject(NamedTuple):
 class Row(NamedTuple):
     """What is kept for one prompt, beside its row of the banks."""
 
+    prompt: str  # The conversation, in the VLM's template. One picture stands for the video.
     question: Question
     subjects: tuple[Subject, ...]
     timeline: Timeline = ()  # No question shapes it. Prompts about one video share it.
@@ -58,7 +59,7 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class HierarQChatState:
-    """Made by `HierarQChatModel.start`, advanced by `step`, and answered from by `generate`."""
+    """Made by `HierarQChatModel.start`, advanced by `step`, and answered from by `answer`."""
 
     input_ids: Tensor  # (batch, tokens), as the processor gave them
     attention_mask: Tensor
@@ -111,6 +112,7 @@ class HierarQChatState:
                 timeline = rows[0].timeline  # A stream is one video.
             rows.append(
                 Row(
+                    self.rows[number].prompt,
                     question,
                     tuple(subjects),
                     timeline,

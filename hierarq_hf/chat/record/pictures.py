@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -42,14 +42,12 @@ def is_held(source: VideoSource) -> "TypeIs[HeldFrames]":
 class Picture:
     """One frame. A file's is fetched again when it is needed, since an hour of them would not fit.
 
-    What it shows never changes. `notes` only saves work: it holds what the VLM has made of the
-    picture, for as long as a state keeps it.
+    What it shows never changes.
     """
 
     pixels: np.ndarray | None = None  # (height, width, 3)
     clip: Clip | None = None
     seconds: float = 0.0  # Its time in `clip`.
-    notes: dict[Any, Any] = field(default_factory=dict)
     is_kept: bool = False
     number: int = field(default_factory=count().__next__)  # No other picture has it.
 
