@@ -104,7 +104,6 @@ class HierarQChatModel(HubMixin, PreTrainedModel, GenerationMixin):
     input_modalities = ["video", "image", "text"]
     supports_gradient_checkpointing = True
     accepts_loss_kwargs = False
-    feature_kind = "glances"  # What the cache files them under.
     _no_split_modules = ["SiglipModel"]
     _supports_sdpa = _supports_flash_attn = _supports_flex_attn = True
 

@@ -25,6 +25,7 @@ processing_hierarq processing_hierarq_chat
 modeling_hierarq modeling_hierarq_chat
 """
 TOOLS = """
+families
 storage
 tables
 runtime
@@ -87,6 +88,14 @@ def test_a_checkpoint_carries_its_familys_code_and_no_tool(checkpoints, chat_che
     )
     assert paper | chat == set(MODELS.split())
     assert not [x for x in paper if "chat" in x] and "qformer" not in chat
+
+
+def test_only_the_families_folder_tells_the_families_apart():
+    names = re.compile(r"HierarQ(Chat)?(Config|Model|Processor)|(Chat|Paper)Family|is_paper_model")
+    folders = {*TOOLS.split(), "app", "commands"} - {"families"}
+    files = [file for folder in folders for file in (PACKAGE / folder).glob("*.py")]
+    knowing = [module_of(file) for file in files if names.search(file.read_text("utf-8"))]
+    assert knowing == ["archive.glancer"]  # It is a part of a chat model.
 
 
 def test_the_examples_use_only_documented_names():

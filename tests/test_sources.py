@@ -8,6 +8,7 @@ from safetensors.torch import load_file, save_file
 from torch.testing import assert_close
 
 from hierarq_hf import HierarQConfig, HierarQModel, HierarQProcessor
+from hierarq_hf.qformer import writing_shards
 from hierarq_hf.runtime import converting as converter
 from hierarq_hf.runtime.converting import convert
 
@@ -85,7 +86,7 @@ def test_on_one_frame_the_answer_is_the_sources_without_its_prompt(root, kind, b
 
 
 def test_a_converted_folder_equals_conversion_on_the_fly(root, kind, tmp_path, monkeypatch):
-    monkeypatch.setattr(converter, "SHARD_BYTES", 100_000)
+    monkeypatch.setattr(writing_shards, "SHARD_BYTES", 100_000)
     random_state = torch.get_rng_state()
     convert(root / kind, tmp_path / "out", prompt_encoder=root / "bert")
     assert torch.equal(torch.get_rng_state(), random_state)

@@ -18,8 +18,8 @@ from torch import Tensor
 
 from hierarq_hf import Answer
 from hierarq_hf.asking.answering import Reading
-from hierarq_hf.asking.families import family_of
 from hierarq_hf.data.metrics import words
+from hierarq_hf.families.choosing import family_of
 from hierarq_hf.live.stills import Still, keep_still
 from hierarq_hf.runtime.loading import load_model, load_processor
 from hierarq_hf.storage.feature_cache import FeatureCache

@@ -14,9 +14,10 @@ from pathlib import Path
 import torch
 
 from hierarq_hf import Archive, Glancer
+from hierarq_hf.families.chat import AT_FULL_SIZE
 from hierarq_hf.qformer.relevance.probes import probe_from_description
 from hierarq_hf.runtime.devices import pick_dtype
-from hierarq_hf.runtime.loading import AT_FULL_SIZE, load_config, load_model, load_processor
+from hierarq_hf.runtime.loading import load_config, load_model, load_processor
 from hierarq_hf.runtime.shared_arguments import add_settings
 
 from ..measure import machine

@@ -17,8 +17,9 @@ from hierarq_hf.asking.conversation import Conversation
 from hierarq_hf.chat.loading import GLANCER
 from hierarq_hf.chat.record import glances
 from hierarq_hf.chat.record.pictures import HeldFrames
+from hierarq_hf.families.chat import SHORTCUTS
 from hierarq_hf.hub.checkpoint_files import ALIASES
-from hierarq_hf.runtime.loading import SHORTCUTS, load_model, load_processor
+from hierarq_hf.runtime.loading import load_model, load_processor
 from hierarq_hf.storage.feature_cache import FeatureCache
 from hierarq_hf.video.reading import Clip
 

@@ -18,6 +18,7 @@ from ..asking.conversation import RecentConversations
 from ..asking.demo_clip import write_demo_clip
 from ..asking.display import json_line
 from ..asking.progress import Listener
+from ..families.choosing import family_for
 from ..questions.follow_ups import Turn
 from ..shared.answers import check_answers
 from ..storage.atomic_files import scratch_folder
@@ -80,7 +81,7 @@ class Page:
         except BaseException:
             self.uploads.delete(upload)
             raise
-        has_chapters = self.processor.answers_in_sentences
+        has_chapters = family_for(self.processor).writes_chapters
         return json_response({"id": upload.id, "seconds": seconds, "has_chapters": has_chapters})
 
     async def delete(self, request: Request) -> Response:

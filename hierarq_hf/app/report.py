@@ -77,7 +77,7 @@ def _relevance(reply: Reply, timeline: Timeline) -> dict[str, Any]:
     beliefs = reply.trace.beliefs(prompt)
     if beliefs:
         hint = "How well each frame fits the question. Orange is the evidence."
-    elif getattr(state, "probes", None):
+    elif reply.reading.family.goes_by_time(state):
         hint = "The question is about one time. Orange is the evidence."
     else:
         hint = "All frames count alike for this question. Orange is where attention went."
@@ -91,12 +91,11 @@ def _memories(reply: Reply, timeline: Timeline) -> list[dict[str, Any]]:
     if long:
         hint = "Each box is a slot of merged frames. Taller ones count for more."
         lanes.append(_lane("Long-term memory", hint, "slot", timeline.boxes(long)))
-    config = family.model.config
     if short:
         hint = "The latest frames, one a slot."
         lanes.append(_lane("Short-term memory", hint, "slot", timeline.boxes(short)))
-    elif getattr(config, "use_entity_stream", False):
-        latest = timeline.times[-config.entity_visual_slots - 1 :]
+    elif size := family.idle_short_slots():
+        latest = timeline.times[-size:]
         slots = [Span(a, b, 1) for a, b in zip(latest, [*latest[1:], latest[-1]], strict=True)]
         hint = "The latest frames, one a slot. Only a fine-tuned model reads them."
         lanes.append(_lane("Short-term memory", hint, "idle", timeline.boxes(slots)))

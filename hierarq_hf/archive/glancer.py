@@ -30,8 +30,6 @@ class Glancer:
     glance_tokenizer: Any
     name_or_path: str
 
-    feature_kind = "glances"
-
     @classmethod
     def of(cls, model: Any) -> "Glancer":
         return cls(model.config, model.glancer, model.glance_tokenizer, model.name_or_path)

@@ -49,7 +49,7 @@ class Indexer:
         self.cache, self.clips, self.report, self.tally = cache, clips, report, Tally()
         self.broken: dict[Path, VideoError] = {}
         self.listens, self.only_sound = listens, list[Clip]()
-        self.has_runs = cache.model.feature_kind == "glances"
+        self.has_runs = cache.family.has_glances
         if cache.shelf:
             cache.shelf.database.spare_what_is_used_from_now()
 

@@ -11,9 +11,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from ..asking.families import ChatFamily
-from ..asking.finding import check_threshold, check_top, checked_text, subject_of
+from ..asking.finding import check_threshold, check_top
 from ..asking.footage import transcripts_in
+from ..chat.recall.presence import described_subject
+from ..families.choosing import family_for
+from ..questions.tidying import checked_text
 from ..shared.evidence import Span, span_of
 from ..storage.feature_cache import GIGABYTES, FeatureCache
 from ..text.matching import belief_in
@@ -82,7 +84,7 @@ class Archive:
         report: Callable[[str], None] = logger.warning,
         speech: bool = True,
     ) -> None:
-        if model.feature_kind != Glancer.feature_kind:
+        if not family_for(model.config).has_glances:
             raise ValueError("An archive is searched by glances, which only a chat model has.")
         paths = list_videos(videos) if isinstance(videos, str | os.PathLike) else videos
         sampling = Sampling(fps, start, end)
@@ -143,8 +145,8 @@ class Archive:
             raise ValueError("`find` needs the whole chat model, whose VLM confirms each match.")
         check_threshold(threshold)
         check_top(top)
-        subject, text = subject_of(self.model, description)
-        threshold = threshold or ChatFamily.find_threshold
+        subject, text = described_subject(self.model, description)
+        threshold = threshold or family_for(self.model.config).find_threshold
         found = [match for match in self._heard(subject) if match.score >= threshold]
         if self._table.clips:
             least = torch.tensor(threshold).logit().item()

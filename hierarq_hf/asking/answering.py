@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 import torch
 
+from ..families.base import Family
+from ..families.choosing import family_for, family_of
 from ..shared.answers import Answer, Choices, with_options
 from ..shared.evidence import Span
 from ..text.lines import Line
 from ..video.sampling import Frame
-from .families import Family, family_of
 
 
 @dataclass
@@ -139,7 +140,7 @@ def chunks_of(
     chunks = processor.chunks(frames, model.config.chunk_frames)
     if speech is None:
         return chunks
-    if not processor.answers_in_sentences:
+    if not family_for(processor).hears:
         raise ValueError("Only a chat model, such as hierarq-chat, takes speech.")
     return chain(chunks, [processor(speech=speech)])
 

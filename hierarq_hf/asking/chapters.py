@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..chat.computed.chapter_titles import Chapter
+from ..families.base import Chunks
+from ..families.choosing import family_for
 from ..text.lines import Line
 from ..video.sampling import Frame
 from .answering import Reading, chunks_of
-from .families import Chunks
 
 
 def find_chapters(
@@ -25,5 +26,5 @@ def chapters_in_chunks(model: Any, processor: Any, chunks: Chunks) -> list[Chapt
 
 
 def check_writes_titles(processor: Any) -> None:
-    if not processor.answers_in_sentences:
+    if not family_for(processor).writes_chapters:
         raise ValueError("Chapters need a chat model, such as hierarq-chat, to write their titles.")

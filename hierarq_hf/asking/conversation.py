@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..chat.computed.chapter_titles import Chapter
+from ..families.choosing import family_of
 from ..questions.follow_ups import Turn, thread_of
 from ..shared.answers import Answer
 from ..storage.feature_cache import FeatureCache
@@ -13,7 +14,6 @@ from ..text.subtitles import subtitle_files
 from ..video.reading import Clip, Sampling
 from .answering import Group, Reading, Trace
 from .chapters import chapters_in_chunks
-from .families import family_of
 from .footage import progress_of, seen_and_heard
 from .progress import Listener, WordStreamer, stoppable
 

@@ -3,16 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
-from torch import Tensor
-
-from ..chat.recall.presence import subject_text
-from ..questions.recognising import looking_for
-from ..questions.tidying import check_characters, tidy
+from ..families.base import Chunks
+from ..families.choosing import family_of
 from ..shared.evidence import Span
 from ..text.lines import Line
 from ..video.sampling import Frame
 from .answering import chunks_of
-from .families import Chunks, family_of
 
 
 def find_moments(
@@ -41,19 +37,6 @@ def find_in_chunks(
     return family.find(
         chunks, description, family.find_threshold if threshold is None else threshold
     )
-
-
-def checked_text(text: str) -> str:
-    check_characters(text)
-    if not (text := tidy(text)).strip(" ?.!"):
-        raise ValueError("The description is empty.")
-    return text
-
-
-def subject_of(model: Any, description: str) -> tuple[str, Tensor]:
-    """Return the thing that a description names, and what glances are scored against for it."""
-    subject = looking_for(checked_text(description)).subjects[0]
-    return subject, subject_text(subject, lambda text: model.get_text_glances([text])[0])
 
 
 def check_threshold(threshold: float | None) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..chat.record.sentences import Ears
+from ..families.choosing import family_for
 from ..storage.feature_cache import FeatureCache
 from ..storage.transcript_cache import Transcripts
 from ..text.speech import sound_seconds
@@ -14,7 +15,7 @@ from ..video.reading import Clip, check_video
 
 def listens(processor: Any) -> bool:
     """Only a chat model's processor can, and it may have been told not to."""
-    return bool(getattr(processor, "speech", False))
+    return family_for(processor).hears and processor.speech
 
 
 def check_footage(
@@ -52,8 +53,8 @@ def progress_of(chunk: dict[str, Any]) -> tuple[str, float]:
 
 def with_speech(processor: Any, speech: bool | None) -> Any:
     """With None, it listens as it was saved to."""
-    if speech and not processor.answers_in_sentences:
+    if speech and not family_for(processor).hears:
         raise ValueError("--speech needs a chat model, such as hierarq-chat.")
-    if speech is not None and processor.answers_in_sentences:
+    if speech is not None and family_for(processor).hears:
         processor.speech = speech
     return processor

@@ -5,14 +5,16 @@ from typing import Any
 
 from ..archive.searching import Archive, Match
 from ..asking.display import belief_text, json_line, span_records
-from ..asking.finding import check_threshold, check_top, checked_text, find_in_chunks
+from ..asking.finding import check_threshold, check_top, find_in_chunks
 from ..asking.footage import listens
+from ..families.choosing import family_for
+from ..questions.tidying import checked_text
 from ..runtime.loading import load_model
 from ..shared.evidence import Span
 from ..text.escaping import one_line
 from ..video.errors import VideoError
-from .footage import Footage, say
-from .saving_matches import check_saving, refuse_broken, save_results
+from .footage import Footage, refuse_broken, say
+from .saving_matches import check_saving, save_results
 
 
 def run(args: argparse.Namespace) -> None:
@@ -22,7 +24,7 @@ def run(args: argparse.Namespace) -> None:
     footage = Footage(args)
     footage.processor.check_prompt(args.description)
     check_saving(args, Path(args.video), footage.videos)
-    find = _by_the_index if footage.processor.answers_in_sentences else _frame_by_frame
+    find = _by_the_index if family_for(footage.processor).has_glances else _frame_by_frame
     matches, readable = find(footage, args)
     if args.json:
         _print_json(matches, readable, args.description)

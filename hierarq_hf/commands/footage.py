@@ -8,10 +8,21 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
+from ..archive.glancer import Glancer
 from ..asking.footage import check_footage, listens, progress_of, seen_and_heard, with_speech
-from ..configuration_hierarq_chat import HierarQChatConfig
+from ..families.choosing import family_for
 from ..runtime.addresses import check_exists
-from ..runtime.loading import check_settings, load_config, load_model, load_processor, model_folders
+from ..runtime.devices import given_or_picked_dtype, pick_device
+from ..runtime.downloads import from_disk_if_whole
+from ..runtime.errors import reading_weights
+from ..runtime.loading import (
+    check_settings,
+    load_config,
+    load_model,
+    load_processor,
+    may_be_inexact,
+    model_folders,
+)
 from ..storage.feature_cache import FeatureCache
 from ..storage.output_checks import check_outputs
 from ..text.escaping import one_line
@@ -40,11 +51,9 @@ def processor_for(args: argparse.Namespace) -> Any:
     return with_speech(load_processor(args.model, args.fps), args.speech)
 
 
-def load_chat_config(args: argparse.Namespace) -> HierarQChatConfig | None:
-    """Return a chat model's config with `--set` applied. The paper's family gives None."""
+def config_for(args: argparse.Namespace) -> Any:
+    """Return the model's config with `--set` applied, for a command that needs no whole model."""
     config, settings = load_config(args.model), dict(args.set)
-    if not isinstance(config, HierarQChatConfig):
-        return None
     check_settings(args.model, config, settings)
     config.update(settings)
     config.validate()
@@ -90,8 +99,7 @@ class Footage:
                 say(str(error))
                 broken += 1
             sys.stdout.flush()
-        if broken:
-            raise VideoError(f"{broken} of {len(self.videos)} videos could not be read.")
+        refuse_broken(broken, len(self.videos))
 
     def _chunks(self, cache: FeatureCache, video: Path) -> Iterator[dict[str, Any]]:
         seconds = self.seconds(video)
@@ -101,3 +109,23 @@ class Footage:
                 doing, time = progress_of(chunk)
                 bar.set_description_str(doing, refresh=False)
                 bar.update(max(int(time - (self.start or 0)), 0) - bar.n)
+
+
+def load_glancer(args: argparse.Namespace, device: str | None) -> Glancer | None:
+    """Load it in the whole model's precision, to share glances. The paper's family has none."""
+    place = pick_device(device)
+    config = config_for(args)
+    if not (family := family_for(config)).has_glances:
+        return None
+    dtype = given_or_picked_dtype(args.dtype, config, place)
+    shortcuts = family.loading_options(
+        config, may_be_inexact=may_be_inexact(args.dtype), small_glances=False, copy_scorer=False
+    )
+    config.update(shortcuts | dict(args.set))
+    with reading_weights(args.model), from_disk_if_whole(args.model, "glancer"):
+        return Glancer.from_pretrained(args.model, dtype, place, config)
+
+
+def refuse_broken(broken: int, videos: int) -> None:
+    if broken:
+        raise VideoError(f"{broken} of {videos} videos could not be read.")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from accelerate.utils import gather_object
 
-from ..archive.glancer import Glancer, saved_fps
+from ..archive.glancer import saved_fps
 from ..archive.indexing import Indexer
 from ..archive.speech_table import each_spoken
 from ..asking.footage import transcripts_in
@@ -15,8 +15,7 @@ from ..runtime.loading import load_model
 from ..storage.feature_cache import FeatureCache
 from ..video.folders import list_videos
 from ..video.reading import Clip, Sampling, check_fps
-from .footage import processor_for, say
-from .saving_matches import load_glancer, refuse_broken
+from .footage import load_glancer, processor_for, refuse_broken, say
 
 MORE_ROOM = "Raise --cache-gb, or HIERARQ_CACHE_GB for every command."
 
@@ -32,7 +31,7 @@ def run(args: argparse.Namespace) -> None:
         raise OSError("The cache can't be written. Set HF_HOME to a folder that can.")
     share = videos[world.process_index :: world.num_processes]
     clips = [Clip(video, Sampling(fps)) for video in share]
-    listening = isinstance(cache.model, Glancer) and args.speech is not False
+    listening = cache.family.hears and args.speech is not False
     indexer = Indexer(cache, clips, say if len(videos) > 1 else None, listening)
     world.wait_for_everyone()  # From here on, each spares what any of them uses.
     for _ in indexer.each():

@@ -1,4 +1,4 @@
-"""What `index`, `search` and `find` share: the model without its VLM, and saving moments."""
+"""`--output` and `--clips` of `search` and `find`."""
 
 import argparse
 import csv
@@ -7,41 +7,19 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..archive.glancer import Glancer
 from ..archive.saving_clips import save_part
 from ..archive.searching import Match
-from ..runtime.devices import given_or_picked_dtype, pick_device
-from ..runtime.downloads import from_disk_if_whole
-from ..runtime.errors import reading_weights
-from ..runtime.loading import AT_FULL_SIZE, may_be_inexact, model_folders, suiting
+from ..runtime.loading import model_folders
 from ..storage.atomic_files import staged
 from ..storage.new_files import new_file
 from ..storage.output_checks import check_outputs
 from ..text.escaping import spreadsheet_text
 from ..text.speech import sound_seconds
 from ..text.times import clock
-from ..video.errors import VideoError
 from ..video.reading import Clip, Sampling
-from .footage import load_chat_config, say
+from .footage import say
 
 COLUMNS = "query", "video", "start", "end", "score"
-
-
-def load_glancer(args: argparse.Namespace, device: str | None) -> Glancer | None:
-    """Load it in the whole model's precision, to share glances. The paper's family has none."""
-    place = pick_device(device)
-    if (config := load_chat_config(args)) is None:
-        return None
-    dtype = given_or_picked_dtype(args.dtype, config, place)
-    if may_be_inexact(args.dtype):
-        config.update(suiting(config, AT_FULL_SIZE) | dict(args.set))
-    with reading_weights(args.model), from_disk_if_whole(args.model, "glancer"):
-        return Glancer.from_pretrained(args.model, dtype, place, config)
-
-
-def refuse_broken(broken: int, videos: int) -> None:
-    if broken:
-        raise VideoError(f"{broken} of {videos} videos could not be read.")
 
 
 def check_saving(args: argparse.Namespace, footage: Path, inputs: Sequence[Path]) -> None:

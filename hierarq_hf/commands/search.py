@@ -4,13 +4,14 @@ from pathlib import Path
 from ..archive.glancer import saved_fps
 from ..archive.searching import Archive, Match
 from ..asking.display import json_line, span_records, span_text, with_words
-from ..asking.finding import check_top, checked_text
+from ..asking.finding import check_top
+from ..questions.tidying import checked_text
 from ..runtime.addresses import check_exists
 from ..text.escaping import one_line
 from ..video.folders import list_videos
 from ..video.reading import check_fps, check_video
-from .footage import say
-from .saving_matches import check_saving, load_glancer, refuse_broken, save_results
+from .footage import load_glancer, refuse_broken, say
+from .saving_matches import check_saving, save_results
 
 
 def run(args: argparse.Namespace) -> None:

@@ -8,6 +8,7 @@ from ..asking.footage import check_footage
 from ..asking.writing_subtitles import TRANSCRIPT_FORMATS as FORMATS
 from ..asking.writing_subtitles import as_text
 from ..chat.record.sentences import Ears
+from ..families.choosing import family_for
 from ..runtime.addresses import check_exists
 from ..runtime.devices import given_or_picked_dtype, pick_device
 from ..runtime.loading import model_folders
@@ -20,7 +21,7 @@ from ..text.speech import may_have_speech
 from ..text.subtitles import files_with_speech, is_beside
 from ..text.times import parse_seconds
 from ..video.reading import Clip, Sampling
-from .footage import load_chat_config, say
+from .footage import config_for, say
 
 
 def run(args: argparse.Namespace) -> None:
@@ -66,7 +67,8 @@ def _check_output(args: argparse.Namespace, video: Path) -> None:
 
 def _ears(args: argparse.Namespace) -> Ears:
     """Listen as `ask` would with this model, so that the two share the cache. It is not loaded."""
-    if (config := load_chat_config(args)) is None:
+    config = config_for(args)
+    if not family_for(config).hears:
         raise ValueError(f"{args.model} is of the paper's family, which does not listen.")
     device = pick_device(args.device)
     dtype = given_or_picked_dtype(args.dtype, config, device)

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from ..asking.display import json_line, span_records
-from ..asking.finding import checked_text
 from ..live.resuming_a_file import forget_file, unread_frames
 from ..live.sources import LiveSource, kind_of
 from ..live.stream import LiveStream
 from ..live.stream_files import read_stream
+from ..questions.tidying import checked_text
 from ..runtime.addresses import check_exists, is_address, short_form
 from ..runtime.loading import load_model, load_processor, model_folders
 from ..shared.answers import check_answers

@@ -11,6 +11,7 @@ from tqdm.auto import tqdm
 
 from ..asking.answering import answer_from_chunks
 from ..asking.footage import seen_and_heard, with_speech
+from ..families.choosing import family_for
 from ..questions.lettered_options import choice_in
 from ..runtime.loading import load_model, load_processor
 from ..shared.processing import as_list
@@ -65,8 +66,7 @@ class Responder:
             if isinstance(value, str) and value.startswith("{"):
                 settings[name] = json.loads(value)
         processor = with_speech(load_processor(pretrained, fps), speech)
-        if not processor.answers_in_sentences:
-            processor.read_options = read_options
+        family_for(processor).set_reading_of_options(processor, read_options)
         sampling = Sampling(processor.fps, shares=middles(num_frames))
         model = load_model(pretrained, device, dtype, quantize, **settings)
         return cls(model, processor, sampling, FeatureCache(model, processor, cache_gb))

@@ -39,7 +39,7 @@ def check_scorer(rows: Sequence[Row], recipe: Recipe) -> None:
 
 
 def score(
-    rows: Sequence[Row], predictions: Sequence[str], recipe: Recipe, is_chat: bool = False
+    rows: Sequence[Row], predictions: Sequence[str], recipe: Recipe, in_sentences: bool = False
 ) -> dict[str, Any]:
     """Return the scores. The first is the one to compare models by, and `interval` is its own.
 
@@ -54,7 +54,7 @@ def score(
         if strict:
             return row.answers[0] == (said.split(" ")[0] if first_word else said)
         right, given = words(row.answers[0]), words(said)
-        if is_chat and not recipe.name:
+        if in_sentences and not recipe.name:
             right, given = _without_article(right), _without_article(given)
         return right in (given, given[: 1 if first_word else None])
 

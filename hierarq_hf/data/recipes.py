@@ -12,8 +12,7 @@ from typing import Any, Literal
 from huggingface_hub.dataclasses import strict
 from transformers import GenerationConfig
 
-from ..configuration_hierarq import HierarQConfig
-from ..configuration_hierarq_chat import HierarQChatConfig
+from ..families.choosing import FAMILIES_BY_TYPE
 from ..video.reading import check_fps
 
 
@@ -105,7 +104,7 @@ def load_recipe(
     if ablation and ablation not in ABLATIONS:
         raise ValueError(f"No ablation is called {ablation!r}. There are {', '.join(ABLATIONS)}.")
     own = {x.name for x in fields(Recipe)}
-    model = {x.name for config in (HierarQConfig, HierarQChatConfig) for x in fields(config)}
+    model = {x.name for family in FAMILIES_BY_TYPE.values() for x in fields(family.config_class)}
     result: dict[str, Any] = {"config": {}, "generation": {}}
     preset = PAPER_BANKS | ABLATIONS[ablation] if ablation else {}
     for key, value in *values.items(), *preset.items(), *changes:

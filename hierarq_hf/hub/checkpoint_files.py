@@ -20,6 +20,7 @@ DOWNLOAD_OPTIONS = ("cache_dir", "force_download", "local_files_only", "proxies"
 REPO_OPTIONS = (*DOWNLOAD_OPTIONS, "revision", "subfolder")
 # Beside an adapter: the config values that it was trained with, where they are not its base's.
 ADAPTER_SETTINGS = "hierarq_settings.json"
+SHARD_BYTES = 2 * 10**9  # Of a converted checkpoint.
 
 
 def pick(options: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:

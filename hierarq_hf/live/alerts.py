@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from ..chat.recall.presence import EDGE, FLICKER_MS
+from ..families.choosing import family_of
 from ..video.sampling import Frame, milliseconds
-from .judges import judge_for
 
 SURE = 0.25  # A frame that passes the test by less is believed only if the next passes too.
 
@@ -60,7 +60,9 @@ class Watcher:
     ) -> None:
         descriptions = [descriptions] if isinstance(descriptions, str) else descriptions
         self._things = {x: Presence(x in present) for x in descriptions}
-        self._judge = judge_for(model, processor, list(self._things))
+        if not descriptions:
+            raise ValueError("Name at least one thing to watch for.")
+        self._judge = family_of(model, processor).judge(list(self._things))
 
     @property
     def present(self) -> list[str]:

@@ -93,7 +93,7 @@ class LiveStream:
 
     @cached_property
     def _model_name(self) -> str:
-        return of_model(self.model, self.processor)
+        return of_model(self._reading.family)
 
     def save(self, path: str | os.PathLike) -> None:
         """Write the stream as one safetensors file, which is replaced whole or not at all."""
@@ -105,7 +105,7 @@ class LiveStream:
             pictures |= state.pictures
         tensors |= {f"pictures.{time}": torch.tensor(x.pixels) for time, x in pictures.items()}
         record = {
-            "family": self._reading.family.name,
+            "family": self._reading.family.default_model,
             "model": self._model_name,
             "questions": self.questions,
             "groups": [group.questions for group in groups],

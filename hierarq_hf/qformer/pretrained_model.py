@@ -30,7 +30,6 @@ class HierarQPreTrainedModel(PreTrainedModel):
     input_modalities = ["video", "image", "text"]
     supports_gradient_checkpointing = True
     accepts_loss_kwargs = False
-    feature_kind = "features"  # What the cache files them under.
     _no_split_modules = ["QFormer", "Modulator", "InstructBlipVisionEmbeddings"]
     # These choose the attention of the ViT, BERT and the language model. Ours is always SDPA.
     _supports_sdpa = _supports_flash_attn = _supports_flex_attn = True

@@ -55,3 +55,10 @@ def check_characters(text: str) -> None:
             f"The text {text[:40]!r} has {cause}, at position {error.start + 1}. "
             "Type it again, or save it as UTF-8."
         ) from None
+
+
+def checked_text(text: str) -> str:
+    check_characters(text)
+    if not (text := tidy(text)).strip(" ?.!"):
+        raise ValueError("The description is empty.")
+    return text

@@ -13,9 +13,8 @@ import transformers
 from huggingface_hub import constants, try_to_load_from_cache
 
 from .. import __version__
-from ..chat.loading import GLANCER
+from ..families.choosing import FAMILIES_BY_ALIAS
 from ..hub.checkpoint_files import ALIASES
-from ..sources import PROMPT_ENCODER
 from ..storage.atomic_files import cache_folder, staged
 from ..storage.fingerprints import fingerprint
 
@@ -46,7 +45,7 @@ def from_disk_if_whole(name: str, part: str) -> Iterator[None]:
 
 def _downloaded(name: str) -> set[str]:
     """Return the files of the latest downloaded version of each of a model's sources."""
-    companion = GLANCER if name == "hierarq-chat" else PROMPT_ENCODER
+    _, companion = FAMILIES_BY_ALIAS[name].companion
     configs = [try_to_load_from_cache(x, "config.json") for x in (ALIASES[name], companion)]
     folders = [Path(config).parent for config in configs if isinstance(config, str)]
     return {str(file) for folder in folders for file in folder.rglob("*") if file.exists()}

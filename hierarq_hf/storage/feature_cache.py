@@ -14,11 +14,12 @@ from typing import Any
 from safetensors.torch import load, save
 from torch import Tensor
 
-from ..chat.record.glances import GLANCES_PER_STEP, as_one, glance_through
+from ..chat.record.glances import as_one
+from ..families.choosing import family_of
 from ..video.reading import Clip
 from .atomic_files import cache_folder
 from .database import Database
-from .fingerprints import fingerprint, of_shortcuts, of_status, of_video, of_vision
+from .fingerprints import fingerprint, of_status, of_video, of_vision
 
 GIGABYTES = 5.0  # Over two hours for hierarq-base.
 END = b""  # The chunk after a clip's last.
@@ -84,12 +85,13 @@ class FeatureCache:
         self, model: Any, processor: Any, gigabytes: float = GIGABYTES, folder: Path | None = None
     ) -> None:
         self.model, self.processor = model, processor
+        self.family = family_of(model, processor)
         self.shelf: Shelf | None = None
         if gigabytes > 0:
             with suppress(OSError):  # A home that can't be written has no cache.
                 database = Database(folder or cache_folder(), gigabytes * 1e9)
-                exact = of_vision(model, processor), model.config.chunk_frames
-                taken = of_shortcuts(model.config)
+                exact = of_vision(self.family), model.config.chunk_frames
+                taken = self.family.encoder_shortcuts()
                 # With all of the shortcuts, without the first, and so on down to none.
                 own, *finer = (fingerprint(*exact, *taken[i:]) for i in range(len(taken) + 1))
                 self.shelf = Shelf(database, own, tuple(finer))
@@ -99,16 +101,6 @@ class FeatureCache:
         for chunk in self._features(clip):
             yield chunk | {"video_sources": [clip]}
 
-    @property
-    def _holds_glances(self) -> bool:
-        return self.model.feature_kind == "glances"
-
-    @property
-    def _chunks_per_step(self) -> int:
-        """Stored glances are so small and so quickly used that several chunks go together."""
-        frames = GLANCES_PER_STEP if self._holds_glances else 1
-        return math.ceil(frames / self.model.config.chunk_frames)
-
     def _features(self, clip: Clip) -> Iterator[dict[str, Tensor]]:
         path = Path(clip.path)
         if self.shelf is None or not os.access(path, os.R_OK):  # The reader names such a fault.
@@ -117,13 +109,14 @@ class FeatureCache:
         status, keys, done = of_status(path), self.shelf.keys(clip), 0
         key = keys[0]
         stored = self.shelf.stored(next(filter(self.shelf.database.is_whole, keys), key))
-        while several := list(islice(stored, self._chunks_per_step)):
+        chunks_per_step = math.ceil(self.family.frames_per_step / self.model.config.chunk_frames)
+        while several := list(islice(stored, chunks_per_step)):
             if found := list(filter(None, several)):
                 yield as_one(found) if len(found) > 1 else found[0]
             if not several[-1]:
                 return
             done += len(found)
-        put, stores = partial(self.shelf.database.put, self.model.feature_kind, key), True
+        put, stores = partial(self.shelf.database.put, self.family.feature_kind, key), True
         for chunk in self._computed(clip, done):
             # A file that changes while it is read is no longer what the key names.
             stores = stores and (path.is_dir() or of_status(path) == status)
@@ -134,11 +127,5 @@ class FeatureCache:
             put(done, END)
 
     def _computed(self, clip: Clip, skipped_chunks: int) -> Iterator[dict[str, Tensor]]:
-        size = self.model.config.chunk_frames
-        if self._holds_glances:
-            chunks = glance_through(self.model.glancer, self.model.config, [clip], skipped_chunks)
-        else:
-            frames = islice(clip.frames(), skipped_chunks * size, None)
-            chunks = map(self.model.with_features, self.processor.chunks(frames, size))
-        for inputs in chunks:
+        for inputs in self.family.features(clip, skipped_chunks):
             yield {name: x.contiguous() for name, x in inputs.items() if isinstance(x, Tensor)}

@@ -3,15 +3,13 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from itertools import product
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from ..configuration_hierarq import SHORT_VIDEO_MARGIN
-from ..configuration_hierarq_chat import HierarQChatConfig
+from ..families.base import Family
 from ..video.folders import list_pictures
 
 # Goes up when the same file and settings would give other features.
@@ -35,42 +33,20 @@ def of_weights(module: torch.nn.Module) -> str:
     return of_tensors(module.state_dict().items())
 
 
-def of_vision(model: Any, processor: Any) -> str:
+def of_vision(family: Family) -> str:
     """Name what turns a picture into features."""
-    config = model.config
-    if config.model_type == HierarQChatConfig.model_type:
-        encoder, pixels = model.glancer.vision_model, None
-    else:
-        encoder = model.vision_model
-        pixels = processor.image_processor.to_dict(), config.image_mean, config.image_std
+    encoder, pixels = family.frame_encoder()
     of_no_effect = dict.fromkeys(["_name_or_path", "transformers_version", "dtype"])
     settings = encoder.config.to_dict() | of_no_effect  # The weights name their own precision.
     # Offloaded weights can't be seen, so then the model's name stands for them.
-    name = model.name_or_path if any(x.is_meta for x in encoder.parameters()) else None
+    name = family.model.name_or_path if any(x.is_meta for x in encoder.parameters()) else None
     return fingerprint(FEATURES_VERSION, of_weights(encoder), name, settings, pixels)
 
 
-def of_shortcuts(config: Any) -> list[tuple[str, float]]:
-    """Name only those that a chat model takes, so that what was stored with none keeps its name."""
-    settings = {name: getattr(config, name, None) for name in ("glance_size", "glance_reuse")}
-    return [(name, float(value)) for name, value in settings.items() if value]
-
-
-def of_model(model: Any, processor: Any) -> str:
+def of_model(family: Family) -> str:
     """Name what a state depends on. Saved streams hold this name, so it must never change."""
-    config = model.config
-    if config.model_type == HierarQChatConfig.model_type:
-        sizes = config.long_rule, config.long_slots, config.short_slots, config.segments
-        size = [config.glance_size] if config.glance_size else []  # Live frames reuse no glance.
-        return fingerprint(_of_rounded(model.glancer.state_dict()), sizes, config.plain, *size)
-    # The scorer is a copy of weights that are, or were, among the others.
-    weights = {k: v for k, v in model.state_dict().items() if not k.startswith("scorer.")}
-    banks = product(("entity", "scene"), ("visual", "query"), ("rule", "slots"))
-    size = [processor.image_processor.size[side] for side in ("height", "width")]
-    settings = [getattr(config, "_".join(x)) for x in banks]
-    if config.short_video_margin != SHORT_VIDEO_MARGIN:  # Once it was no setting, and had no name.
-        settings.append(float(config.short_video_margin))
-    return fingerprint(_of_rounded(weights), settings, size)
+    weights, settings = family.what_shapes_a_state()
+    return fingerprint(_of_rounded(weights), *settings)
 
 
 def _of_rounded(weights: dict[str, Tensor]) -> str:

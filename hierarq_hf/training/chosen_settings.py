@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from transformers.modeling_utils import load_state_dict
 
-from ..configuration_hierarq import HierarQConfig
+from ..families.choosing import family_for
 from ..hub.checkpoint_files import base_of
 from ..qformer.source_weights import list_tensors
 from ..runtime.devices import pick_dtype
@@ -30,7 +30,7 @@ EXPLANATIONS = {
 def choose_settings(args: argparse.Namespace, task: Task) -> dict[str, Any]:
     """Return config values that suit the task's clips. None is one that the user has set."""
     config, given = load_config(args.model), task.recipe.config
-    if not isinstance(config, HierarQConfig):
+    if not family_for(config).trained_parts:  # With LoRA alone, there is nothing to choose.
         return {}
     config.update(given)
 
@@ -49,11 +49,9 @@ def choose_settings(args: argparse.Namespace, task: Task) -> dict[str, Any]:
     return chosen
 
 
-def vit_dtype(args: argparse.Namespace, model: Any) -> torch.dtype:
-    """The frozen ViT may run as in the commands. Training itself needs the exact precision."""
-    if args.dtype or _names_a_method(args):
-        return model.vision_model.dtype
-    return pick_dtype(model.config, model.device)
+def encoder_dtype(args: argparse.Namespace, model: Any) -> torch.dtype | None:
+    """The frozen encoder may run as in the commands. Training itself needs the exact precision."""
+    return None if args.dtype or _names_a_method(args) else pick_dtype(model.config, model.device)
 
 
 def explain(chosen: dict[str, Any]) -> list[str]:
@@ -72,7 +70,7 @@ def _typical_frames(task: Task) -> int:
     return round(seconds * (task.processor.fps or 1))
 
 
-def _can_spare_entity_stream(name: str, config: HierarQConfig, given: dict[str, Any]) -> bool:
+def _can_spare_entity_stream(name: str, config: Any, given: dict[str, Any]) -> bool:
     """Whether the user has said nothing of it, and the model answers the same without it."""
     if not config.has_hierarchy or any("entity" in key or key == "fusion" for key in given):
         return False

@@ -9,10 +9,9 @@ from pathlib import Path
 import torch
 
 from ..data.metrics import headline
+from ..families.choosing import family_for
 from ..hub.checkpoint_files import ADAPTER_SETTINGS
 from ..hub.model_cards import make_card
-from ..modeling_hierarq import HierarQModel
-from ..modeling_hierarq_chat import HierarQChatModel
 from ..runtime.devices import pick_dtype
 from .checkpoints import Run, load_weights
 from .chosen_settings import explain
@@ -49,8 +48,7 @@ def _write_checkpoint(args: argparse.Namespace, task: Task, run: Run, draft: Pat
     read_record(kept)  # It may have lain on the disk for days.
     # Loaded anew, because the model that was trained may be quantised, rounded or sharded.
     settings = model_settings(task, run)
-    model_class = HierarQChatModel if task.processor.answers_in_sentences else HierarQModel
-    base = model_class.from_pretrained(args.model, **settings)
+    base = family_for(task.processor).model_class.from_pretrained(args.model, **settings)
     if pick_dtype(base.config, base.device, exact=True) == torch.float32:
         base.float()  # As it was trained and scored.
     tuned = add_adapter(base, task.recipe.lora_rank)

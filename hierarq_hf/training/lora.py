@@ -1,7 +1,6 @@
 """What is trained: LoRA in the language model and, in the paper's family, the parts before it."""
 
 import argparse
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,59 +12,37 @@ from accelerate import DistributedType
 from accelerate.utils import set_seed
 from torch.distributed.fsdp import FSDPModule
 
-from ..configuration_hierarq_chat import HierarQChatConfig
 from ..data.recipes import Recipe
+from ..families.choosing import family_for, family_of
 from ..questions.tidying import tidy
 from ..runtime.loading import load_model
-from .chosen_settings import FIRST_WITH_CHOICES, choose_settings, explain, vit_dtype
+from .chosen_settings import FIRST_WITH_CHOICES, choose_settings, encoder_dtype, explain
 from .task import Task
-
-TRAINED = (
-    "entity_modulator",
-    "scene_modulator",
-    "entity_qformer",
-    "scene_qformer",
-    "language_projection",
-)
-# The queries and values of every attention, as LLaMA, T5 and BERT call them.
-LORA_TARGETS = r"language_model\..*\.(q_proj|v_proj|q|v|query|value)"
-# The same in VLMs' language models, some of which have one matrix for queries, keys and values.
-VLM_LORA_TARGETS = r"\..*\.(q_proj|v_proj|qkv_proj|qkv|query_key_value)"
-# A chat model that has been taught its answers gives those, and ranks options as it learnt them.
-TUNED_CHAT_SETTINGS = {"computed_answers": False, "lettered_options": False}
 
 
 def model_settings(task: Task, run: Any) -> dict[str, Any]:
     """Return the config values that the model is trained, and then saved, with."""
-    own = TUNED_CHAT_SETTINGS if task.processor.answers_in_sentences else run.config
-    return own | task.recipe.config
-
-
-def _add_chat_adapter(model: Any, rank: int) -> Any:
-    if not rank:
-        raise ValueError("lora_rank is 0, but LoRA is all that a chat model trains.")
-    language_model = model.vlm.get_decoder()
-    name = next(name for name, module in model.named_modules() if module is language_model)
-    targets = re.escape(name) + VLM_LORA_TARGETS
-    return peft.get_peft_model(
-        model, peft.LoraConfig(r=rank, lora_alpha=rank, target_modules=targets)
-    )
+    return family_for(task.processor).tuned_settings(run.config) | task.recipe.config
 
 
 def add_adapter(model: Any, rank: int) -> Any:
     """Wrap the whole model, so that the adapter holds every trained tensor."""
-    if isinstance(model.config, HierarQChatConfig):
-        return _add_chat_adapter(model, rank)
-    parts = [name for name in TRAINED if getattr(model, name) is not None]
+    family = family_of(model, None)
+    parts = [name for name in family.trained_parts if getattr(model, name) is not None]
+    if not (rank or parts):
+        raise ValueError("lora_rank is 0, but LoRA is all that this model trains.")
     for name in parts:
         getattr(model, name).float()  # Half precision would round small updates away.
     unread = {
         name
         for name, x in model.named_parameters()
-        if not x.requires_grad and name.startswith(TRAINED)
+        if not x.requires_grad and name.startswith(family.trained_parts)
     }
     config = peft.LoraConfig(
-        r=rank or 1, lora_alpha=rank or 1, target_modules=LORA_TARGETS, modules_to_save=parts
+        r=rank or 1,
+        lora_alpha=rank or 1,
+        target_modules=family.lora_targets(),
+        modules_to_save=parts or None,
     )
     tuned = peft.get_peft_model(model, config)
     for name, tensor in model.named_parameters():
@@ -84,14 +61,6 @@ def _train_in_place(wrapper: Any) -> None:
         copied.data = original.data
 
 
-def _has_probes(task: Task) -> bool:
-    """Whether any prompt has a probe to put to its frames."""
-    if task.processor.answers_in_sentences:
-        return False
-    questions = {tidy(row.question) for row in task.train + task.eval}
-    return any(task.processor(text=x, entities=[])["probe_answer_ids"].any() for x in questions)
-
-
 def load_for_training(args: argparse.Namespace, task: Task, run: Any) -> Any:
     recipe, accelerator = task.recipe, run.accelerator
     # FSDP shards the model on its way to the GPUs.
@@ -103,23 +72,21 @@ def load_for_training(args: argparse.Namespace, task: Task, run: Any) -> Any:
             accelerator.print(line, file=sys.stderr)
     set_seed(recipe.seed)
     # Without probes nothing would call the scorer's copy. The export takes one all the same.
-    settings = {"exact": True, "copy_scorer": _has_probes(task)} | model_settings(task, run)
+    questions = {tidy(row.question) for row in task.train + task.eval}
+    has_probes = family_for(task.processor).needs_scorer(task.processor, questions)
+    settings = {"exact": True, "copy_scorer": has_probes} | model_settings(task, run)
     model = load_model(args.model, device, args.dtype, args.quantize, **settings)
     if getattr(model, "peft_config", None):
         raise ValueError(f"{args.model} is an adapter. Give --model the full checkpoint.")
-    is_chat = isinstance(model.config, HierarQChatConfig)
-    if accelerator.distributed_type == DistributedType.FSDP and is_chat:
-        raise ValueError(
-            "FSDP can't shard a chat model, which looks at one row at a time. Use DDP."
-        )
-    if accelerator.distributed_type == DistributedType.FSDP and model.all_tied_weights_keys:
-        raise ValueError("FSDP can't shard this model, whose embeddings are tied. Use DDP.")
-    if accelerator.distributed_type == DistributedType.FSDP and model.config.uses_relevance:
-        raise ValueError("FSDP can't shard a model that puts a probe to each frame. Use DDP.")
-    if not (is_chat or sharded) and run.record["first_version"] >= FIRST_WITH_CHOICES:
-        model.vision_model.to(vit_dtype(args, model))
-    language_model = model.vlm if is_chat else model.language_model
-    if recipe.checkpointing and language_model.supports_gradient_checkpointing:
+    family = family_of(model, task.processor)
+    if accelerator.distributed_type == DistributedType.FSDP and (
+        what := family.cannot_be_sharded()
+    ):
+        raise ValueError(f"FSDP can't shard {what}. Use DDP.")
+    may_choose = not sharded and run.record["first_version"] >= FIRST_WITH_CHOICES
+    if may_choose and (dtype := encoder_dtype(args, model)):
+        family.set_encoder_precision(dtype)
+    if recipe.checkpointing and family.can_checkpoint_activations():
         model.activation_checkpointing_enable()
     return add_adapter(model, recipe.lora_rank)
 

@@ -11,10 +11,12 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from ..asking.footage import with_speech
 from ..data.clips import folder_rate
 from ..data.metrics import check_scorer
 from ..data.recipes import Recipe, recipe_from
 from ..data.rows import fill_in, label_names, load_rows
+from ..families.choosing import family_for
 from ..runtime.loading import load_processor
 from ..tables.rows import Row, TableError
 from .former_lengths import with_former_lengths
@@ -45,11 +47,11 @@ def load_task(args: argparse.Namespace) -> Task:
         atexit.register(shutil.rmtree, folder := Path(tempfile.mkdtemp()))
         sources = [write_order_clips(folder, "train", 24), write_order_clips(folder, "eval", 8)]
         recipe = replace(recipe, epochs=recipe.epochs or 2)
-    processor = load_processor(args.model, recipe.fps)
-    if processor.answers_in_sentences:
-        processor.speech = False  # Training does not listen, so neither does its checkpoint.
-    elif version < FIRST_TO_READ_OPTIONS:  # The run has been learning from whole prompts.
-        processor.read_options = False
+    # Training does not listen, so neither does its checkpoint.
+    processor = with_speech(load_processor(args.model, recipe.fps), False)
+    family = family_for(processor)
+    if version < FIRST_TO_READ_OPTIONS:  # The run has been learning from whole prompts.
+        family.set_reading_of_options(processor, False)
 
     train, evaluation = _load_both(sources, videos, recipe, processor)
 
@@ -64,7 +66,7 @@ def load_task(args: argparse.Namespace) -> Task:
     if version < FIRST_BY_CONTENT:  # The run keeps the frame rate that its release gave it.
         train = with_former_lengths(train, folder_rate(recipe, processor))
     # A glance is cheap, and the memory picks a few pictures however many frames there are.
-    if not recipe.fps and (recipe.num_frames or not processor.answers_in_sentences):
+    if not recipe.fps and (recipe.num_frames or not family.has_glances):
         train = _choose_rate(train, processor, recipe)
     epochs = recipe.epochs or min(math.ceil(EXAMPLES_TO_SEE / len(train)), 10)
     recipe = replace(recipe, epochs=epochs)

@@ -9,8 +9,8 @@ import torch
 from hierarq_hf import Frame, read_frames, watch_for
 from hierarq_hf.chat.recall.presence import EDGE
 from hierarq_hf.commands import watch_alerts
+from hierarq_hf.families.alert_judges import Look, _can_stand
 from hierarq_hf.live.alerts import SURE, Presence
-from hierarq_hf.live.judges import Look, _can_stand
 
 from .. import scripted
 from ..archives import lines, write_scenes
@@ -84,7 +84,7 @@ def test_a_resumed_watch_repeats_no_alert_and_questions_go_on_beside_it(run, loo
 def test_the_papers_family_alerts_by_its_probes(run, clip, checkpoints, monkeypatch):
     words = "watch", clip, "--for", "a dog", "--model", checkpoints["base"]
     for threshold, out in (1e-6, "0:00 a dog: arrived\n"), (1 - 1e-6, ""):
-        monkeypatch.setattr("hierarq_hf.asking.families.PaperFamily.find_threshold", threshold)
+        monkeypatch.setattr("hierarq_hf.families.paper.PaperFamily.find_threshold", threshold)
         assert run(*words)[:2] == (0, out)
 
 

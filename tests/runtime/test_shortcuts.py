@@ -11,8 +11,9 @@ from huggingface_hub import constants
 from torch.testing import assert_close
 
 from hierarq_hf.chat.loading import GLANCER
+from hierarq_hf.chat.read import cpu_attention
 from hierarq_hf.chat.record import glances
-from hierarq_hf.runtime import cpu_attention, loading
+from hierarq_hf.families.chat import SHORTCUTS
 
 from ..clips import picture, write_clip
 from ..tiny_chat import VLMS, load, video
@@ -26,7 +27,7 @@ def glanced_by(run_with_default_model, tmp_path, monkeypatch):
     config = Path("hierarq-chat/config.json")
     config.write_text(json.dumps(json.loads(config.read_text()) | {"glance_source": GLANCER}))
     write_clip(tmp_path / "still.mp4", store=lambda _: picture(0))
-    monkeypatch.setitem(loading.SHORTCUTS, "glance_size", 12)
+    monkeypatch.setitem(SHORTCUTS, "glance_size", 12)
     monkeypatch.setattr(constants, "HF_HOME", str(tmp_path))
     monkeypatch.delenv("HIERARQ_DTYPE")
     sides, real = [], glances.glance_at

@@ -17,8 +17,8 @@ from torch.testing import assert_close
 import hierarq_cli as cli
 from examples import finetune
 from hierarq_hf import HierarQModel, training
-from hierarq_hf.asking import families
 from hierarq_hf.data.recipes import load_recipe
+from hierarq_hf.families import paper
 from hierarq_hf.runtime.errors import run_command
 from hierarq_hf.storage.database import Database
 from hierarq_hf.training import checkpoints as saving
@@ -411,7 +411,7 @@ def test_a_question_template_is_remembered_and_a_far_longer_clip_thinned(
     ]
     assert run(options) == 0
     asked = []
-    monkeypatch.setattr(families, "tidy", lambda prompt: asked.append(prompt) or prompt)
+    monkeypatch.setattr(paper, "tidy", lambda prompt: asked.append(prompt) or prompt)
     assert cli.main(["ask", str(data / "0.mp4"), "what?", "--model", str(tmp_path / "out")]) == 0
     assert asked == ["why what? the"]
 

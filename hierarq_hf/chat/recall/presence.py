@@ -7,11 +7,12 @@ a car hardly more than the empty road, and the VLM says yes to both. A weighted 
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from ...questions.recognising import indefinite
+from ...questions.recognising import indefinite, looking_for
+from ...questions.tidying import checked_text
 from ..read.vlm import Looker
 from ..record.glances import logits
 from ..record.pictures import Picture
@@ -56,6 +57,12 @@ def subject_text(subject: str, embed: Callable[[str], Tensor]) -> Tensor:
     """Return what glances are scored against. `embed` gives one of `model.get_text_glances`."""
     name = indefinite(subject).removeprefix("any ")
     return embed(CAPTION.format(name)) - embed(CAPTION.format(ANYTHING))
+
+
+def described_subject(model: Any, description: str) -> tuple[str, Tensor]:
+    """Return the thing that a description names, and what glances are scored against for it."""
+    subject = looking_for(checked_text(description)).subjects[0]
+    return subject, subject_text(subject, lambda text: model.get_text_glances([text])[0])
 
 
 def margin_of(looker: Looker, subject: str, picture: Picture, score: float, scenes: int) -> float:

@@ -7,14 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..asking.families import ChatFamily, PaperFamily, family_of
-from ..asking.finding import checked_text, subject_of
 from ..chat.read.vlm import Looker
-from ..chat.recall.presence import LIKE_DISTANCE, LIKE_SCORE, margin_of
+from ..chat.recall.presence import LIKE_DISTANCE, LIKE_SCORE, described_subject, margin_of
 from ..chat.recall.timeline import ALIKE, Timeline, is_new_scene, with_frame
 from ..chat.record.glances import logits
 from ..chat.record.pictures import Picture
 from ..qformer.relevance.probes import probe_from_description
+from ..questions.tidying import checked_text
 from ..shared.answers import check_numbers
 from ..video.sampling import Frame
 
@@ -41,7 +40,7 @@ class ChatJudge:
 
     def __init__(self, model: Any, processor: Any, descriptions: Sequence[str]) -> None:
         self.model, self.processor = model, processor
-        self.subjects = [subject_of(model, x) for x in descriptions]
+        self.subjects = [described_subject(model, x) for x in descriptions]
         self.looks: list[list[Look]] = [[] for _ in descriptions]  # The latest used comes last.
         self.timeline: Timeline = ()
         self.scenes = 0
@@ -93,23 +92,18 @@ def _can_stand(old: Look, new: Look, margin: float, is_present: bool) -> bool:
 class PaperJudge:
     """Puts a probe to every frame, as this family's `find` does."""
 
-    def __init__(self, model: Any, processor: Any, descriptions: Sequence[str]) -> None:
+    def __init__(
+        self, model: Any, processor: Any, descriptions: Sequence[str], threshold: float
+    ) -> None:
         self.model, self.processor = model, processor
         self.prompts = [
             processor(text=text, probes=probe_from_description(text), entities=[])
             for text in map(checked_text, descriptions)
         ]
-        self.threshold = torch.tensor(PaperFamily.find_threshold).logit()
+        self.threshold = torch.tensor(threshold).logit()
 
     def margins(self, frame: Frame, are_present: Sequence[bool]) -> list[float]:
         features = _features(self.model, self.processor, frame)["frame_features"]
         scores = torch.cat([self.model.score_frames(features, x)[0] for x in self.prompts])
         check_numbers(scores)
         return (scores.float().cpu() - self.threshold).tolist()
-
-
-def judge_for(model: Any, processor: Any, descriptions: Sequence[str]) -> ChatJudge | PaperJudge:
-    if not descriptions:
-        raise ValueError("Name at least one thing to watch for.")
-    is_chat = isinstance(family_of(model, processor), ChatFamily)
-    return (ChatJudge if is_chat else PaperJudge)(model, processor, descriptions)
