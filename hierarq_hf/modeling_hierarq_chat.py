@@ -47,7 +47,7 @@ from .chat.record.glances import (
     unwrapped,
     with_pictures,
 )
-from .chat.record.sentences import Ears, SpeechSource, deaf_on_faults
+from .chat.record.sentences import SpeechSource, Transcriber, deaf_on_faults
 from .configuration_hierarq_chat import HierarQChatConfig
 from .hub.pushing import HubMixin
 from .memory import Chunk
@@ -217,13 +217,13 @@ class HierarQChatModel(HubMixin, PreTrainedModel, GenerationMixin):
         if not any(sources):
             return state
         _check_count(len(sources), len(state.rows))
-        ears = Ears.of(self)
-        query_of = cache(ears.query)  # Questions share words.
+        transcriber = Transcriber.of(self)
+        query_of = cache(transcriber.query)  # Questions share words.
         for video, source in enumerate(sources):
             numbers = range(len(state.rows)) if len(sources) == 1 else [video]
             seconds = 0 if shift_ms is None else int(shift_ms[video]) / 1000
             with deaf_on_faults():
-                for spoken in ears.hear(source):
+                for spoken in transcriber.hear(source):
                     spoken = spoken.later_by(seconds)
                     state = after_speech(state, spoken, numbers, query_of, self.config)
         return state
@@ -246,7 +246,10 @@ class HierarQChatModel(HubMixin, PreTrainedModel, GenerationMixin):
     def with_features(self, frames: Mapping[str, Any]) -> dict[str, Any]:
         """Return `processor(videos=...)` with its glances and speech, for many states to share."""
         if sources := unwrapped(frames.get("speech_sources") or []):
-            frames = {**frames, "speech_sources": list(map(Ears.of(self).hear_whole, sources))}
+            frames = {
+                **frames,
+                "speech_sources": list(map(Transcriber.of(self).hear_whole, sources)),
+            }
         if frames.get("frame_features") is not None:
             return with_pictures(frames)
         chunks = list(self._chunks(frames))  # A file with only sound has none.

@@ -34,10 +34,11 @@ from .questions.wordings import Kind
 from .shared.chat_messages import Messages, words_of
 from .shared.processing import UNSET, VideoProcessorMixin, as_prompts, one_for_each
 from .text.lines import Line
-from .text.speech import may_have_speech, sound_seconds
+from .text.speech import may_have_speech
 from .video.file_objects import TemporaryVideo
 from .video.reading import Clip, check_video
 from .video.sampling import Frame
+from .video.tracks import sound_seconds
 
 
 class HierarQChatProcessor(VideoProcessorMixin):

@@ -8,8 +8,8 @@ from safetensors.torch import load_file, save_file
 from torch.testing import assert_close
 
 from hierarq_hf import HierarQConfig, HierarQModel, HierarQProcessor
+from hierarq_hf.families import paper
 from hierarq_hf.qformer import writing_shards
-from hierarq_hf.runtime import converting as converter
 from hierarq_hf.runtime.converting import convert
 
 from .tiny import load, video
@@ -185,7 +185,7 @@ def test_an_interrupted_conversion_leaves_what_was_there(root, tmp_path, monkeyp
     arguments = {"name": root / "blip", "prompt_encoder": root / "bert"}
     convert(folder=tmp_path / "old", **arguments)
     before = {x: x.read_bytes() for x in tmp_path.rglob("*.*")}
-    monkeypatch.setattr(converter, "write_card", interrupt)
+    monkeypatch.setattr(paper, "write_card", interrupt)
     for folder in "new", "old":
         with pytest.raises(KeyboardInterrupt):
             convert(folder=tmp_path / folder, overwrite=True, **arguments)

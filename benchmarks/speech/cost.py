@@ -11,7 +11,7 @@ import torch
 from transformers import pipeline
 
 from hierarq_hf import HierarQChatConfig, read_speech
-from hierarq_hf.chat.record.sentences import Ears
+from hierarq_hf.chat.record.sentences import Transcriber
 from hierarq_hf.video.reading import Clip
 from hierarq_hf.video.sound import RATE
 
@@ -45,7 +45,7 @@ def compare(video: Path, samples: np.ndarray, dtype: str) -> None:
     stock = pipeline("automatic-speech-recognition", config.whisper, dtype=precision, device="cpu")
     greedy = {"return_timestamps": True, "generate_kwargs": {"num_beams": 1}}
     runs = (
-        lambda: Ears(config, precision).hear_whole(Clip(video)),
+        lambda: Transcriber(config, precision).hear_whole(Clip(video)),
         lambda: stock(samples.copy(), **greedy),
     )
     rounds = [[cpu_seconds(run) for run in runs] for _ in range(3)]

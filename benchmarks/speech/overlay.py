@@ -13,7 +13,7 @@ import numpy as np
 from hierarq_hf import Line, read_speech
 from hierarq_hf.asking.answering import Reading
 from hierarq_hf.chat.recall.choosing_pictures import Asked
-from hierarq_hf.chat.record.sentences import Ears
+from hierarq_hf.chat.record.sentences import Transcriber
 from hierarq_hf.data.metrics import score
 from hierarq_hf.data.recipes import Recipe
 from hierarq_hf.data.rows import fill_in, load_rows
@@ -45,7 +45,7 @@ def main() -> None:
         [x for talk in TALKS if "voice" not in talk for x in sentences_of(talk)]
     )
     talks = write_video(args.folder / "talks.mp4", samples)
-    lines, loop = list(read_speech(talks, dtype=Ears.of(model).dtype)), len(samples) / RATE
+    lines, loop = list(read_speech(talks, dtype=Transcriber.of(model).dtype)), len(samples) / RATE
 
     rows, _ = load_rows(args.table, args.videos, Recipe(), processor, training=False)
     by_video, cache = defaultdict(list), FeatureCache(model, processor)

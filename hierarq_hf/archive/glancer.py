@@ -44,9 +44,10 @@ class Glancer:
     ) -> "Glancer":
         """Load the SigLIP of whatever `HierarQChatModel.from_pretrained` takes."""
         base = base_of(name, {})
-        config = config or chat_config_of(base, {})
+        vlm_config = vlm_config_of(base, {})
+        config = config or chat_config_of(base, vlm_config, {})
         options: dict[str, Any] = {"dtype": "auto", "output_loading_info": True}
-        if vlm_config_of(base, {}) is None:  # A converted checkpoint holds its own.
+        if vlm_config is None:  # A converted checkpoint holds its own.
             source, folder = base, GLANCE_TOKENIZER
             options |= {"config": config.glance_config, "key_mapping": {r"^glancer\.": ""}}
         else:

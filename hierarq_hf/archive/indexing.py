@@ -12,10 +12,10 @@ from tqdm.auto import tqdm
 from ..storage.feature_cache import END, FeatureCache, Shelf
 from ..storage.fingerprints import fingerprint, of_status
 from ..text.escaping import one_line
-from ..text.speech import sound_seconds
 from ..text.times import clock
 from ..video.errors import VideoError
 from ..video.reading import Clip
+from ..video.tracks import sound_seconds
 from .runs import INDEX_VERSION, Runs, runs_in
 
 QUIET_SECONDS = 2  # A shorter job shows no progress.

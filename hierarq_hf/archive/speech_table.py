@@ -34,7 +34,11 @@ def each_spoken(transcripts: Transcripts, clips: Sequence[Clip]) -> Iterable[tup
 
 class SpeechTable:
     def __init__(self, transcripts: Transcripts, clips: Sequence[Clip]) -> None:
-        self.ears, self.clips, self.lines = transcripts.ears, list[Clip](), list[Line]()
+        self.transcriber, self.clips, self.lines = (
+            transcripts.transcriber,
+            list[Clip](),
+            list[Line](),
+        )
         self.vectors: MappedRows | None = None
         for clip, spoken in each_spoken(transcripts, clips):
             self.vectors = self.vectors or MappedRows(spoken.vectors.shape[1])
@@ -47,7 +51,7 @@ class SpeechTable:
         """Return the sentences that have a text's words or its meaning, best first."""
         if self.vectors is None:
             return []
-        query = self.ears.query(text)
+        query = self.transcriber.query(text)
         cosines = self.vectors.times(query.vector)
         # Comparing words is slow, so it is done only for lines that they could lift far enough.
         may_pass = cosines >= MENTIONED - WORDS_WEIGHT

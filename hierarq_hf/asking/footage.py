@@ -4,13 +4,13 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from ..chat.record.sentences import Ears
+from ..chat.record.sentences import Transcriber
 from ..families.choosing import family_for
 from ..storage.feature_cache import FeatureCache
 from ..storage.transcript_cache import Transcripts
-from ..text.speech import sound_seconds
 from ..video.errors import VideoError
 from ..video.reading import Clip, check_video
+from ..video.tracks import sound_seconds
 
 
 def listens(processor: Any) -> bool:
@@ -28,7 +28,7 @@ def check_footage(
 
 
 def transcripts_in(cache: FeatureCache) -> Transcripts:
-    return Transcripts(Ears.of(cache.model), cache.shelf.database if cache.shelf else None)
+    return Transcripts(Transcriber.of(cache.model), cache.shelf.database if cache.shelf else None)
 
 
 def seen_and_heard(cache: FeatureCache, clip: Clip) -> Iterator[dict[str, Any]]:

@@ -1,5 +1,6 @@
 """What `HierarQChatModel.from_pretrained` adds to Transformers' own: joining a VLM and a SigLIP."""
 
+import copy
 import logging
 import os
 import re
@@ -69,9 +70,11 @@ def vlm_config_of(name: str, options: dict[str, Any]) -> PreTrainedConfig | None
     return config
 
 
-def chat_config_of(name: str, options: dict[str, Any], glancer: str = GLANCER) -> HierarQChatConfig:
-    """Return the config of a chat checkpoint, or the one that a VLM gets as it is loaded."""
-    if (vlm_config := vlm_config_of(name, options)) is None:
+def chat_config_of(
+    name: str, vlm_config: PreTrainedConfig | None, options: dict[str, Any], glancer: str = GLANCER
+) -> HierarQChatConfig:
+    """Return the config of a chat checkpoint or, given its `vlm_config_of`, that of a VLM."""
+    if vlm_config is None:
         return HierarQChatConfig.from_pretrained(name, **pick(options, REPO_OPTIONS))
     download_options = pick(options, DOWNLOAD_OPTIONS)
     glance_config = SiglipConfig.from_pretrained(glancer, **download_options)
@@ -117,7 +120,7 @@ def load_chat_model(
 
     def load_base(base: str, kwargs: dict[str, Any]) -> Any:
         kwargs = sparing(kwargs, UNQUANTISED)
-        if vlm_config_of(base, kwargs) is None:
+        if (vlm_config := vlm_config_of(base, kwargs)) is None:
             vlm_processor = load_vlm_processor(base, kwargs, VLM_PROCESSOR)
             tokenizer = AutoTokenizer.from_pretrained(base, **_in_folder(kwargs, GLANCE_TOKENIZER))
             loaded = from_pretrained(base, *args, **kwargs)
@@ -125,7 +128,7 @@ def load_chat_model(
             glancer = os.fspath(kwargs.pop("glancer", GLANCER))
             vlm_processor = load_vlm_processor(base, kwargs)
             tokenizer = AutoTokenizer.from_pretrained(glancer, **pick(kwargs, DOWNLOAD_OPTIONS))
-            loaded = from_pretrained(None, *args, **_joined(base, glancer, kwargs))
+            loaded = from_pretrained(None, *args, **_joined(base, vlm_config, glancer, kwargs))
         model = model_in(loaded)
         model.vlm_processor, model.glance_tokenizer = vlm_processor, tokenizer
         model.vlm.generation_config = model.generation_config
@@ -135,15 +138,18 @@ def load_chat_model(
     return load_with_adapter(load_base, HierarQChatConfig, name, kwargs)
 
 
-def _joined(vlm_name: str, glancer_name: str, kwargs: dict[str, Any]) -> dict[str, Any]:
+def _joined(
+    vlm_name: str, vlm_config: PreTrainedConfig, glancer_name: str, kwargs: dict[str, Any]
+) -> dict[str, Any]:
     """Return the arguments of `from_pretrained` that make one model of the two.
 
     Each is loaded by its own class, which knows its old tensor names. The weights stay mapped from
     their files until they are cast, quantised or moved.
     """
-    vlm = _whole(AutoModelForImageTextToText, vlm_name, pick(kwargs, REPO_OPTIONS))
+    vlm_options = pick(kwargs, REPO_OPTIONS) | {"config": copy.deepcopy(vlm_config)}
+    vlm = _whole(AutoModelForImageTextToText, vlm_name, vlm_options)
     glancer = _whole(SiglipModel, glancer_name, pick(kwargs, DOWNLOAD_OPTIONS))
-    config = chat_config_of(vlm_name, kwargs, glancer_name)
+    config = chat_config_of(vlm_name, vlm_config, kwargs, glancer_name)
     config.dtype = vlm.dtype
     rest = {name: value for name, value in kwargs.items() if name not in REPO_OPTIONS}
     config.update({x: rest.pop(x) for x in rest.keys() & HierarQChatConfig.__annotations__})

@@ -8,7 +8,7 @@ from ..asking.display import json_line, span_records, times_text
 from ..questions.tidying import check_characters
 from ..shared.answers import check_answers
 from ..text.escaping import one_line
-from ..text.speech import sound_seconds
+from ..video.tracks import sound_seconds
 from . import ask_table
 from .footage import Footage, prompts_for, say
 

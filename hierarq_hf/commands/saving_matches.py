@@ -14,9 +14,9 @@ from ..storage.atomic_files import staged
 from ..storage.new_files import new_file
 from ..storage.output_checks import check_outputs
 from ..text.escaping import spreadsheet_text
-from ..text.speech import sound_seconds
 from ..text.times import clock
 from ..video.reading import Clip, Sampling
+from ..video.tracks import sound_seconds
 from .footage import say
 
 COLUMNS = "query", "video", "start", "end", "score"

@@ -7,7 +7,7 @@ from ..asking.display import json_line
 from ..asking.footage import check_footage
 from ..asking.writing_subtitles import TRANSCRIPT_FORMATS as FORMATS
 from ..asking.writing_subtitles import as_text
-from ..chat.record.sentences import Ears
+from ..chat.record.sentences import Transcriber
 from ..families.choosing import family_for
 from ..runtime.addresses import check_exists
 from ..runtime.devices import given_or_picked_dtype, pick_device
@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> None:
     if args.output:
         _check_output(args, video)
     database = Database(cache_folder(), args.cache_gb * 1e9) if args.cache_gb > 0 else None
-    transcripts, lines = Transcripts(_ears(args), database), []
+    transcripts, lines = Transcripts(_transcriber(args), database), []
     if not may_have_speech(video):
         raise ValueError(f"{video} has no sound and no subtitles.")
     total = round(seconds) if seconds else None
@@ -65,14 +65,14 @@ def _check_output(args: argparse.Namespace, video: Path) -> None:
         )
 
 
-def _ears(args: argparse.Namespace) -> Ears:
+def _transcriber(args: argparse.Namespace) -> Transcriber:
     """Listen as `ask` would with this model, so that the two share the cache. It is not loaded."""
     config = config_for(args)
     if not family_for(config).hears:
         raise ValueError(f"{args.model} is of the paper's family, which does not listen.")
     device = pick_device(args.device)
     dtype = given_or_picked_dtype(args.dtype, config, device)
-    return Ears(config, dtype, device)
+    return Transcriber(config, dtype, device)
 
 
 def _json(line: Line) -> str:

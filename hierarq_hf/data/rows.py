@@ -15,9 +15,9 @@ from ..questions.tidying import tidy, with_template
 from ..tables.file_formats import dataset_records
 from ..tables.reading import read_table, to_rows
 from ..tables.rows import Row, TableError
-from ..text.speech import sound_seconds
 from ..video.errors import VideoError
 from ..video.reading import check_video
+from ..video.tracks import sound_seconds
 from .annotations import read_annotations
 from .clips import folder_rate
 from .recipes import Recipe

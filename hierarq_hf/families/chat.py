@@ -53,7 +53,7 @@ class ChatFamily(Family):
 
     @classmethod
     def config_of(cls, name: str) -> HierarQChatConfig:
-        return chat_config_of(name, {})
+        return chat_config_of(name, vlm_config_of(name, {}), {})
 
     @classmethod
     def loading_options(

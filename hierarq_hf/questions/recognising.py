@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from ..text.matching import EMPTY_WORDS, key_words
+from ..text.times import seconds_on_clock
 from .about_now import is_about_now, without_now
 from .lettered_options import INSTRUCTION, QUESTION_LABEL, choice_in
 from .wordings import (
@@ -144,10 +145,11 @@ def _with_place(question: Question, words: str) -> tuple[Question, str]:
     return question, words.replace(found[0], "") if found else words
 
 
-def _seconds(clock: str) -> float:
-    numbers = [float(x) for x in re.findall(r"\d+(?:\.\d+)?", clock)]
-    total = sum(number * 60**place for place, number in enumerate(reversed(numbers)))
-    return total * (3600 if "hour" in clock else 60 if "min" in clock else 1)
+def _seconds(words: str) -> float:
+    """Read "1:30", "2 minutes" or "second 5"."""
+    number = re.search(r"\d+(?::\d\d)*(?:\.\d+)?", words)
+    unit = 3600 if "hour" in words else 60 if "min" in words else 1
+    return unit * seconds_on_clock(number[0]) if number else 0
 
 
 def _plain(words: str) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import load, save
 
-from ..chat.record.sentences import Ears, Spoken, deaf_on_faults, joined
+from ..chat.record.sentences import Spoken, Transcriber, deaf_on_faults, joined
 from ..text.lines import Line
 from ..text.speech import may_have_speech
 from ..text.subtitles import subtitle_files
@@ -32,7 +32,7 @@ class Transcripts:
         database: Without one, nothing is read or written.
     """
 
-    ears: Ears
+    transcriber: Transcriber
     database: Database | None
 
     def lines(self, clip: Clip) -> Iterator[Line]:
@@ -42,14 +42,14 @@ class Transcripts:
             yield from (Line(*fields) for fields in json.loads(stored))
             return
         lines = []  # An hour's take 100 kB.
-        for line in self.ears.lines(clip):
+        for line in self.transcriber.lines(clip):
             lines.append(line)
             yield line
         if key == self._key(clip):  # A file that has changed meanwhile is not what the key names.
             self._put(key, json.dumps(lines).encode())
 
     def spoken(self, clip: Clip) -> Iterator[Spoken]:
-        """Yield what `Ears.hear` does. Without sound or subtitles, there is nothing."""
+        """Yield what `Transcriber.hear` does. Without sound or subtitles, there is nothing."""
         key = self._sentences_key(clip)
         if (stored := self._get(key)) is not None:
             yield from _unpacked(stored, clip)
@@ -57,7 +57,7 @@ class Transcripts:
         with deaf_on_faults():
             parts = []
             if may_have_speech(clip.path):
-                for part in self.ears.spoken(self.lines(clip), clip):
+                for part in self.transcriber.spoken(self.lines(clip), clip):
                     parts.append(part)
                     yield part
             if key == self._sentences_key(clip):
@@ -66,19 +66,19 @@ class Transcripts:
     def _key(self, clip: Clip) -> str | None:
         if self.database is None:
             return None
-        config, shelf = self.ears.config, Shelf(self.database, "")
+        config, shelf = self.transcriber.config, Shelf(self.database, "")
         with suppress(OSError, VideoError):  # The reader will name the fault.
             beside = filter(Path.is_file, subtitle_files(clip.path) if config.subtitles else [])
             # A subtitle file's tags, such as ".en", bear on whether it is used.
             names = [(x.suffixes[-2:], shelf.video_name(x)) for x in beside]
-            whisper = _name_of(config.whisper), str(self.ears.dtype), config.language
+            whisper = _name_of(config.whisper), str(self.transcriber.dtype), config.language
             video = shelf.video_name(Path(clip.path)), clip.sampling.span
             return fingerprint(SPEECH_VERSION, video, config.subtitles, names, whisper)
         return None
 
     def _sentences_key(self, clip: Clip) -> str | None:
         key = self._key(clip)
-        return key and fingerprint(key, _name_of(self.ears.config.matcher))
+        return key and fingerprint(key, _name_of(self.transcriber.config.matcher))
 
     def _get(self, key: str | None) -> bytes | None:
         if self.database is None or key is None:

@@ -2,17 +2,15 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 
 import torch
 
-from ..video.errors import VideoError, over_before
 from ..video.opening import open_tracks
 from ..video.reading import Sampling
 from ..video.sound import sound_blocks
-from ..video.tracks import declared_seconds, has_pictures, picture_origin
+from ..video.tracks import picture_origin, tracks_of
 from .lines import Line, SpeechError, within
-from .subtitles import subtitle_files, subtitles_of, text_tracks
+from .subtitles import subtitle_files, subtitles_of
 from .voice_detection import voiced_windows
 from .whisper import language_name, transcribe
 
@@ -21,24 +19,12 @@ WHISPER = "openai/whisper-base"
 
 def may_have_speech(path: str | os.PathLike) -> bool:
     """Whether it has sound or subtitles. A file that does not open has neither."""
-    with suppress(VideoError), open_tracks(path) as container:
-        return bool(container.streams.audio or text_tracks(container) or subtitle_files(path))
-    return False
-
-
-def sound_seconds(path: str | os.PathLike, start: float | None = None) -> float | None:
-    """Return the length of a file with only sound, or 0 if that is unknown. Any other gives None.
-
-    Raises:
-        VideoError: The sound is over before `start`.
-    """
-    seconds = None
-    with suppress(VideoError), open_tracks(path) as container:
-        if container.streams.audio and not has_pictures(container):
-            seconds = declared_seconds(container)
-    if seconds and start and start >= seconds:
-        raise over_before(path, start)
-    return seconds
+    tracks = tracks_of(path)
+    return (
+        tracks.has_sound
+        or tracks.has_subtitles
+        or bool(tracks.has_pictures and subtitle_files(path))
+    )
 
 
 def read_speech(

@@ -15,10 +15,10 @@ from typing import Any
 
 import av
 
-from ..video.errors import VideoError
+from ..video.errors import NotMediaError, VideoError
 from ..video.folders import VIDEO_SUFFIXES
 from ..video.opening import open_tracks
-from ..video.tracks import declared_seconds, player_origin
+from ..video.tracks import declared_seconds, player_origin, text_tracks
 from .lines import Line
 
 # After the video's name: a language and "for the hard of hearing", if any, and the format.
@@ -70,24 +70,6 @@ def _listed(folder: Path, version: float) -> dict[str, list[str]]:
         if SUFFIX.search(name) or os.path.splitext(name)[1].lower() in VIDEO_SUFFIXES:
             by_name[name.partition(".")[0].lower()].append(name)
     return by_name
-
-
-def text_tracks(container: Any) -> list[Any]:
-    """Return the subtitle tracks that hold all that is said, likeliest first."""
-    sound, marks = container.streams.best("audio"), av.stream.Disposition
-
-    def rank(track: Any) -> tuple[bool, bool]:
-        is_translated = sound is not None and track.language != sound.language
-        return is_translated, not track.disposition & marks.default
-
-    tracks = [
-        track
-        for track in container.streams.subtitles
-        if track.codec_context is not None
-        and track.codec_context.codec.text_sub
-        and not track.disposition & marks.forced  # Those have only what is said in other languages.
-    ]
-    return sorted(tracks, key=rank)
 
 
 def subtitles_of(path: str | os.PathLike, origin: float) -> list[Line]:
@@ -164,13 +146,9 @@ def _looks_like_chapters(file: Path, lines: list[Line], video_seconds: float) ->
 def _of_file(file: Path, origin: float) -> list[Line]:
     if file.is_file() and file.stat().st_size > MOST_BYTES:
         raise VideoError(f"{file} is larger than {MOST_BYTES // 10**6} MB.")
-    try:
-        with open_tracks(file) as container:
-            if tracks := text_tracks(container):
-                return _of_track(file, tracks[0], origin)
-    except VideoError as error:
-        if "is not a video" not in str(error):  # That would be beside the point.
-            raise
+    with suppress(NotMediaError), open_tracks(file) as container:
+        if tracks := text_tracks(container):
+            return _of_track(file, tracks[0], origin)
     raise VideoError(f"{file} is no SRT, WebVTT or ASS file.")
 
 

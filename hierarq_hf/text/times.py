@@ -14,8 +14,13 @@ def parse_seconds(text: str) -> float:
     if THOUSANDS.fullmatch(text):
         whole, decimal = text.replace(",", ""), text.replace(",", ".")
         raise ValueError(f"{text!r} may be {whole} or {decimal} seconds. Write one of those.")
+    return seconds_on_clock(text.replace(",", "."))
+
+
+def seconds_on_clock(text: str) -> float:
+    """Return the seconds of "90", "1:30" or "0:01:30.5"."""
     seconds = 0.0
-    for part in text.replace(",", ".").split(":"):
+    for part in text.split(":"):
         seconds = 60 * seconds + float(part)
     return seconds
 

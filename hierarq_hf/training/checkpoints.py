@@ -17,10 +17,11 @@ from torch.distributed.fsdp import FSDPModule
 from torch.distributed.tensor import DTensor, distribute_tensor
 
 from ..configuration_hierarq import FORMAT_VERSION
+from ..storage.tensor_files import write_tensors
 from .folders import OutputFolder
 from .identity import Identity, first_version
 from .lora import trained_tensors
-from .state_files import STATE_VERSION, read_record, write_state
+from .state_files import STATE_VERSION, read_record
 
 
 class Run:
@@ -131,7 +132,7 @@ class Run:
 
     def _write(self, path: Path, tensors: dict[str, Tensor]) -> None:
         if self.accelerator.is_main_process:
-            write_state(path, tensors, self.record)
+            write_tensors(path, tensors, self.record)
         self.accelerator.wait_for_everyone()
 
 

@@ -1,30 +1,15 @@
-"""One file of a run's state: tensors, the run's record, and a checksum of both."""
+"""The versions of a run's saved state, and reading its record."""
 
 import json
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
-from torch import Tensor
 
-from ..storage.atomic_files import staged
-from ..storage.fingerprints import fingerprint, of_tensors
+from ..storage.tensor_files import is_whole
 
 STATE_VERSION = 4
 FIRST_WITH_CHECKSUM = 3
-
-
-def _checksum(record_text: str, sorted_tensors: Iterable[tuple[str, Tensor]]) -> str:
-    return fingerprint(record_text, of_tensors(sorted_tensors))
-
-
-def write_state(path: Path, tensors: dict[str, Tensor], record: dict[str, Any]) -> None:
-    text = json.dumps(record)
-    checksum = _checksum(text, sorted(tensors.items()))
-    with staged(path) as draft:
-        save_file(tensors, draft, {"record": text, "checksum": checksum})
 
 
 def read_record(path: Path) -> dict[str, Any]:
@@ -37,8 +22,7 @@ def read_record(path: Path) -> dict[str, Any]:
                 return record
             if record["version"] < FIRST_WITH_CHECKSUM and "checksum" not in metadata:
                 return record
-            tensors = ((name, file.get_tensor(name)) for name in sorted(file.keys()))
-            if metadata["checksum"] == _checksum(metadata["record"], tensors):
+            if is_whole(file):
                 return record
     except (FileNotFoundError, SafetensorError, KeyError, TypeError, ValueError) as error:
         raise _damaged(path) from error

@@ -22,6 +22,10 @@ class VideoError(ValueError):
     """A video can't be read. The message names the file and the cause."""
 
 
+class NotMediaError(VideoError):
+    """FFmpeg knows no format that the file is in."""
+
+
 def not_opened(path: str | os.PathLike, error: OSError) -> VideoError:
     """Explain why a path did not open. It may be an address, any part of which can be a secret."""
     missing = _missing_part(Path(path))

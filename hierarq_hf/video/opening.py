@@ -9,7 +9,7 @@ from typing import Any
 import av
 
 from .decoding import Decoder, Live
-from .errors import VideoError, not_opened, out_of_memory
+from .errors import NotMediaError, VideoError, not_opened, out_of_memory
 from .packets import HEAD_BYTES
 from .pixels import MAX_PIXELS
 from .still_images import plain_still
@@ -96,9 +96,11 @@ def _open_with_av(
     except MemoryError:
         raise out_of_memory(name) from None
     except av.FFmpegError as error:
-        is_content = isinstance(error, av.InvalidDataError) or not isinstance(source, str)
-        fault = "is not a video, or is damaged" if is_content else "can't be read"
-        raise VideoError(f"{name} {fault}: {error.strerror}.") from None
+        if isinstance(error, av.InvalidDataError) or not isinstance(source, str):
+            raise NotMediaError(
+                f"{name} is not a video, or is damaged: {error.strerror}."
+            ) from None
+        raise VideoError(f"{name} can't be read: {error.strerror}.") from None
 
 
 def _edit_list_is_wrong(video: Decoder, file: Any) -> bool:

@@ -1,11 +1,13 @@
 """Which tracks a file has beside its pictures, and where their time 0 lies."""
 
 import os
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import av
 
-from .opening import open_video
+from .errors import VideoError, over_before
+from .opening import open_tracks, open_video
 
 
 def has_pictures(container: Any) -> bool:
@@ -33,3 +35,66 @@ def picture_origin(path: str | os.PathLike, container: Any) -> float:
         if video.kind == "avi" or first.frame.time is None:  # Its pictures have no display times.
             return player_origin(container)
         return first.frame.time - first.start
+
+
+class Tracks(NamedTuple):
+    has_pictures: bool = False
+    has_sound: bool = False
+    has_subtitles: bool = False
+    seconds: float = 0.0  # By its header; 0 if that is unknown.
+
+
+def tracks_of(path: str | os.PathLike) -> Tracks:
+    """Return what a file has, or nothing if it does not open. One opening serves all callers."""
+    try:
+        status = os.stat(path)
+        version = (
+            status.st_dev,
+            status.st_ino,
+            status.st_size,
+            status.st_mtime_ns,
+            status.st_ctime_ns,
+        )
+        return _tracks_of(os.fspath(path), version)
+    except (OSError, VideoError):  # Whoever reads it will name the fault.
+        return Tracks()
+
+
+@lru_cache(4096)
+def _tracks_of(path: str, version: tuple[int, ...]) -> Tracks:
+    with open_tracks(path) as container:
+        has_sound, has_subtitles = bool(container.streams.audio), bool(text_tracks(container))
+        return Tracks(
+            has_pictures(container), has_sound, has_subtitles, declared_seconds(container)
+        )
+
+
+def text_tracks(container: Any) -> list[Any]:
+    """Return the subtitle tracks that hold all that is said, likeliest first."""
+    sound, marks = container.streams.best("audio"), av.stream.Disposition
+
+    def rank(track: Any) -> tuple[bool, bool]:
+        is_translated = sound is not None and track.language != sound.language
+        return is_translated, not track.disposition & marks.default
+
+    tracks = [
+        track
+        for track in container.streams.subtitles
+        if track.codec_context is not None
+        and track.codec_context.codec.text_sub
+        and not track.disposition & marks.forced  # Those have only what is said in other languages.
+    ]
+    return sorted(tracks, key=rank)
+
+
+def sound_seconds(path: str | os.PathLike, start: float | None = None) -> float | None:
+    """Return the length of a file with only sound, or 0 if that is unknown. Any other gives None.
+
+    Raises:
+        VideoError: The sound is over before `start`.
+    """
+    tracks = tracks_of(path)
+    seconds = tracks.seconds if tracks.has_sound and not tracks.has_pictures else None
+    if seconds and start and start >= seconds:
+        raise over_before(path, start)
+    return seconds

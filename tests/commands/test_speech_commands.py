@@ -8,6 +8,7 @@ import shutil
 import pytest
 
 from hierarq_hf.shared.answers import CANNOT_HEAR
+from hierarq_hf.video import tracks
 
 from ..sounds import (
     script_detector,
@@ -156,3 +157,10 @@ def test_the_papers_model_says_that_it_cannot_hear_unless_it_is_scored(
     assert CANNOT_HEAR in hierarq("ask", "--table", table, *base)[1]
     assert hierarq("eval", table, *base, "--predictions", tmp_path / "p.jsonl")[0] == 0
     assert CANNOT_HEAR not in (tmp_path / "p.jsonl").read_text()
+
+
+def test_one_ask_opens_a_file_once_to_see_its_tracks(run_with_default_model, clip, monkeypatch):
+    opened, open_tracks = [], tracks.open_tracks
+    monkeypatch.setattr(tracks, "open_tracks", lambda x: opened.append(x) or open_tracks(x))
+    status, _, _ = run_with_default_model("ask", shutil.copy(clip, "new.mp4"), "Who?")
+    assert (status, opened) == (0, ["new.mp4"])

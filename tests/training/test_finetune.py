@@ -20,9 +20,10 @@ from hierarq_hf import HierarQModel, training
 from hierarq_hf.data.recipes import load_recipe
 from hierarq_hf.families import paper
 from hierarq_hf.runtime.errors import run_command
+from hierarq_hf.storage import tensor_files
 from hierarq_hf.storage.database import Database
 from hierarq_hf.training import checkpoints as saving
-from hierarq_hf.training import folders, identity, lora, state_files
+from hierarq_hf.training import folders, identity, lora
 
 from ..clips import write_clip
 from ..tiny import video
@@ -126,7 +127,7 @@ def test_a_run_stopped_at_every_write_ends_like_an_unbroken_one(
 ):
     options = *recipe, "--set", "save_steps=2"
     assert run(arguments(*options, kind="vicuna", output="unbroken")) == 0  # It has dropout.
-    real, broken = state_files.save_file, set()
+    real, broken = tensor_files.save_file, set()
 
     def die_halfway_once(tensors, path, metadata):
         real(tensors, path, metadata)
@@ -135,7 +136,7 @@ def test_a_run_stopped_at_every_write_ends_like_an_unbroken_one(
             os.truncate(path, 1000)
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(state_files, "save_file", die_halfway_once)
+    monkeypatch.setattr(tensor_files, "save_file", die_halfway_once)
     statuses = [run(arguments(*options, kind="vicuna")) for _ in range(8)]
     assert statuses.count(130) >= 5 and statuses[-2:] == [0, 0]
     assert_close(weights(tmp_path / "out"), weights(tmp_path / "unbroken"), atol=0, rtol=0)
@@ -148,7 +149,7 @@ def test_a_run_begun_in_format_1_ends_with_the_banks_that_it_began_with(
     (tmp_path / "google-bert").mkdir()
     (tmp_path / "google-bert/bert-base-uncased").symlink_to(root / "bert")
     monkeypatch.chdir(tmp_path)
-    options, real = ("--model", root / "blip", "--set", "save_steps=2"), state_files.save_file
+    options, real = ("--model", root / "blip", "--set", "save_steps=2"), tensor_files.save_file
     by_name = training.load_task(training.parse_arguments(arguments(*options))).identity.by_name()
 
     def stop_in_format_1(tensors, path, metadata):
@@ -162,7 +163,7 @@ def test_a_run_begun_in_format_1_ends_with_the_banks_that_it_began_with(
         patch.setattr(saving, "FORMAT_VERSION", 1)
         patch.setattr(lora, "choose_settings", lambda *_: {})
         assert run(arguments(*options, output="unbroken")) == 0
-        patch.setattr(state_files, "save_file", stop_in_format_1)
+        patch.setattr(tensor_files, "save_file", stop_in_format_1)
         assert run(arguments(*options)) == 130
     assert run(arguments(*options)) == run(arguments(*options, output="new")) == 0
     assert_close(weights(tmp_path / "out"), weights(tmp_path / "unbroken"), atol=0, rtol=0)

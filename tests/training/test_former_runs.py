@@ -7,8 +7,9 @@ import pytest
 from PIL import Image
 
 from hierarq_hf import HierarQProcessor, training
+from hierarq_hf.storage import tensor_files
 from hierarq_hf.storage.fingerprints import fingerprint
-from hierarq_hf.training import identity, state_files
+from hierarq_hf.training import identity
 
 from ..clips import picture, write_clip
 from ..video.test_damage import EDIT_LIST, MATROSKA_HEADER, TRACK_HEADER, scale_length, write_plain
@@ -50,7 +51,7 @@ def former_identity(command):
 
 
 def stop_after_a_step(command, monkeypatch, **changes):
-    real = state_files.save_file
+    real = tensor_files.save_file
 
     def save(tensors, path, metadata):
         if saved:
@@ -62,7 +63,7 @@ def stop_after_a_step(command, monkeypatch, **changes):
 
     saved = []
     with monkeypatch.context() as patch:
-        patch.setattr(state_files, "save_file", save)
+        patch.setattr(tensor_files, "save_file", save)
         assert run(command) == 130
 
 

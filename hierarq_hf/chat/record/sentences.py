@@ -59,7 +59,7 @@ SpeechSource = Clip | Transcript | Spoken | None
 
 
 @dataclass(frozen=True)
-class Ears:
+class Transcriber:
     """It holds no weights: Whisper and the matcher are loaded when there is first work for them."""
 
     config: HierarQChatConfig
@@ -67,7 +67,7 @@ class Ears:
     device: str | torch.device = "cpu"
 
     @classmethod
-    def of(cls, model: Any) -> "Ears":
+    def of(cls, model: Any) -> "Transcriber":
         """Whisper runs where, and in the precision that, a chat model glances."""
         encoder = model.glancer.vision_model
         return cls(model.config, encoder.dtype, device_of(encoder))
