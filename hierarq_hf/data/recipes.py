@@ -68,7 +68,7 @@ class Recipe:
     workers: int = 0
     seed: int = 0
 
-    config: dict[str, Any] = field(default_factory=dict)  # Values of `HierarQConfig`.
+    config: dict[str, Any] = field(default_factory=dict)  # Values of the model's config.
 
     def validate_ranges(self) -> None:
         check_fps(self.fps)

@@ -15,6 +15,7 @@ from hierarq_hf.commands import evaluate, footage
 from hierarq_hf.commands.arguments import parse_command
 from hierarq_hf.data import evaluation
 from hierarq_hf.data.recipes import load_recipe
+from hierarq_hf.modeling_hierarq import HierarQModel
 from hierarq_hf.runtime import devices, loading
 
 QUESTIONS = ["what is the dog doing?", "who?"]
@@ -307,6 +308,6 @@ def test_a_model_that_fits_one_gpu_stays_on_one(
     monkeypatch.setattr(torch.cuda, "device_count", lambda: len(free))
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda index: (free[index], 10**11))
     load = Mock(return_value=(None, {"missing_keys": []}))
-    monkeypatch.setattr(loading.HierarQModel, "from_pretrained", load)
+    monkeypatch.setattr(HierarQModel, "from_pretrained", load)
     loading.load_model(folder, dtype="float32", quantize=quantize)
     assert str(load.call_args.kwargs["device_map"]) == expected

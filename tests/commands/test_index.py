@@ -14,6 +14,7 @@ from hierarq_hf.chat.record import glances
 from hierarq_hf.storage.atomic_files import cache_folder
 from hierarq_hf.storage.database import Database
 from hierarq_hf.storage.feature_cache import FeatureCache
+from hierarq_hf.video.reading import Clip
 
 from ..archives import lines, write_scenes
 from ..clips import write_clip
@@ -146,7 +147,7 @@ def test_the_glancer_alone_is_the_models(chat, chat_checkpoint, clip, dtype, tmp
     )
     assert caches[0].shelf.encoder == caches[1].shelf.encoder
     stored = [
-        [x["frame_features"] for x in FeatureCache(*parts, 0).chunks(hierarq_hf.video.Clip(clip))]
+        [x["frame_features"] for x in FeatureCache(*parts, 0).chunks(Clip(clip))]
         for parts in ((model, chat[1]), (alone, alone))
     ]
     assert torch.equal(torch.cat(stored[0], 1), torch.cat(stored[1], 1))

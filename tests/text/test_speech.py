@@ -130,7 +130,9 @@ def test_windows_end_at_pauses_and_lose_no_speech(windows):
 
 
 def test_the_detector_leaves_pytorch_its_threads():
-    code = "import torch; torch.set_num_threads(3); from hierarq_hf import speech_voice as s; "
+    code = (
+        "import torch; torch.set_num_threads(3); from hierarq_hf.text import voice_detection as s; "
+    )
     code += "s._detector(); print(torch.get_num_threads())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "3"
 
