@@ -9,9 +9,9 @@ from transformers.configuration_utils import SubConfigSpec
 from .hub.pushing import HubMixin
 from .memory import RULES
 from .shared.trainer_support import SuitsTrainers, auto_map_of
+from .text.languages import language_name
 from .text.matching import MATCHER
 from .text.speech import WHISPER
-from .text.whisper import language_name
 
 CHAT_FORMAT_VERSION = 2  # It adds the settings of speech, and of cheaper glances.
 SMALL_WIDTH = 1024  # Of a small VLM's language model, such as the default's.

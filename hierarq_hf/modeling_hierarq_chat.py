@@ -5,9 +5,10 @@ VLM look at only a few pictures.
 """
 
 import copy
+import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
@@ -47,7 +48,7 @@ from .chat.record.glances import (
     unwrapped,
     with_pictures,
 )
-from .chat.record.sentences import SpeechSource, Transcriber, deaf_on_faults
+from .chat.record.sentences import SpeechSource, Transcriber
 from .configuration_hierarq_chat import HierarQChatConfig
 from .hub.pushing import HubMixin
 from .memory import Chunk
@@ -61,6 +62,7 @@ from .shared.trainer_support import (
     given_arguments,
     without_first,
 )
+from .text.lines import SpeechError
 
 FRAME_INPUTS = (
     "video_sources",
@@ -72,6 +74,7 @@ FRAME_INPUTS = (
     "speech_sources",
 )
 PROMPT_INPUTS = "input_ids", "attention_mask", "questions"
+logger = logging.getLogger(__name__)
 
 # `Trainer`'s label smoothing shifts labels only for a class named here. Without the shift, a model
 # would silently learn to repeat each token.
@@ -222,10 +225,17 @@ class HierarQChatModel(HubMixin, PreTrainedModel, GenerationMixin):
         for video, source in enumerate(sources):
             numbers = range(len(state.rows)) if len(sources) == 1 else [video]
             seconds = 0 if shift_ms is None else int(shift_ms[video]) / 1000
-            with deaf_on_faults():
-                for spoken in transcriber.hear(source):
-                    spoken = spoken.later_by(seconds)
+            for spoken in transcriber.hear(source):
+                spoken = spoken.later_by(seconds)
+                try:
                     state = after_speech(state, spoken, numbers, query_of, self.config)
+                except (
+                    SpeechError
+                ) as error:  # Sentences from a cache, and no matcher for a question.
+                    logger.warning(f"Not all of the speech is heard. {error}")
+                    missed = replace(spoken, lines=(), vectors=spoken.vectors[:0], has_gaps=True)
+                    state = after_speech(state, missed, numbers, query_of, self.config)
+                    break
         return state
 
     def _chunks(self, inputs: Mapping[str, Any]) -> Iterator[dict[str, Any]]:

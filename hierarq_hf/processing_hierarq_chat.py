@@ -250,14 +250,15 @@ def _speech_sources(videos: list[Any], speech: bool | Iterable[Line]) -> list[Sp
         ]
     if isinstance(speech, str | os.PathLike) or len(videos) > 1:
         raise ValueError("speech is True, False, or the lines of one video, as read_speech yields.")
-    return [Transcript(tuple(sorted(Line(*line) for line in speech)))]
+    lines = [Line(*line)._replace(speaker=getattr(line, "speaker", "")) for line in speech]
+    return [Transcript(tuple(sorted(lines)))]
 
 
 def _lasting(clip: Clip) -> Clip:
     """It is read later, perhaps from another working directory."""
     if isinstance(clip.path, TemporaryVideo):  # Its file lasts only as long as it does.
         return clip
-    return Clip(os.path.abspath(clip.path), clip.sampling)
+    return replace(clip, path=os.path.abspath(clip.path))
 
 
 def _checked(video: Clip | Iterator[Frame], listens: bool) -> Clip | HeldFrames:

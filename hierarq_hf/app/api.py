@@ -42,7 +42,7 @@ class Completion(NamedTuple):
 class Api:
     def __init__(self, cache: FeatureCache, name: str, videos: Videos) -> None:
         self.name, self.videos, self.processor = name, videos, cache.processor
-        self.conversations, self.worker = RecentConversations(cache), Worker()
+        self.conversations, self.worker = RecentConversations(cache, videos.folder), Worker()
         now = int(time.time())
         self.card = {"id": name, "object": "model", "created": now, "owned_by": "hierarq"}
         self.routes = [

@@ -17,6 +17,7 @@ from ..storage.atomic_files import staged
 from ..video.opening import open_video
 from ..video.reading import check_video, read_frames
 from ..video.sampling import Frame
+from ..video.tracks import sound_tracks
 
 LONGEST_SIDE = 640
 # A longer video gets fewer frames a second, down to one, so that its copy does not take an age.
@@ -38,8 +39,7 @@ def write_preview(video: Path, target: Path, listener: Listener) -> None:
         options = {"preset": "veryfast", "g": str(2 * fps)}
         pictures = output.add_stream("libx264", fps, options, width=width, height=height)
         tracks = [_picture_packets(chain([first], frames), pictures, listener)]
-        sound = source.container.streams.best("audio")
-        if sound is not None and sound.codec_context is not None:
+        for sound in sound_tracks(source.container)[:1]:
             stream = add_sound_stream(output)
             tracks.append(_sound_packets(source.container, sound, stream))
         for packet in heapq.merge(*tracks, key=lambda packet: packet.dts * packet.time_base):

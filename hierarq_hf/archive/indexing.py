@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from safetensors.torch import save
 from tqdm.auto import tqdm
 
 from ..storage.feature_cache import END, FeatureCache, Shelf
-from ..storage.fingerprints import fingerprint, of_status
+from ..storage.fingerprints import fingerprint, is_unchanged, of_status
 from ..text.escaping import one_line
 from ..text.times import clock
 from ..video.errors import VideoError
@@ -92,11 +93,11 @@ class Indexer:
             for clip in tqdm(
                 self.clips, "Checking", leave=False, unit="video", delay=QUIET_SECONDS
             ):
-                for key in _keys(shelf, clip):
+                if key := _key(shelf, clip):
                     used += key, _index_key(key)
                     if (runs := self._stored(shelf, key)) is not None:
+                        shelf.warn_again(key, clip)
                         yield clip, runs
-                        break
             database.touch(*used)
 
     def _stored(self, shelf: Shelf, key: str) -> list[Runs] | None:
@@ -107,36 +108,25 @@ class Indexer:
 
     def _read(self, clip: Clip, bar: tqdm) -> list[Runs]:
         shelf, path = self.cache.shelf, Path(clip.path)
-        key = shelf and next(iter(_keys(shelf, clip)), None)
+        key = shelf and _key(shelf, clip)
         status = key and of_status(path)
         chunks = _shown(self.cache.chunks(clip), bar)
         runs = list(runs_in(chunks, clip.sampling.fps)) if self.has_runs else []
         for _ in chunks:  # Features are only read into the cache.
             pass
         # A file that has changed meanwhile is no longer what the key names.
-        if shelf and key and path.exists() and of_status(path) == status:
+        if shelf and key and status and is_unchanged(path, status):
             is_kept = (
                 store_runs(shelf, key, runs) if self.has_runs else shelf.database.is_whole(key)
             )
             self.tally.not_kept += not is_kept
         return runs
 
-    def without_features(self) -> int:
-        """Count the clips of which the cache lacks some frames' glances or features."""
-        if not self.cache.shelf:
-            return len(self.clips)
-        with self.cache.shelf.database.held_open() as database:
-            shelf = replace(self.cache.shelf, database=database)
-            skipped = {*self.broken, *(Path(x.path) for x in self.only_sound)}
-            by_clip = [_keys(shelf, x) for x in self.clips if Path(x.path) not in skipped]
-            return sum(not any(map(database.is_whole, keys)) for keys in by_clip if keys)
 
-
-def _keys(shelf: Shelf, clip: Clip) -> list[str]:
-    try:
-        return shelf.keys(clip)
-    except (OSError, VideoError):  # The reader will name the fault.
-        return []
+def _key(shelf: Shelf, clip: Clip) -> str | None:
+    with suppress(OSError, VideoError):  # The reader will name the fault.
+        return shelf.key(clip)
+    return None
 
 
 def _index_key(key: str) -> str:

@@ -16,6 +16,7 @@ from ..storage.atomic_files import staged
 from ..video.opening import open_video
 from ..video.reading import Clip, Sampling
 from ..video.sampling import milliseconds
+from ..video.tracks import sound_tracks
 
 MILLISECOND = Fraction(1, 1000)
 LAST_MS = 40  # How long the last picture stays. Each other stays until the next.
@@ -75,9 +76,9 @@ def _mux(output: Any, packets: list[Any]) -> None:
 
 def _copy_sound(path: str | os.PathLike, start: float, end: float, output: Any) -> None:
     with open_video(path) as video:
-        source = video.container.streams.best("audio")
+        source = next(iter(sound_tracks(video.container)), None)
         # Only in a file with one clock and an exact index is it sure which sound belongs here.
-        if source is None or source.codec_context is None or not video.can_seek:
+        if source is None or not video.can_seek:
             return
         origin = float((video.stream.start_time or 0) * video.stream.time_base)
         video.container.seek(int((origin + start) * av.time_base))

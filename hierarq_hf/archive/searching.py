@@ -95,7 +95,7 @@ class Archive:
         self._table = RunTable(indexer.each(), model.config.glance_config.vision_config.hidden_size)
         self.clips, self.broken = self._table.clips + indexer.only_sound, indexer.broken
         self._speech = SpeechTable(transcripts_in(cache), self.clips if speech else [])
-        if indexer.tally.not_kept:
+        if indexer.tally.not_kept and cache.shelf and not cache.shelf.database.faults:
             report(
                 f"The archive has outgrown the cache ({cache_gb:g} GB) or its disk: "
                 f"{indexer.tally.not_kept} of {len(clips)} videos don't fit, and every search "

@@ -9,8 +9,7 @@ from ..families.choosing import family_of
 from ..questions.follow_ups import Turn, thread_of
 from ..shared.answers import Answer
 from ..storage.feature_cache import FeatureCache
-from ..storage.fingerprints import of_status
-from ..text.subtitles import subtitle_files
+from ..storage.transcript_cache import status_with_subtitles
 from ..video.reading import Clip, Sampling
 from .answering import Group, Reading, Trace
 from .chapters import chapters_in_chunks
@@ -85,29 +84,30 @@ class Conversation:
         listener.on_read()
 
     def _read_and_hold(self, listener: Listener) -> Iterator[dict[str, Any]]:
-        chunks, size = [], 0
+        chunks, size, has_failed = [], 0, False
         for chunk in map(self.model.with_features, seen_and_heard(self.cache, self.clip)):
             listener.on_progress(progress_of(chunk)[1])
             size += chunk["frame_features"].nbytes if "frame_features" in chunk else 0
+            has_failed |= any(spoken.has_failed for spoken in chunk.get("speech_sources", ()))
             if size <= MOST_HELD_BYTES:
                 chunks.append(chunk)
             yield chunk
-        if size <= MOST_HELD_BYTES:
+        if size <= MOST_HELD_BYTES and not has_failed:  # Listening is tried again next time.
             self._held = chunks
 
 
 class RecentConversations:
     """A server's conversations about the latest few videos. For one thread at a time."""
 
-    def __init__(self, cache: FeatureCache) -> None:
-        self.cache = cache
+    def __init__(self, cache: FeatureCache, confined_to: Path | None = None) -> None:
+        self.cache, self.confined_to = cache, confined_to
         self._by_file: dict[str, Conversation] = {}  # The one used longest ago is first.
 
     def about(self, video: Path) -> Conversation:
         """Return a conversation in which nothing is said yet, but the video may be read."""
         # A file that has changed is read anew, and so is one whose subtitles have.
-        name = "".join(map(of_status, [video, *filter(Path.is_file, subtitle_files(video))]))
-        clip = Clip(video, Sampling(self.cache.processor.fps))
+        clip = Clip(video, Sampling(self.cache.processor.fps), self.confined_to)
+        name = "".join(status_with_subtitles(clip))
         conversation = self._by_file.pop(name, None) or Conversation(self.cache, clip)
         conversation.go_on_from([])
         self._by_file[name] = conversation

@@ -8,7 +8,7 @@ from ..chat.record.sentences import Transcriber
 from ..families.choosing import family_for
 from ..storage.feature_cache import FeatureCache
 from ..storage.transcript_cache import Transcripts
-from ..video.errors import VideoError
+from ..video.errors import no_footage
 from ..video.reading import Clip, check_video
 from ..video.tracks import sound_seconds
 
@@ -37,10 +37,10 @@ def seen_and_heard(cache: FeatureCache, clip: Clip) -> Iterator[dict[str, Any]]:
     if has_read := not (listening and sound_seconds(clip.path) is not None):
         yield from cache.chunks(clip)
     for spoken in transcripts_in(cache).spoken(clip) if listening else ():
-        has_read = True
+        has_read |= bool(spoken.lines) or not spoken.has_failed
         yield {"speech_sources": [spoken]}
     if not has_read:  # The cause has been logged.
-        raise VideoError(f"{clip.path} has no video in it, and its sound could not be heard.")
+        raise no_footage(clip.path, is_unheard=True)
 
 
 def progress_of(chunk: dict[str, Any]) -> tuple[str, float]:

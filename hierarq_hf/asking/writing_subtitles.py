@@ -3,37 +3,55 @@
 import csv
 import html
 import io
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Iterator, Sequence
+
+from pysubs2.formats.subrip import SubripFormat
 
 from ..chat.computed.chapter_titles import Chapter
 from ..text.escaping import one_line, spreadsheet_text
 from ..text.lines import Line
+from ..text.subtitle_formats import JOINER
+from ..text.subtitle_lines import kept_as_speech
 from ..text.times import clock
 
 Cues = Sequence[Chapter | Line]  # Each begins with its start, its end and its words.
 
 
-def _cues(cues: Cues, decimal_mark: str, escape: Callable[[str], str], name: str = "") -> str:
-    def stamp(seconds: float) -> str:
-        whole, thousandths = divmod(round(seconds * 1000), 1000)
-        clock = f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02}"
-        return f"{clock}{decimal_mark}{thousandths:03}"
+def _timing(cue: Chapter | Line, decimal_mark: str) -> str:
+    stamps = (SubripFormat.ms_to_timestamp(round(1000 * time)) for time in (cue.start, cue.end))
+    return " --> ".join(stamps).replace(",", decimal_mark)
 
-    return "".join(
-        f"{name}{number}\n{stamp(cue.start)} --> {stamp(cue.end)}\n{escape(one_line(cue[2]))}\n\n"
-        for number, cue in enumerate(cues, 1)
-    )
+
+def _texts(cues: Cues) -> Iterator[tuple[int, Chapter | Line, str]]:
+    """Yield each cue with its number, and its words on one row."""
+    before = ""
+    for number, cue in enumerate(cues, 1):
+        words = before = kept_as_speech(" ".join(one_line(cue[2]).split()), before)
+        yield number, cue, words
 
 
 def as_webvtt(cues: Cues) -> str:
-    # By these names, chapters beside a video are told from its subtitles.
-    name = "Chapter " if any(isinstance(cue, Chapter) for cue in cues) else ""
-    return "WEBVTT\n\n" + _cues(cues, ".", lambda words: html.escape(words, quote=False), name)
+    text = "WEBVTT\n\n"
+    for number, cue, words in _texts(cues):
+        # By these names, chapters beside a video are told from its subtitles.
+        name = f"Chapter {number}" if isinstance(cue, Chapter) else number
+        speaker = html.escape(one_line(getattr(cue, "speaker", "")), quote=False)
+        voice = f"<v {speaker}>" if speaker else ""
+        words = html.escape(words, quote=False).replace("{\\", f"{{{JOINER}\\")
+        text += f"{name}\n{_timing(cue, '.')}\n{voice}{words}\n\n"
+    return text
 
 
 def as_srt(cues: Cues) -> str:
-    # SRT has no escapes, and players act on <i> and {\an8}. These brackets only look like them.
-    return _cues(cues, ",", lambda words: words.translate(str.maketrans("<>{}", "‹›()")))
+    text = ""
+    for number, cue, words in _texts(cues):
+        if speaker := one_line(getattr(cue, "speaker", "")):
+            words = f"{speaker}: {words}"
+        # SRT has no escapes, so what would begin a tag, a style, an entity or times is broken up.
+        words = re.sub(r"<(?=[\w/])|\{(?=\\)|&(?=#?\w+;)|[-–—](?= ?>)", rf"\g<0>{JOINER}", words)
+        text += f"{number}\n{_timing(cue, ',')}\n{words}\n\n"
+    return text
 
 
 def as_csv(chapters: Sequence[Chapter]) -> str:
@@ -44,7 +62,7 @@ def as_csv(chapters: Sequence[Chapter]) -> str:
 
 
 def as_text(lines: Sequence[Line]) -> str:
-    return "".join(f"{clock(int(line.start))} {one_line(line.text)}\n" for line in lines)
+    return "".join(f"{clock(int(line.start))} {one_line(line.with_speaker)}\n" for line in lines)
 
 
 CHAPTER_FORMATS = {".vtt": as_webvtt, ".srt": as_srt, ".csv": as_csv}

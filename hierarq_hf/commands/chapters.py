@@ -8,7 +8,7 @@ from ..asking.display import json_line
 from ..asking.writing_subtitles import CHAPTER_FORMATS as FORMATS
 from ..storage.atomic_files import staged
 from ..text.escaping import one_line
-from ..text.subtitles import would_pass_for_speech
+from ..text.subtitle_files import media_subtitled_by
 from ..text.times import clock
 from .footage import Footage
 
@@ -21,6 +21,13 @@ def run(args: argparse.Namespace) -> None:
     if args.output and footage.is_folder:
         raise ValueError("--output holds the chapters of one video, not of a folder of them.")
     footage.check_outputs(args.output)
+    # WebVTT can say that it holds chapters, and SRT can't.
+    is_srt = args.output and args.output.suffix.lower() == ".srt"
+    if is_srt and (videos := media_subtitled_by(args.output)):
+        raise ValueError(
+            f"{args.output} would be taken for what is said in {videos[0]}. Name it "
+            f"{Path(args.video).stem}.chapters.srt."
+        )
 
     def list_chapters(model: Any, video: Path, chunks: Iterator[dict[str, Any]]) -> None:
         chapters = chapters_in_chunks(model, footage.processor, chunks)
@@ -35,11 +42,6 @@ def run(args: argparse.Namespace) -> None:
                 line = f"{clock(int(chapter.start))} {chapter.title}"
                 print(one_line(f"{video}: {line}" if footage.is_folder else line))
         if args.output:
-            if would_pass_for_speech(args.output, chapters, video):
-                raise ValueError(
-                    f"{args.output} would be taken for what is said in {video}. Write a .vtt, or "
-                    f"name it {video.stem}.chapters.srt."
-                )
             with staged(args.output) as draft:
                 draft.write_bytes(FORMATS[args.output.suffix.lower()](chapters).encode())
 

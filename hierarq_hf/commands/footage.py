@@ -26,7 +26,6 @@ from ..runtime.loading import (
 from ..storage.feature_cache import FeatureCache
 from ..storage.output_checks import check_outputs
 from ..text.escaping import one_line
-from ..text.subtitles import files_with_speech
 from ..text.times import parse_seconds
 from ..video.errors import VideoError
 from ..video.folders import list_videos
@@ -79,8 +78,7 @@ class Footage:
         return whole and min(self.end or whole, whole) - (self.start or 0)
 
     def check_outputs(self, *outputs: Path | None) -> None:
-        subtitles = [] if self.is_folder else files_with_speech(self.args.video)
-        check_outputs(outputs, [*self.videos, *subtitles, *model_folders(self.args.model)])
+        check_outputs(outputs, [*self.videos, *model_folders(self.args.model)])
 
     def clip(self, video: Path) -> Clip:
         return Clip(video, self.sampling)

@@ -40,10 +40,11 @@ def run(args: argparse.Namespace) -> None:
     if listening and not indexer.tally.not_kept:
         readable = [clip for clip in clips if Path(clip.path) not in indexer.broken]
         deque(each_spoken(transcripts_in(cache), readable), maxlen=0)
+    if indexer.tally.not_kept and (faults := cache.shelf.database.faults):
+        raise OSError(f"The index can't be kept in {cache.shelf.database.path}: {faults[0]}.")
     counts = vars(indexer.tally) | {
         "broken": len(indexer.broken),
         "known": indexer.tally.known + len(indexer.only_sound),
-        "thin": indexer.without_features(),
     }
     total: Counter[str] = sum(map(Counter, gather_object([counts])), Counter())
     if world.is_main_process:
@@ -65,9 +66,4 @@ def _report(counts: Counter[str], videos: int, args: argparse.Namespace) -> None
     outgrown = f"The archive has outgrown the cache ({args.cache_gb:g} GB) or its disk"
     if counts["not_kept"]:
         raise OSError(f"{outgrown}: only {indexed} of {videos} videos fit. {MORE_ROOM}")
-    if counts["thin"]:
-        say(
-            f"{outgrown}. `search` and `find` have all that they need, but `ask` will read "
-            f"{counts['thin']} of the videos again. {MORE_ROOM}"
-        )
     refuse_broken(counts["broken"], videos)

@@ -12,13 +12,13 @@ from ..families.choosing import family_for
 from ..runtime.addresses import check_exists
 from ..runtime.devices import given_or_picked_dtype, pick_device
 from ..runtime.loading import model_folders
-from ..storage.atomic_files import cache_folder, staged
-from ..storage.database import Database
+from ..storage.atomic_files import staged
+from ..storage.database import open_cache
 from ..storage.output_checks import check_outputs
 from ..storage.transcript_cache import Transcripts
 from ..text.lines import Line
 from ..text.speech import may_have_speech
-from ..text.subtitles import files_with_speech, is_beside
+from ..text.subtitle_files import media_subtitled_by
 from ..text.times import parse_seconds
 from ..video.reading import Clip, Sampling
 from .footage import config_for, say
@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> None:
     seconds = check_footage(video, start, 1, listening=True)
     if args.output:
         _check_output(args, video)
-    database = Database(cache_folder(), args.cache_gb * 1e9) if args.cache_gb > 0 else None
+    database = open_cache(args.cache_gb)
     transcripts, lines = Transcripts(_transcriber(args), database), []
     if not may_have_speech(video):
         raise ValueError(f"{video} has no sound and no subtitles.")
@@ -57,11 +57,13 @@ def _check_output(args: argparse.Namespace, video: Path) -> None:
     output = args.output
     if output.suffix.lower() not in FORMATS:
         raise ValueError(f"Can't write {output}. End its name in {', '.join(FORMATS)}.")
-    subtitles = files_with_speech(video) if dict(args.set).get("subtitles", True) else []
-    check_outputs([output], [video, *subtitles, *model_folders(args.model)])
-    if (args.start or args.end) and is_beside(output, video):
+    own = None if dict(args.set).get("subtitles", True) else video
+    check_outputs([output], [video, *model_folders(args.model)], may_replace_subtitles_of=own)
+    subtitled = media_subtitled_by(output)
+    is_its_own = any(map(video.samefile, subtitled)) and not (args.start or args.end)
+    if subtitled and not is_its_own:
         raise ValueError(
-            f"{output} would be taken for all that is said in {video}. Choose another name."
+            f"{output} would be taken for all that is said in {subtitled[0]}. Choose another name."
         )
 
 
@@ -76,4 +78,5 @@ def _transcriber(args: argparse.Namespace) -> Transcriber:
 
 
 def _json(line: Line) -> str:
-    return json_line({"start": line.start, "end": line.end, "text": line.text})
+    speaker = {"speaker": line.speaker} if line.speaker else {}
+    return json_line({"start": line.start, "end": line.end, "text": line.text} | speaker)

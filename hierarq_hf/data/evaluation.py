@@ -18,10 +18,11 @@ from ..shared.answers import Answer
 from ..shared.evidence import span_of
 from ..storage.atomic_files import cache_folder
 from ..storage.feature_cache import FeatureCache
-from ..storage.fingerprints import fingerprint, of_status, of_weights
+from ..storage.fingerprints import fingerprint, of_weights
+from ..storage.transcript_cache import SPEECH_VERSION, status_with_subtitles
 from ..tables.rows import Row, TableError
-from ..text.subtitles import subtitle_files
 from ..video.errors import VideoError
+from ..video.reading import Clip
 from .clips import clip_of
 from .recipes import Recipe
 
@@ -79,7 +80,7 @@ def predict(
 
     def answer(group: list[Row]) -> list[Answer]:
         row, asked = group[0], ([x.question for x in group], [x.options for x in group])
-        files = [of_status(x) for x in (row.video, *subtitle_files(row.video)) if x.exists()]
+        files = SPEECH_VERSION, status_with_subtitles(Clip(row.video))
         note = progress and progress / fingerprint(files, row.clip[1:], asked, guess)
         options: Any = recipe.generation | {"guess": guess}
         if note and (kept := _read_note(note)):

@@ -148,8 +148,11 @@ wrong, also about what is not there. It inherits its sources' biases. Don't base
 people on it."""
 CHAT_PACKAGES = (
     *(x for x in PACKAGES if "textblob" not in x),
+    "chardet>=7.8,<8",
+    "langcodes>=3.5,<4",
     "num2words>=0.5.13,<1",
     "onnxruntime>=1.32,<2",
+    "pysubs2>=1.8,<2",
     "silero-vad>=6.3,<7",
     "torchvision>=0.26,<1",
 )

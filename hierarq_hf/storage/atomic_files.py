@@ -1,7 +1,9 @@
 """Where files go, and writing one so that it appears whole or not at all."""
 
+import errno
 import os
 import shutil
+import stat
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -45,10 +47,17 @@ def clear_leftovers(parent: Path) -> None:
                 shutil.rmtree(folder)
 
 
+def is_writable(file: Path) -> bool:
+    """An administrator may write to any file, so its mode is asked too."""
+    return os.access(file, os.W_OK) and bool(file.stat().st_mode & (stat.S_IWUSR | stat.S_IWGRP))
+
+
 @contextmanager
 def staged(target: Path) -> Iterator[Path]:
     """Yield a path to write. It takes the place of `target` only if the block finishes."""
     target = Path(os.path.realpath(target))
+    if target.is_file() and not is_writable(target):  # A rename would not ask.
+        raise PermissionError(errno.EACCES, "It is read-only", str(target))
     target.parent.mkdir(parents=True, exist_ok=True)
     # Beside the target, because a rename is atomic only within one file system. The name is cut,
     # since the target's may be as long as a name can be.
@@ -60,6 +69,8 @@ def staged(target: Path) -> Iterator[Path]:
         if draft.is_file():  # Else a power cut could leave the new name on an empty file.
             with draft.open("r+b") as file:
                 os.fsync(file.fileno())
+        if target.exists() and target.is_dir() == draft.is_dir():  # What was private stays so.
+            shutil.copymode(target, draft)
         if target.is_dir():  # A folder can't be renamed over another.
             target.rename(stage / "old")
         draft.replace(target)

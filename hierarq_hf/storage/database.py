@@ -1,14 +1,18 @@
 """The cache's SQLite file: numbered chunks of bytes under a key, with checksums and a size cap."""
 
 import copy
+import logging
 import math
 import shutil
 import sqlite3
 import time
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
+
+from .atomic_files import cache_folder
 
 FILE_NAME = "cache.sqlite"
 SPARE_BYTES = 2 * 10**9  # Of the disk, left free for results.
@@ -28,7 +32,7 @@ CREATE TABLE IF NOT EXISTS totals (kind TEXT PRIMARY KEY, entries INTEGER, bytes
 CREATE TABLE IF NOT EXISTS names (place TEXT PRIMARY KEY, status TEXT, name TEXT);
 CREATE TRIGGER IF NOT EXISTS added AFTER INSERT ON entries BEGIN
     INSERT INTO totals VALUES (new.kind, 1, new.bytes)
-    ON CONFLICT DO UPDATE SET entries = entries + 1, bytes = bytes + new.bytes;
+    ON CONFLICT (kind) DO UPDATE SET entries = entries + 1, bytes = bytes + new.bytes;
 END;
 CREATE TRIGGER IF NOT EXISTS grown AFTER UPDATE OF bytes ON entries BEGIN
     UPDATE totals SET bytes = bytes + new.bytes - old.bytes WHERE kind = new.kind;
@@ -42,6 +46,8 @@ COMMIT;
 """
 # A cache that can't be read or written is no reason to fail.
 FAULTS = OSError, sqlite3.Error
+DAMAGED = "SQLITE_CORRUPT", "SQLITE_NOTADB"  # It is then begun anew.
+logger = logging.getLogger(__name__)
 
 
 class Database:
@@ -49,6 +55,8 @@ class Database:
 
     def __init__(self, folder: Path, most_bytes: float = math.inf) -> None:
         self.path, self.most_bytes = folder / FILE_NAME, most_bytes
+        self.faults: list[str] = []  # The latest, if any. Copies share the list.
+        self._has_told_of_indexes = False
         self._spared_since = math.inf
         self._held: sqlite3.Connection | None = None
 
@@ -83,11 +91,18 @@ class Database:
                 if connection.execute("PRAGMA user_version").fetchone() == (0,):
                     connection.executescript(SCHEMA)
                 yield connection
-        except sqlite3.DatabaseError as error:
-            if error.sqlite_errorname.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+        except FAULTS as error:
+            if getattr(error, "sqlite_errorname", "").startswith(DAMAGED):
                 self._held = None
                 self.clear()
+            else:
+                self._note_fault(error)
             raise
+
+    def _note_fault(self, error: Exception) -> None:
+        if not self.faults:
+            logger.warning(f"The cache {self.path} is not used: {error}.")
+        self.faults[:] = [str(error)]
 
     def get(self, key: str, number: int) -> bytes | None:
         """Return a chunk, or None if it is missing or damaged."""
@@ -114,35 +129,45 @@ class Database:
         """Store a chunk, in place of the entries used longest ago. Return whether it had room."""
         with suppress(*FAULTS), self._connected() as connection:
             connection.execute("BEGIN IMMEDIATE")
-            query = "DELETE FROM chunks WHERE key = ? AND number = ? RETURNING length(data)"
-            replaced = sum(size for (size,) in connection.execute(query, (key, number)))
+            query = "SELECT length(data) FROM chunks WHERE key = ? AND number = ?"
+            replaced = sum(size for (size,) in connection.execute(query, (key, number)).fetchall())
             growth = len(data) - replaced
             if not self._make_room(connection, kind, key, growth):
                 connection.rollback()
                 return False
             connection.execute(
                 "INSERT INTO entries VALUES (:key, :kind, :growth, :now) "
-                "ON CONFLICT DO UPDATE SET bytes = bytes + :growth, used = :now",
+                "ON CONFLICT (key) DO UPDATE SET bytes = bytes + :growth, used = :now",
                 {"key": key, "kind": kind, "growth": growth, "now": time.time()},
             )
             row = key, number, _checksum(key, number, data), data
-            connection.execute("INSERT INTO chunks VALUES (?, ?, ?, ?)", row)
+            connection.execute("REPLACE INTO chunks VALUES (?, ?, ?, ?)", row)
             return True
         return False
 
     def _make_room(self, connection: sqlite3.Connection, kind: str, key: str, size: int) -> bool:
+        """Only the size cap drops entries. A disk that others have filled is no reason to."""
+        if size > max(shutil.disk_usage(self.path.parent).free - SPARE_BYTES, 0):
+            return False
         (held,) = connection.execute("SELECT total(bytes) FROM totals").fetchone()
-        free_on_disk = shutil.disk_usage(self.path.parent).free - SPARE_BYTES
-        lacking = size - min(self.most_bytes - held, free_on_disk)
+        lacking = size - (self.most_bytes - held)
         oldest = (
             "SELECT key, bytes FROM entries WHERE kind = ? AND used < ? AND key != ? "
             "ORDER BY used LIMIT 1"
         )
+        dropped: Counter[str] = Counter()
         for other_kind in KINDS[: KINDS.index(kind) + 1]:
             may_go = other_kind, self._spared_since if other_kind == kind else math.inf, key
             while lacking > 0 and (row := connection.execute(oldest, may_go).fetchone()):
                 connection.execute("DELETE FROM entries WHERE key = ?", (row[0],))
                 lacking -= row[1]
+                dropped[other_kind] += 1
+        if lacking <= 0 and dropped["index"] and not self._has_told_of_indexes:
+            self._has_told_of_indexes = True
+            logger.warning(
+                f"The cache is full ({self.most_bytes / 1e9:g} GB), so the indexes that were "
+                "used longest ago are dropped. To keep them, raise --cache-gb or HIERARQ_CACHE_GB."
+            )
         return lacking <= 0
 
     def name_of(self, place: str, status: str) -> str | None:
@@ -168,6 +193,17 @@ class Database:
     def clear(self) -> None:
         for file in self.path, Path(f"{self.path}-journal"):
             file.unlink(missing_ok=True)
+
+
+def open_cache(gigabytes: float, folder: Path | None = None) -> Database | None:
+    """Return None if it is switched off, or if its folder can't be made, which is then said."""
+    try:
+        return Database(folder or cache_folder(), gigabytes * 1e9) if gigabytes > 0 else None
+    except OSError as error:
+        logger.warning(
+            f"The cache is not used: {error}. Set HF_HOME to a folder that can be written."
+        )
+        return None
 
 
 def _checksum(key: str, number: int, data: bytes) -> int:

@@ -1,10 +1,10 @@
 """The one cache: each frame's features, so that no later question or epoch needs the encoder."""
 
+import json
 import math
 import os
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import count, islice
@@ -16,15 +16,16 @@ from torch import Tensor
 
 from ..chat.record.glances import as_one
 from ..families.choosing import family_of
+from ..text.subtitle_files import SETTLED
 from ..video.reading import Clip
-from .atomic_files import cache_folder
-from .database import Database
-from .fingerprints import fingerprint, of_status, of_video, of_vision
+from ..video.warnings import FileWarning, warn_about, warnings_about
+from .database import Database, open_cache
+from .fingerprints import fingerprint, is_unchanged, of_status, of_video, of_vision
 
 GIGABYTES = 5.0  # Over two hours for hierarq-base.
 END = b""  # The chunk after a clip's last.
-# A file's times tick so coarsely that a change within this many seconds of another may not show.
-SETTLED = 2.0
+WARNINGS = -1  # The number of the chunk that holds what was said of a clip as it was read.
+THE_FILE = "\0"  # Stands for its name there, since an entry outlasts a renaming.
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,6 @@ class Shelf:
 
     database: Database
     encoder: str  # A name for all that turns pictures into chunks of features.
-    finer: tuple[str, ...] = ()  # Its names with fewer shortcuts. What they stored serves too.
 
     def video_name(self, path: Path) -> str:
         """Return `of_video`, without reading a file again that has not changed since."""
@@ -47,15 +47,19 @@ class Shelf:
         return name
 
     def key(self, clip: Clip) -> str:
-        return self.keys(clip)[0]
-
-    def keys(self, clip: Clip) -> list[str]:
-        """Return the key to store the clip under, and then the others that it may be found by."""
         sampling = clip.sampling
         rate = sampling.fps and float(sampling.fps)
         video = self.video_name(Path(clip.path))
-        frames = video, rate, sampling.span, sampling.shares
-        return [fingerprint(encoder, *frames) for encoder in (self.encoder, *self.finer)]
+        return fingerprint(self.encoder, video, rate, sampling.span, sampling.shares)
+
+    def keep_warnings(self, kind: str, key: str, clip: Clip, warnings: list[FileWarning]) -> bool:
+        """Return whether they are stored, so that the entry may be used without a new reading."""
+        rows = [(text.replace(str(clip.path), THE_FILE), loses) for text, loses in warnings]
+        return not rows or self.database.put(kind, key, WARNINGS, json.dumps(rows).encode())
+
+    def warn_again(self, key: str, clip: Clip) -> None:
+        for text, loses_speech in json.loads(self.database.get(key, WARNINGS) or "[]"):
+            warn_about(clip.path, text.replace(THE_FILE, str(clip.path)), loses_speech)
 
     def stored(self, key: str) -> Iterator[dict[str, Tensor]]:
         """Yield chunks until one is missing or damaged. An empty one says that they are all."""
@@ -87,14 +91,9 @@ class FeatureCache:
         self.model, self.processor = model, processor
         self.family = family_of(model, processor)
         self.shelf: Shelf | None = None
-        if gigabytes > 0:
-            with suppress(OSError):  # A home that can't be written has no cache.
-                database = Database(folder or cache_folder(), gigabytes * 1e9)
-                exact = of_vision(self.family), model.config.chunk_frames
-                taken = self.family.encoder_shortcuts()
-                # With all of the shortcuts, without the first, and so on down to none.
-                own, *finer = (fingerprint(*exact, *taken[i:]) for i in range(len(taken) + 1))
-                self.shelf = Shelf(database, own, tuple(finer))
+        if database := open_cache(gigabytes, folder):
+            exact = of_vision(self.family), model.config.chunk_frames
+            self.shelf = Shelf(database, fingerprint(*exact, *self.family.encoder_shortcuts()))
 
     def chunks(self, clip: Clip) -> Iterator[dict[str, Any]]:
         """Yield the clip as inputs of `step`, with features in place of pixels."""
@@ -106,24 +105,26 @@ class FeatureCache:
         if self.shelf is None or not os.access(path, os.R_OK):  # The reader names such a fault.
             yield from self._computed(clip, 0)
             return
-        status, keys, done = of_status(path), self.shelf.keys(clip), 0
-        key = keys[0]
-        stored = self.shelf.stored(next(filter(self.shelf.database.is_whole, keys), key))
+        status, key, done = of_status(path), self.shelf.key(clip), 0
+        stored = self.shelf.stored(key)
         chunks_per_step = math.ceil(self.family.frames_per_step / self.model.config.chunk_frames)
         while several := list(islice(stored, chunks_per_step)):
             if found := list(filter(None, several)):
                 yield as_one(found) if len(found) > 1 else found[0]
             if not several[-1]:
+                self.shelf.warn_again(key, clip)
                 return
             done += len(found)
-        put, stores = partial(self.shelf.database.put, self.family.feature_kind, key), True
-        for chunk in self._computed(clip, done):
-            # A file that changes while it is read is no longer what the key names.
-            stores = stores and (path.is_dir() or of_status(path) == status)
-            stores = stores and put(done, save(chunk))
-            yield chunk
-            done += 1
-        if stores:
+        kind, stores = self.family.feature_kind, True
+        put = partial(self.shelf.database.put, kind, key)
+        with warnings_about(clip.path) as warnings:
+            for chunk in self._computed(clip, done):
+                # A file that changes while it is read is no longer what the key names.
+                stores = stores and (path.is_dir() or is_unchanged(path, status))
+                stores = stores and put(done, save(chunk))
+                yield chunk
+                done += 1
+        if stores and self.shelf.keep_warnings(kind, key, clip, warnings):
             put(done, END)
 
     def _computed(self, clip: Clip, skipped_chunks: int) -> Iterator[dict[str, Tensor]]:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +63,13 @@ def of_status(path: Path) -> str:
     return fingerprint(
         [(k.resolve(), v.st_size, v.st_mtime_ns, v.st_ctime_ns) for k, v in files.items()]
     )
+
+
+def is_unchanged(path: Path, status: str) -> bool:
+    """Whether a file is still there, with that `of_status`."""
+    with suppress(OSError):
+        return of_status(path) == status
+    return False
 
 
 def of_video(path: Path) -> str:

@@ -6,24 +6,33 @@ from contextlib import closing
 from itertools import islice
 from pathlib import Path
 
+from ..text.subtitle_files import media_subtitled_by
 from ..video.errors import VideoError
 from ..video.folders import VIDEO_SUFFIXES
 from ..video.reading import read_frames
+from .atomic_files import is_writable
 
 Name = str | os.PathLike
 Identity = tuple[int, int]  # A device and an inode: the same through every link and spelling.
 
 
 def check_outputs(
-    outputs: Iterable[Name | None], inputs: Iterable[Name | None], *, are_folders: bool = False
+    outputs: Iterable[Name | None],
+    inputs: Iterable[Name | None],
+    *,
+    are_folders: bool = False,
+    may_replace_subtitles_of: Path | None = None,
 ) -> None:
     """Raise `ValueError` if an output would replace or join an input, or replace any video.
+
+    Nor are any video's subtitles replaced. Their name says that they are, whatever is in them.
 
     Args:
         outputs: What will be written. None stands for an option that was not given.
         inputs: Files, and folders that are read as one thing, such as frames or a model. For a
             folder of videos, give the videos. What is not on disk, like a Hub id, is passed over.
         are_folders: Whether the outputs are folders, each replaced with all that is in it.
+        may_replace_subtitles_of: A video for which the user has asked for just that.
     """
     sources = [Path(name) for name in dict.fromkeys(inputs) if name and os.path.exists(name)]
     places: set[Path] = set()
@@ -36,6 +45,14 @@ def check_outputs(
             raise ValueError(f"{output} is no plain file. Choose another name.")
         if harm := _harm_to_inputs(place, sources) or _harm_to_videos(place):
             raise ValueError(f"Writing {output} would {harm}. Choose another name.")
+        if place.is_file() and not is_writable(place):
+            raise ValueError(f"{output} is read-only. Choose another name.")
+        videos = media_subtitled_by(Path(output)) + media_subtitled_by(place)
+        is_asked = may_replace_subtitles_of and any(map(may_replace_subtitles_of.samefile, videos))
+        if videos and place.exists() and not is_asked:
+            raise ValueError(
+                f"Writing {output} would replace the subtitles of {videos[0]}. Choose another name."
+            )
 
 
 def _harm_to_inputs(place: Path, sources: list[Path]) -> str | None:

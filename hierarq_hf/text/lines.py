@@ -3,7 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from safetensors import SafetensorError
 
@@ -14,18 +14,53 @@ BETWEEN_SENTENCES = re.compile(
 SENTENCE_END = re.compile(r"[.!?…؟।。！？]['\"”’»)]*$")
 MOST_LETTERS = 200  # Automatic captions have no stops, so their length parts them.
 PAUSE = 1.5  # Seconds. A longer one ends a sentence too.
+UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, Japanese and Chinese.
+_UNSPACED_SIGN = f"[{UNSPACED}\u3001-\u303f\uff01-\uff5e]"  # With their punctuation.
+NO_SPACE_AT_A_BREAK = re.compile(rf"(?<={_UNSPACED_SIGN})\n(?={_UNSPACED_SIGN})")
+# A note on a sound: words in square brackets that index nothing, or a whole row in round ones.
+# A word joiner before the bracket says that it is none.
+NOTE = re.compile(
+    r"(?<![\w)\]\u2060])\[(?=[^][]*[^\W\d]{2})[^][]*]"
+    r"|^[^\w(\u2060]*\((?=[^()]*[^\W\d])[^()]*\)\W*$|[♪♫]"
+)
 LOADING_FAULTS = OSError, ValueError, RuntimeError, SafetensorError
 
 
-class Line(NamedTuple):
+class _LineItems(NamedTuple):
     start: float  # Seconds, on the clock of the pictures.
     end: float
     text: str
     language: str = ""  # Such as "spanish", if Whisper heard it.
 
 
+class Line(_LineItems):
+    """It unpacks as `start, end, text, language`. `speaker` is set if subtitles name one."""
+
+    speaker: str = ""
+
+    def __new__(
+        cls, start: float, end: float, text: str, language: str = "", speaker: str = ""
+    ) -> "Line":
+        line = super().__new__(cls, start, end, text, language)
+        line.speaker = speaker
+        return line
+
+    def _replace(self, **changes: Any) -> "Line":
+        fields: dict[str, Any] = self._asdict() | {"speaker": self.speaker} | changes
+        return Line(**fields)
+
+    @property
+    def with_speaker(self) -> str:
+        return f"{self.speaker}: {self.text}" if self.speaker else self.text
+
+
 class SpeechError(ValueError):
     """What is said can't be had. The pictures can be read all the same."""
+
+
+def as_one_row(rows: Iterable[str]) -> str:
+    """Join rows by spaces, except in scripts that have none: there a break may be inside a word."""
+    return " ".join(NO_SPACE_AT_A_BREAK.sub("", "\n".join(rows)).split())
 
 
 def within(lines: Iterable[Line], start: float, end: float) -> Iterator[Line]:
@@ -40,7 +75,9 @@ def sentences(lines: Iterable[Line]) -> Iterator[Line]:
     begun: Line | None = None
     for part in (part for line in lines for part in _parts(line)):
         if begun is not None and _goes_on(begun, part):
-            begun = begun._replace(end=max(begun.end, part.end), text=f"{begun.text} {part.text}")
+            begun = begun._replace(
+                end=max(begun.end, part.end), text=as_one_row([begun.text, part.text])
+            )
         else:
             if begun is not None:
                 yield begun
@@ -51,7 +88,8 @@ def sentences(lines: Iterable[Line]) -> Iterator[Line]:
 
 def _goes_on(begun: Line, part: Line) -> bool:
     has_room = len(begun.text) + len(part.text) < MOST_LETTERS
-    return has_room and part.start - begun.end < PAUSE and not SENTENCE_END.search(begun.text)
+    follows = part.speaker == begun.speaker and part.start - begun.end < PAUSE
+    return has_room and follows and not SENTENCE_END.search(begun.text)
 
 
 def _parts(line: Line) -> Iterator[Line]:

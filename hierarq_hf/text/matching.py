@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 from transformers import AutoModel, PreTrainedTokenizerFast
 
-from .lines import LOADING_FAULTS, SpeechError
+from .lines import LOADING_FAULTS, UNSPACED, SpeechError
 
 MATCHER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MOST_TOKENS = 128
@@ -32,7 +32,6 @@ EMPTY_WORDS = frozenset(
     summarise summarize talk talked talking talks tell transcribe video word words
     """.split()  # noqa: SIM905
 )
-UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, Japanese and Chinese.
 WORD = re.compile(rf"[{UNSPACED}]+|[^\W{UNSPACED}]+")
 # English endings, and what the word may be without them.
 ENDINGS = [

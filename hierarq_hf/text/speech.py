@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
 
 import torch
 
@@ -9,10 +11,14 @@ from ..video.opening import open_tracks
 from ..video.reading import Sampling
 from ..video.sound import sound_blocks
 from ..video.tracks import picture_origin, tracks_of
+from ..video.warnings import warn_about
+from .languages import language_code, language_name
 from .lines import Line, SpeechError, within
-from .subtitles import subtitle_files, subtitles_of
-from .voice_detection import voiced_windows
-from .whisper import language_name, transcribe
+from .sound_tracks import merged, tracks_to_hear
+from .subtitle_files import subtitle_files
+from .subtitles import Subtitles
+from .voice_detection import Window, voiced_windows
+from .whisper import WhisperSettings, first_language, needs_a_larger_whisper, transcribe
 
 WHISPER = "openai/whisper-base"
 
@@ -37,6 +43,7 @@ def read_speech(
     subtitles: bool = True,
     dtype: torch.dtype = torch.float32,
     device: str | torch.device = "cpu",
+    confined_to: Path | None = None,
 ) -> Iterator[Line]:
     """Lazily yield the lines that are spoken in a video, or in a file with only sound.
 
@@ -45,6 +52,7 @@ def read_speech(
         whisper: Its id or folder. It is loaded only once a voice is found.
         language: Such as "de" or "german". By default Whisper finds it, every half minute.
         subtitles: Whether a subtitle file beside the video, or else a track, is read in its place.
+        confined_to: A folder, without links in its path. No subtitle file outside it is read.
 
     Raises:
         VideoError: The file does not open.
@@ -52,14 +60,38 @@ def read_speech(
     """
     start, end = Sampling(start=start, end=end).span
     language = language and language_name(language)
+    settings = WhisperSettings(whisper, language, dtype, torch.device(device))
     with open_tracks(path) as container:
         origin = picture_origin(path, container)
-        if lines := subtitles and subtitles_of(path, origin):
-            yield from within(lines, start, end)
-        elif (sound := container.streams.best("audio")) is not None:
-            if sound.codec_context is None:
-                raise SpeechError(f"The sound of {path} has a codec that FFmpeg can't decode.")
-            windows = voiced_windows(sound_blocks(path, container, origin, start, end))
-            for line in transcribe(windows, whisper, language, dtype, torch.device(device)):
-                first, last = (round(start + time, 2) for time in line[:2])
-                yield line._replace(start=first, end=min(last, end))
+        tracks = tracks_to_hear(container, language_code(language))
+        voices = [partial(_voices, path, track.index, origin, start, end) for track in tracks]
+        if subtitles:
+            choice = Subtitles(path, container, origin, confined_to)
+            spoken = next(
+                filter(None, map(language_code, [language, *(x.language for x in tracks)])), None
+            )
+            if spoken is None and len(choice.languages) > 1 and voices:
+                spoken = language_code(first_language(voices[0](), settings))
+            if lines := choice.lines(spoken, is_demanded=bool(language)):
+                yield from within(lines, start, end)
+                return
+        if container.streams.audio and not tracks:
+            raise SpeechError(f"The sound of {path} has a codec that FFmpeg can't decode.")
+    has_warned = False
+    for line in merged([transcribe(windows(), settings) for windows in voices]):
+        if not has_warned and needs_a_larger_whisper(settings, line.language):
+            has_warned = True
+            warn_about(
+                path,
+                f"{whisper} writes {line.language.title()}, which it hears in {path}, poorly. "
+                "Choose a larger one, as in --set whisper=openai/whisper-large-v3-turbo.",
+            )
+        first, last = (round(start + time, 2) for time in line[:2])
+        yield line._replace(start=first, end=min(last, end))
+
+
+def _voices(
+    path: str | os.PathLike, track: int, origin: float, start: float, end: float
+) -> Iterator[Window]:
+    with open_tracks(path) as container:
+        yield from voiced_windows(sound_blocks(path, container.streams[track], origin, start, end))

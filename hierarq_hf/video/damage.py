@@ -1,15 +1,14 @@
 """What was lost from a video: a little is reported, and most of it is refused."""
 
-import logging
 import os
 from collections import deque
 
 from .errors import VideoError
+from .warnings import warn_about
 
 MOST_KEPT, MOST_NAMED = 1000, 5  # Damaged spans.
 NEAR = 1.0  # Seconds. Damaged spans that are closer than this are named as one.
 HELD_BACK = 4  # Pictures from before a failure, which a decoder may give out after it.
-logger = logging.getLogger(__name__)
 
 
 class Damage:
@@ -62,8 +61,9 @@ class Damage:
     def report(self, offset: float = 0.0) -> None:
         """Log the damage since the last report, if any. `offset` is added to its times."""
         if self.spans:
-            logger.warning(
-                f"{self.name} is damaged at about {self._places(offset)}. The rest was read."
+            warn_about(
+                self.name,
+                f"{self.name} is damaged at about {self._places(offset)}. The rest was read.",
             )
             self.spans.clear()
 

@@ -46,6 +46,11 @@ def _missing_part(path: Path) -> str:
     return path.as_posix()
 
 
+def no_footage(name: str | os.PathLike, is_unheard: bool) -> VideoError:
+    speech = "its sound could not be heard" if is_unheard else "no speech"
+    return VideoError(f"{name} has no video in it, and {speech}.")
+
+
 def over_before(path: str | os.PathLike, start: float) -> VideoError:
     return VideoError(f"{path} is over before {start:g} s.")
 

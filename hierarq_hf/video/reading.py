@@ -7,6 +7,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -68,6 +69,7 @@ class Clip:
 
     path: str | os.PathLike
     sampling: Sampling = Sampling()
+    confined_to: Path | None = None  # A folder, outside which no link to subtitles may lead.
 
     def frames(self) -> Generator[Frame, None, None]:
         """Lazily yield the sampled frames, all in the shape of the picture at `start`."""

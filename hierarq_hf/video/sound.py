@@ -1,6 +1,5 @@
 """A file's sound as Whisper takes it: one channel at 16 kHz, on the clock of the pictures."""
 
-import logging
 import os
 from collections.abc import Iterator
 from functools import lru_cache
@@ -10,6 +9,7 @@ import av
 import numpy as np
 
 from .timestamps import BROADCAST_LEAP, LONGEST_HOLE, Clock
+from .warnings import warn_about
 
 RATE = 16_000
 IN_STEP = 0.1  # Seconds by which stamps may differ from the count of samples. Many are rounded.
@@ -17,20 +17,20 @@ SEEK_MARGIN = 1.0  # Seconds. A decoder needs some sound before the part that is
 SEEKABLE = "mov", "matroska", "wav", "flac"  # Their stamps are exact after a seek.
 CANCELLED = 0.05  # A share of the loudest channel's energy.
 MOST_ERRORS = 10_000  # Each steps over some damage in the container. So many would be a loop.
-logger = logging.getLogger(__name__)
 
 
 def sound_blocks(
-    name: str | os.PathLike, container: Any, origin: float, start: float, end: float
+    name: str | os.PathLike, track: Any, origin: float, start: float, end: float
 ) -> Iterator[np.ndarray]:
     """Yield the samples from `start` to `end` seconds after the stamp `origin`, a few at a time.
 
     They run on without a break: where the track has not begun or is damaged, they are silent.
     """
+    container = track.container
     if start > SEEK_MARGIN and container.format.name.split(",")[0] in SEEKABLE:
         container.seek(round((origin + start - SEEK_MARGIN) * av.time_base))
     done = 0  # Samples since `start`.
-    for stamp, samples in _stamped(container, _pieces(name, container), origin):
+    for stamp, samples in _stamped(container, _pieces(name, track), origin):
         if stamp - origin >= end:
             return
         gap = round((stamp - origin - start) * RATE) - done
@@ -57,8 +57,8 @@ def _stamped(
         yield first_stamp + clock.start, samples
 
 
-def _pieces(name: str | os.PathLike, container: Any) -> Iterator[tuple[float | None, np.ndarray]]:
-    """Yield the stamps and samples of the main sound track, and say so if some are lost."""
+def _pieces(name: str | os.PathLike, track: Any) -> Iterator[tuple[float | None, np.ndarray]]:
+    """Yield the stamps and samples of a sound track, and say so if some are lost."""
 
     @lru_cache(4)  # A broadcast changes between stereo and six channels as its programmes do.
     def resampler_for(*_: object) -> av.AudioResampler:
@@ -71,10 +71,10 @@ def _pieces(name: str | os.PathLike, container: Any) -> Iterator[tuple[float | N
             for each in resampler.resample(frame):
                 yield stamp, _mixed(each.to_ndarray().reshape(each.samples, -1))
 
-    stream, lost_packets, errors = container.streams.best("audio"), 0, 0
+    lost_packets = errors = 0
     while errors < MOST_ERRORS:
         try:
-            for packet in container.demux(stream):
+            for packet in track.container.demux(track):
                 try:
                     yield from decoded(packet)
                 except (av.FFmpegError, ValueError):
@@ -83,7 +83,8 @@ def _pieces(name: str | os.PathLike, container: Any) -> Iterator[tuple[float | N
         except av.FFmpegError:
             errors += 1
     if lost_packets or errors:
-        logger.warning(f"The sound of {name} is damaged in places, which are taken as silent.")
+        text = f"The sound of {name} is damaged in places, which are taken as silent."
+        warn_about(name, text, loses_speech=True)
 
 
 def _mixed(channels: np.ndarray) -> np.ndarray:

@@ -69,22 +69,17 @@ def _tracks_of(path: str, version: tuple[int, ...]) -> Tracks:
         )
 
 
+def sound_tracks(container: Any) -> list[Any]:
+    """Return those that can be decoded, the one that a player would choose first."""
+    best = container.streams.best("audio")
+    tracks = [track for track in container.streams.audio if track.codec_context is not None]
+    return sorted(tracks, key=lambda track: track is not best)
+
+
 def text_tracks(container: Any) -> list[Any]:
-    """Return the subtitle tracks that hold all that is said, likeliest first."""
-    sound, marks = container.streams.best("audio"), av.stream.Disposition
-
-    def rank(track: Any) -> tuple[bool, bool]:
-        is_translated = sound is not None and track.language != sound.language
-        return is_translated, not track.disposition & marks.default
-
-    tracks = [
-        track
-        for track in container.streams.subtitles
-        if track.codec_context is not None
-        and track.codec_context.codec.text_sub
-        and not track.disposition & marks.forced  # Those have only what is said in other languages.
-    ]
-    return sorted(tracks, key=rank)
+    """Return the subtitle tracks that are text, and not pictures of it."""
+    tracks = [track for track in container.streams.subtitles if track.codec_context is not None]
+    return [track for track in tracks if track.codec_context.codec.text_sub]
 
 
 def sound_seconds(path: str | os.PathLike, start: float | None = None) -> float | None:

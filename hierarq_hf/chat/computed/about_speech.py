@@ -22,11 +22,12 @@ SEVERAL = 0.1  # Of other words, the lines that score within this much of the be
 MOST_QUOTED = 8
 ASKS_FOR_THE_SUBJECT = r"\b(?:about|discuss\w*|topics?|subjects?)\b"
 LEAST_OF_A_LANGUAGE = 0.1  # A share of the speech. Whisper mistakes a short stretch now and then.
+NOT_ALL_HEARD = "I can't tell: I could hear only a part of this video, and that doesn't have it."
 
 
 def unheard(asked: Asked) -> Plan:
     """Shown pictures alone, a VLM makes up what was said."""
-    if asked.row.outline is None:
+    if not asked.has_heard_all:
         return Plan([], text=CANNOT_HEAR)
     if asked.question.kind == Kind.NOISE:
         return noise(asked)
@@ -44,7 +45,7 @@ def language(asked: Asked) -> Plan:
     least = LEAST_OF_A_LANGUAGE * sum(seconds.values())
     names = [x.title() for x in sorted(seconds, key=lambda x: -seconds[x]) if seconds[x] >= least]
     if not any(names):
-        return _quoting(asked.row.heard.opening[:1], "I have only its subtitles. ")
+        return _quoting(asked, asked.row.heard.opening[:1], "I have only its subtitles. ")
     return Plan([], text=f"{listed(names)}.")
 
 
@@ -57,7 +58,7 @@ def what_is_said(asked: Asked) -> Plan:
     if is_about_all and re.search(ASKS_FOR_THE_SUBJECT, question.focus, re.IGNORECASE):
         return subject(asked)
     lines, are_all = _said_then(asked)
-    return _quoting(lines, "" if are_all else "Among other things: ")
+    return _quoting(asked, lines, "" if are_all else "Among other things: ")
 
 
 def _said_then(asked: Asked) -> tuple[Sequence[Line], bool]:
@@ -85,7 +86,7 @@ def subject(asked: Asked) -> Plan:
     assert outline is not None
     lines = typical_lines(outline, outline.timeline, asked.config.most_lines)
     words = subject_of(asked.looker, lines)
-    return _quoting(lines)._replace(
+    return _quoting(asked, lines)._replace(
         text=words if asked.question.is_brief else f"It is about: {words}"
     )
 
@@ -96,8 +97,10 @@ def mentions(asked: Asked) -> Plan:
     is_yes_or_no = question.kind == Kind.IS_SAID
     if not question.topic:  # "Does she say anything?"
         lines, _ = _said_then(asked)
-        return _quoting(lines[:1], "Yes. " if lines else "No. ")
+        return _quoting(asked, lines[:1], "Yes. " if lines else "No. ")
     found = sorted(mentioning(asked), key=lambda passage: passage.line)
+    if not (found or asked.has_heard_all):
+        return Plan([], text=NOT_ALL_HEARD)
     if not found:
         no = "No, " if is_yes_or_no else ""
         text = "No." if no and question.is_brief else f"{no}I don't hear a mention of that."
@@ -106,6 +109,7 @@ def mentions(asked: Asked) -> Plan:
         nearest = [f"The nearest is {_at(x.line)}" for x in near]
         return Plan(evidence_heard(near), text=" ".join([text, *nearest]))
     is_complete = sum(x.score >= MENTIONED for x in asked.row.heard.passages) < PASSAGES
+    is_complete = is_complete and (asked.has_heard_all or question.kind != Kind.HOW_OFTEN_SAID)
     if question.ordinal is not None and question.ordinal < len(found):
         found, is_complete = [found[question.ordinal]], True
     best = max(found, key=lambda passage: passage.score).line
@@ -142,6 +146,8 @@ def from_speech_alone(asked: Asked) -> Plan:
     """Answer a question that no picture can: the VLM reads the lines that fit, if any do."""
     if asked.fitting_passages():
         return asked.for_the_vlm()
+    if not asked.has_heard_all:
+        return Plan([], text=NOT_ALL_HEARD)
     only_sound = "" if asked.has_pictures else " This file has no pictures."
     return Plan([], text=f"I hear nothing about that.{only_sound}")
 
@@ -179,7 +185,9 @@ def _at(line: Line) -> str:
     return f"at {time_text(1000 * line.start)}: {quoted([line])}"
 
 
-def _quoting(lines: Sequence[Line], opening: str = "") -> Plan:
+def _quoting(asked: Asked, lines: Sequence[Line], opening: str = "") -> Plan:
+    if not (lines or asked.has_heard_all):
+        return Plan([], text=NOT_ALL_HEARD)
     if not lines:
         return Plan([], text=f"{opening}I hear no speech in that part of the video.")
     evidence = [heard_span(line, 1 / len(lines)) for line in lines[:MOST_SPANS]]

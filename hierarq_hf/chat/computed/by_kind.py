@@ -46,7 +46,7 @@ def _by_kind(asked: Asked, guess: bool) -> Plan:
     kind = asked.question.kind
     if outside := _outside_what_was_read(asked):
         return Plan([], text=outside)
-    if kind in ABOUT_SOUND and guess and asked.row.outline is None:
+    if kind in ABOUT_SOUND and guess and not (asked.has_speech or asked.has_heard_all):
         return asked.for_the_vlm()
     if kind in ABOUT_SOUND:
         return WAYS[kind](asked) if asked.has_speech else unheard(asked)

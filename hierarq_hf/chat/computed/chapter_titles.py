@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from ...text.lines import Line
-from ...video.errors import VideoError
+from ...video.errors import no_footage
 from ..read.vlm import Looker
 from ..recall.chapter_cuts import parts_of, typical_lines
 from ..recall.choosing_lines import told
@@ -74,6 +74,6 @@ def titled(looker: Looker, row: Row, end_ms: int) -> list[Chapter]:
             title = describe(looker, picture, CAPTION)
         else:
             name = row.outline.file if row.outline else "What was read"
-            raise VideoError(f"{name} has no video in it, and no speech.")
+            raise no_footage(name, bool(row.outline and row.outline.has_gaps))
         chapters.append(Chapter(part.start / 1000, part.end / 1000, title))
     return chapters

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import groupby
 
 from ...questions.recognising import Question, indefinite
 from ...text.lines import Line
@@ -24,7 +25,12 @@ def unsure(subject: str) -> str:
 
 
 def quoted(lines: Sequence[Line]) -> str:
-    return f'"{" ".join(line.text for line in lines)}"'
+    """Each speaker that is known stands before their words."""
+    turns = []
+    for speaker, turn in groupby(lines, key=lambda line: line.speaker):
+        words = " ".join(line.text for line in turn)
+        turns.append(f'{speaker}: "{words}"' if speaker else f'"{words}"')
+    return " ".join(turns)
 
 
 def time_text(milliseconds: float) -> str:

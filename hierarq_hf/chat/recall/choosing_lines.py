@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from itertools import groupby
 
 import numpy as np
 import torch
@@ -57,7 +58,11 @@ def can_read(config: HierarQChatConfig, lines: Sequence[Line]) -> bool:
 
 def told(lines: Sequence[Line]) -> str:
     """Return what stands between the pictures and the question. Times would be copied wrongly."""
-    return f'\nIn the video, someone says: "{" ".join(line.text for line in lines)}"\n'
+    turns = [
+        f'{speaker or "someone"} says: "{" ".join(line.text for line in turn)}"'
+        for speaker, turn in groupby(lines, key=lambda line: line.speaker)
+    ]
+    return f"\nIn the video, {' '.join(turns)}\n"
 
 
 def evidence_heard(passages: Sequence[Passage], seen: Sequence[Span] = ()) -> list[Span]:

@@ -10,7 +10,7 @@ from torch import Tensor
 from ...questions.wordings import ABOUT_SOUND, Kind
 from ...shared.evidence import MOST_SPANS, Span, spans_by_relevance
 from ...text.lines import Line
-from ...video.errors import VideoError
+from ...video.errors import no_footage
 from ..read.chat_template import defused
 from ..read.vlm import Looker
 from ..record.glances import logits
@@ -41,11 +41,13 @@ class Asked:
         self.has_video = looker.markup.picture in self.prompt
         self.has_pictures = bool(state.time_ms[number] >= 0)
         self.has_speech = bool(self.row.outline and self.row.outline.latest)
+        # Only then can it be said that a thing was not said.
+        self.has_heard_all = self.row.outline is not None and not self.row.outline.has_gaps
         if self.has_video and not self.has_pictures and not self.has_speech:
             if self.row.outline is None:
                 raise ValueError("No frame has been read. Pass processor(videos=..., text=...).")
             if self.question.kind not in ABOUT_SOUND:
-                raise VideoError(f"{self.row.outline.file} has no video in it, and no speech.")
+                raise no_footage(self.row.outline.file, self.row.outline.has_gaps)
 
     def pictures(self, times: Sequence[int]) -> list[Picture]:
         return [self.row.pictures[time] for time in times]

@@ -31,6 +31,7 @@ class Outline(NamedTuple):
     latest: tuple[Line, ...] = ()
     sentences: int = 0  # How many there were in all.
     seconds: Mapping[str, float] = {}  # Of speech, by language.
+    has_gaps: bool = False  # Whether some of what is said may be missing.
 
 
 class Passage(NamedTuple):
@@ -63,6 +64,7 @@ def outline_after(outline: Outline | None, spoken: Spoken, most: int) -> Outline
         latest=(*outline.latest, *spoken.lines)[-EDGE_LINES:],
         sentences=outline.sentences + len(spoken.lines),
         seconds=seconds,
+        has_gaps=outline.has_gaps or spoken.has_gaps,
     )
 
 
@@ -101,7 +103,7 @@ def _worth_keeping(passages: list[Passage]) -> tuple[Passage, ...]:
 
 
 def _scores(queries: tuple[Query, ...], spoken: Spoken) -> list[float]:
-    texts = [line.text for line in spoken.lines]
+    texts = [line.with_speaker for line in spoken.lines]
     # A product and a sum, since a matrix product's rounding depends on the number of lines.
     own, *others = (x.scores(texts, (spoken.vectors.float() * x.vector).sum(1)) for x in queries)
     if others:

@@ -3,7 +3,6 @@
 import logging
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
@@ -17,6 +16,7 @@ from ...text.matching import Query, embed, key_words
 from ...text.speech import read_speech
 from ...video.errors import VideoError
 from ...video.reading import Clip
+from ...video.warnings import warnings_about
 from .glances import device_of
 
 SENTENCES_A_CHUNK = 16
@@ -31,6 +31,8 @@ class Spoken:
     vectors: Tensor = field(default_factory=lambda: torch.zeros(0, 0))  # (lines, width)
     file: str = "The transcript"  # What an error calls it.
     span: tuple[float, float] = (0, math.inf)  # The seconds that were listened to.
+    has_gaps: bool = False  # Whether some of what is said may be missing, as in damaged sound.
+    has_failed: bool = False  # Whether that is since listening broke off. It may work next time.
 
     @classmethod
     def of(cls, clip: Clip | None) -> "Spoken":
@@ -44,7 +46,8 @@ class Spoken:
 
 def joined(parts: Sequence[Spoken]) -> Spoken:
     lines = tuple(line for part in parts for line in part.lines)
-    return replace(parts[0], lines=lines, vectors=torch.cat([part.vectors for part in parts]))
+    vectors = [part.vectors for part in parts if part.lines] or [parts[0].vectors]
+    return replace(parts[-1], lines=lines, vectors=torch.cat(vectors))  # The last tells of faults.
 
 
 @dataclass(frozen=True)
@@ -83,17 +86,25 @@ class Transcriber:
             subtitles=config.subtitles,
             dtype=self.dtype,
             device=self.device,
+            confined_to=clip.confined_to,
         )
 
     def spoken(self, lines: Iterable[Line], clip: Clip | None = None) -> Iterator[Spoken]:
-        """Yield the lines' sentences, a few at a time, and at least one `Spoken`."""
-        coming, is_empty, nothing = sentences(lines), True, Spoken.of(clip)
-        while chunk := tuple(islice(coming, SENTENCES_A_CHUNK)):
-            vectors = embed([line.text for line in chunk], self.config.matcher)
-            yield replace(nothing, lines=chunk, vectors=vectors)
-            is_empty = False
-        if is_empty:
-            yield nothing
+        """Yield the lines' sentences, a few at a time. The last `Spoken` tells of any gaps.
+
+        No fault in listening may stop an answer about the pictures, so none is raised.
+        """
+        coming, nothing = sentences(lines), Spoken.of(clip)
+        with warnings_about(clip.path if clip else "") as warnings:
+            try:
+                while chunk := tuple(islice(coming, SENTENCES_A_CHUNK)):
+                    vectors = embed([line.with_speaker for line in chunk], self.config.matcher)
+                    yield replace(nothing, lines=chunk, vectors=vectors)
+            except (SpeechError, VideoError, torch.OutOfMemoryError) as error:
+                logger.warning(f"Not all of the speech is heard. {error}")
+                yield replace(nothing, has_gaps=True, has_failed=True)
+            else:
+                yield replace(nothing, has_gaps=any(x.loses_speech for x in warnings))
 
     def hear(self, source: Any) -> Iterator[Spoken]:
         """Yield what is said in a `SpeechSource`."""
@@ -107,19 +118,8 @@ class Transcriber:
 
     def hear_whole(self, source: SpeechSource) -> Spoken | None:
         """Return all that `hear` yields, as one."""
-        parts: list[Spoken] = []
-        with deaf_on_faults():
-            parts.extend(self.hear(source))
+        parts = list(self.hear(source))
         return joined(parts) if parts else None
 
     def query(self, text: str) -> Query:
         return Query(embed([text], self.config.matcher)[0].float(), key_words(text))
-
-
-@contextmanager
-def deaf_on_faults() -> Iterator[None]:
-    """No fault in listening may stop an answer about the pictures."""
-    try:
-        yield
-    except (SpeechError, VideoError, torch.OutOfMemoryError) as error:
-        logger.warning(f"The speech is not heard. {error}")
