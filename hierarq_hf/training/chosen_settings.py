@@ -22,8 +22,6 @@ HIERARCHY_GATE = re.compile(r"\.hierarchy\.\w+\.output\.")
 EXPLANATIONS = {
     "use_entity_stream": "The entity stream is left out, since a typical clip fits in the "
     "long-term memory. --set use_entity_stream=true keeps it.",
-    "learned_relevance": "Learned relevance is on, since a typical clip has more frames than the "
-    "long-term memory has slots. --set learned_relevance=false turns it off.",
 }
 
 
@@ -35,16 +33,14 @@ def choose_settings(args: argparse.Namespace, task: Task) -> dict[str, Any]:
     config.update(given)
 
     chosen: dict[str, Any] = {}
-    if not _names_a_method(args):
-        if _typical_frames(task) > config.scene_visual_slots:
-            is_free = "learned_relevance" not in given and not config.learned_relevance
-            if is_free and config.can_learn_relevance:
-                chosen["learned_relevance"] = True
-        elif _can_spare_entity_stream(args.model, config, given):
-            chosen["use_entity_stream"] = False
+    # It makes training from BLIP about three times as quick, at the same accuracy. InstructBLIP,
+    # which has learnt queries, always trains as the paper's model.
+    may_depart = not (config.num_query_tokens or _names_a_method(args))
+    clips_fit = _typical_frames(task) <= config.scene_visual_slots
+    if may_depart and clips_fit and _can_spare_entity_stream(args.model, config, given):
+        chosen["use_entity_stream"] = False
 
-    learns = config.learned_relevance or "learned_relevance" in chosen
-    if learns and config.uses_relevance and "short_video_margin" not in given:
+    if config.learned_relevance and config.uses_relevance and "short_video_margin" not in given:
         chosen["short_video_margin"] = 0  # Within the margin, scores would get no gradient.
     return chosen
 

@@ -22,7 +22,8 @@ from ..clips import write_clip
 from .test_finetune import report, run, stop_before_the_export, weights
 
 LONG = "--fps", 3  # 12 frames, for 3 slots.
-NO_ENTITY_STREAM, LEARNS = {"use_entity_stream": False}, {"learned_relevance": True}
+LEARNING = *LONG, "--set", "learned_relevance=true"
+NO_ENTITY_STREAM = {"use_entity_stream": False}
 NO_MARGIN = {"short_video_margin": 0}
 
 
@@ -69,21 +70,20 @@ def models_trained(monkeypatch):
     ("model", "options", "expected"),
     [
         ("base", [], NO_ENTITY_STREAM),
-        ("vicuna", [], NO_ENTITY_STREAM),
+        ("vicuna", [], {}),
         ("tuned", [], {}),
         ("base", ["--set", "use_entity_stream=true"], {}),
         ("base", ["--set", "entity_visual_slots=5"], {}),
         ("base", ["--set", "fusion=concat"], {}),
         ("base", ["--set", "use_scene_stream=false"], {}),
         ("base", ["--ablation", "full"], {}),
-        ("base", LONG, LEARNS | NO_MARGIN),
-        ("tuned", LONG, LEARNS | NO_MARGIN),
-        ("vicuna", LONG, LEARNS),
-        ("vicuna", ["--set", "num_frames=4"], LEARNS),
+        ("base", LONG, {}),
+        ("tuned", LONG, {}),
+        ("vicuna", LONG, {}),
         ("base", [*LONG, "--set", "scene_visual_slots=12"], NO_ENTITY_STREAM),
         ("base", [*LONG, "--set", "learned_relevance=false"], {}),
         ("base", [*LONG, "--set", "learned_relevance=true"], NO_MARGIN),
-        ("base", [*LONG, "--set", "short_video_margin=2"], LEARNS),
+        ("base", [*LEARNING, "--set", "short_video_margin=2"], {}),
         ("base", [*LONG, "--set", "use_scene_modulator=false"], {}),
         ("base", [*LONG, "--ablation", "full"], {}),
     ],
@@ -102,7 +102,9 @@ def test_a_benchmarks_recipe_trains_the_papers_model(command, folder, tmp_path):
 
 
 @pytest.mark.parametrize("table", ["labels.csv", "questions.csv"])
-@pytest.mark.parametrize(("model", "options"), [("base", []), ("base", LONG), ("vicuna", LONG)])
+@pytest.mark.parametrize(
+    ("model", "options"), [("base", []), ("base", LEARNING), ("vicuna", LEARNING)]
+)
 def test_the_checkpoint_and_its_adapter_are_the_model_that_was_trained(
     command, folder, tmp_path, models_trained, model, options, table
 ):
@@ -145,7 +147,7 @@ def test_only_the_frozen_vit_takes_a_cpus_faster_precision(
     assert {x.dtype for x in weights(tmp_path / "out").values()} == {torch.float32}
 
 
-@pytest.mark.parametrize("options", [[], LONG])
+@pytest.mark.parametrize("options", [[], LEARNING])
 def test_a_choice_hides_no_tensor_that_the_checkpoint_lacks(
     command, folder, tmp_path, capsys, options
 ):
@@ -172,12 +174,12 @@ def stop_in_the_last_step(command, monkeypatch):
 
 
 def test_a_run_keeps_what_was_chosen_when_it_began(command, tmp_path, monkeypatch, capsys):
-    options = *LONG, "--set", "save_steps=1"
-    assert run(command("vicuna", *options, output="unbroken")) == 0
-    assert "Learned relevance is on" in capsys.readouterr().err
-    stop_in_the_last_step(command("vicuna", *options), monkeypatch)
-    monkeypatch.setattr(lora, "choose_settings", lambda *_: NO_ENTITY_STREAM)
-    assert run(command("vicuna", *options)) == 0
+    options = "--set", "save_steps=1"
+    assert run(command("base", *options, output="unbroken")) == 0
+    assert "The entity stream is left out" in capsys.readouterr().err
+    stop_in_the_last_step(command("base", *options), monkeypatch)
+    monkeypatch.setattr(lora, "choose_settings", lambda *_: {})
+    assert run(command("base", *options)) == 0
     assert_close(weights(tmp_path / "out"), weights(tmp_path / "unbroken"), atol=0, rtol=0)
 
 
