@@ -12,14 +12,17 @@ MOST_TOKENS = 4096
 LEAST_TEMPERATURE = 1e-4  # A lower one counts as 0, since dividing by it may overflow.
 # Other parameters would change the answer, so they are refused unless they are off.
 HARMLESS = {
-    "metadata",
-    "parallel_tool_calls",
-    "prompt_cache_key",
-    "safety_identifier",
-    "service_tier",
-    "store",
-    "tool_choice",
-    "user",
+    *("user", "metadata", "safety_identifier", "request_id", "store", "service_tier", "priority"),
+    *("prompt_cache_key", "prompt_cache_retention", "prompt_cache_options", "cache_salt"),
+    *("cache_prompt", "keep_alive", "tool_choice", "parallel_tool_calls"),
+    *("chat_template_kwargs", "reasoning_effort", "include_reasoning", "think"),  # It never thinks.
+}
+# Where off is another value than nothing.
+NEUTRAL = {
+    **dict.fromkeys(["best_of", "length_penalty", "repeat_penalty", "typical_p"], 1),
+    **dict.fromkeys(["add_generation_prompt", "skip_special_tokens"], True),
+    "spaces_between_special_tokens": True,
+    "verbosity": "medium",
 }
 OFF: list[Any] = [None, False, 0, [], {}, "none", ["text"], {"type": "text"}]
 
@@ -38,12 +41,29 @@ class Link(BaseModel):
     detail: str | None = None
 
 
+class File(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    file_data: str
+    filename: str | None = None
+
+    @property
+    def url(self) -> str:
+        """Clients send a data URL, or only its base64."""
+        is_url = self.file_data[:5].lower() == "data:"
+        return self.file_data if is_url else f"data:;base64,{self.file_data}"
+
+
 class Part(BaseModel):
     model_config = ConfigDict(extra="forbid")
-    type: Literal["text", "video_url", "image_url"]
+    type: Literal["text", "video_url", "image_url", "file"]
     text: str = ""
     video_url: Annotated[Link | None, BeforeValidator(lambda x: _written_out(x, "url"))] = None
     image_url: Annotated[Link | None, BeforeValidator(lambda x: _written_out(x, "url"))] = None
+    file: File | None = None
+    # For other servers' caches.
+    uuid: Any = None
+    cache_control: Any = None
+    prompt_cache_breakpoint: Any = None
 
     @property
     def url(self) -> str:
@@ -83,6 +103,8 @@ class CompletionRequest(BaseModel):
     max_completion_tokens: int | None = Field(None, ge=1)
     temperature: float | None = Field(None, ge=0, le=2)
     top_p: float | None = Field(None, ge=0, le=1)
+    top_k: int | None = Field(None, ge=-1)
+    repetition_penalty: float | None = Field(None, gt=0, le=2)
     seed: int | None = Field(None, ge=-(2**63), lt=2**63)
     stop: Annotated[
         list[str] | None, BeforeValidator(lambda x: [x] if isinstance(x, str) else x)
@@ -92,7 +114,7 @@ class CompletionRequest(BaseModel):
     def generation(self) -> dict[str, Any]:
         """Return the arguments of `generate`."""
         for name, value in (self.model_extra or {}).items():
-            if name not in HARMLESS and value not in OFF:
+            if name not in HARMLESS and value not in [*OFF, NEUTRAL.get(name)]:
                 raise Refusal(400, f"{name} is not supported.", "unsupported_parameter", name)
         options: dict[str, Any] = {}
         if tokens := self.max_completion_tokens or self.max_tokens:
@@ -100,6 +122,10 @@ class CompletionRequest(BaseModel):
         options["do_sample"] = (self.temperature or 0) >= LEAST_TEMPERATURE and self.top_p != 0
         if options["do_sample"]:
             options |= {"temperature": self.temperature, "top_p": self.top_p or 1.0}
+            if self.top_k is not None:
+                options["top_k"] = max(self.top_k, 0)  # 0 and -1 both mean all.
+        if self.repetition_penalty not in (None, 1):
+            options["repetition_penalty"] = self.repetition_penalty
         return options
 
     def talk(self) -> Talk:

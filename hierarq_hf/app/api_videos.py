@@ -4,15 +4,18 @@ import base64
 import hashlib
 import os
 import re
+import shutil
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from ..asking.conversation import MOST_VIDEOS
+from ..storage.fingerprints import fingerprint
 from .refusals import Refusal
 
 DATA_URL = re.compile(r"data:[^;]*;.*?\bbase64,", re.IGNORECASE)
 SCHEME = re.compile(r"[a-z][a-z\d+.-]+://", re.IGNORECASE)
+MOST_FRAMES = 10_000  # In one data URL.
 HOW = "Send the video as a base64 data URL, or name a file in the folder given to --videos."
 
 
@@ -46,25 +49,37 @@ class Videos:
             raise missing
         return path
 
-    def _keep(self, content: bytes) -> Path:
-        """A client sends its video again with each turn, and finds it already read."""
-        path = self.scratch / hashlib.sha256(content).hexdigest()
+    def _keep(self, files: list[bytes]) -> Path:
+        """Return a video's file or, for several, a folder of its frames.
+
+        A client sends its video again with each turn, and finds it already read.
+        """
+        path = self.scratch / fingerprint([hashlib.sha256(x).hexdigest() for x in files])
         if path in self._sent:
             self._sent.remove(path)
+        elif len(files) == 1:
+            path.write_bytes(files[0])
         else:
-            path.write_bytes(content)
+            path.mkdir(exist_ok=True)
+            for number, frame in enumerate(files):
+                (path / f"{number}.jpg").write_bytes(frame)
         self._sent.append(path)
         if len(self._sent) > MOST_VIDEOS:
-            self._sent.pop(0).unlink()
+            oldest = self._sent.pop(0)
+            (shutil.rmtree if oldest.is_dir() else os.unlink)(oldest)
         return path
 
 
-def _decoded(url: str) -> bytes:
+def _decoded(url: str) -> list[bytes]:
+    """Return its content. vLLM's clients send a video as its frames, parted by commas."""
     if not (heading := DATA_URL.match(url[:1000])):
         raise _refusal("A data URL must begin as in data:video/mp4;base64,")
     try:
         # The `base64` command breaks its lines.
-        return base64.b64decode("".join(url[heading.end() :].split()), validate=True)
+        parts = "".join(url[heading.end() :].split()).split(",", MOST_FRAMES)
+        if len(parts) > MOST_FRAMES:
+            raise _refusal(f"That is over the limit of {MOST_FRAMES:,} frames. Send a video file.")
+        return [base64.b64decode(part, validate=True) for part in parts]
     except ValueError:
         raise _refusal("The data URL is not valid base64.") from None
 

@@ -1,6 +1,7 @@
 """`hierarq serve`, called by OpenAI's own client."""
 
 import base64
+import io
 import shutil
 import socket
 import time
@@ -9,6 +10,7 @@ from contextlib import contextmanager
 
 import openai
 import pytest
+from PIL import Image
 
 from hierarq_hf import HierarQChatModel, answer_questions, read_frames
 from hierarq_hf.app import api, work
@@ -17,7 +19,8 @@ from hierarq_hf.asking.display import span_records
 from hierarq_hf.storage.feature_cache import FeatureCache
 
 from .. import scripted, tiny
-from ..clips import write_clip
+from ..clips import picture, write_clip
+from ..sounds import script_matcher, srt
 from ..test_docs import python_in
 from .conftest import running
 
@@ -238,3 +241,38 @@ def test_a_stream_is_told_of_a_shutdown(chat, folder, gate):
         client.server.should_exit = True
         with pytest.raises(openai.APIError, match="stopping"):
             list(stream)
+
+
+def test_what_cannot_change_the_answer_is_ignored(client):
+    fields = {"prompt_cache_retention": "24h", "repetition_penalty": 1.0, "top_k": -1, "min_p": 0}
+    fields |= {"chat_template_kwargs": {"enable_thinking": False}, "length_penalty": 1.0}
+    message = user("Why?")
+    message["content"][0] |= {"uuid": "a", "cache_control": {"type": "ephemeral"}}
+    assert said(client, message, extra_body=fields) == said(client, user("Why?"))
+    with pytest.raises(openai.BadRequestError, match="length_penalty"):
+        said(client, message, extra_body={"length_penalty": 2})
+
+
+def test_a_video_as_a_file_part_or_as_a_list_of_frames(client, clip):
+    question = "How long is this video?"
+    for data in data_url(clip.read_bytes()), base64.b64encode(clip.read_bytes()).decode():
+        message = user(question)
+        message["content"][0] = {"type": "file", "file": {"filename": "a.mp4", "file_data": data}}
+        assert said(client, message) == "6 seconds."
+    Image.fromarray(picture(0)).save(jpeg := io.BytesIO(), "JPEG")
+    for count in range(2, 8):  # More than the server keeps.
+        frames = ",".join([base64.b64encode(jpeg.getvalue()).decode()] * count)
+        assert (
+            said(client, user(question, f"data:video/jpeg;base64,{frames}")) == f"{count} seconds."
+        )
+
+
+@pytest.mark.parametrize(("place", "is_read"), [("a b", True), ("..", False)])
+def test_a_link_to_subtitles_is_followed_only_within_the_folder(
+    client, folder, monkeypatch, place, is_read
+):
+    script_matcher(monkeypatch)
+    video = shutil.copy(folder / "clip.mp4", folder / f"linked {is_read}.mp4")
+    (folder / place / "notes.srt").write_text(srt((1, 2, "The code is swordfish.")))
+    video.with_suffix(".srt").symlink_to(folder / place / "notes.srt")
+    assert ("swordfish" in said(client, user("What is said?", video.name))) == is_read
