@@ -13,6 +13,7 @@ REQUIRED = [
     "datasets>=5.2,<6",
     "filelock>=3.12,<5",
     "huggingface_hub>=2.4,<3",
+    "jinja2>=3.1,<4",
     "langcodes>=3.5,<4",
     "matplotlib>=3.9,<4",
     "num2words>=0.5.13,<1",  # The default VLM's processor needs it.

@@ -33,7 +33,7 @@ from .chat.computed.multiple_choice import letter_scores
 from .chat.loading import GLANCE_TOKENIZER, VLM_PROCESSOR, load_chat_model
 from .chat.loss import aligned_outputs, next_token_loss, prompts_before
 from .chat.read.chat_template import Prompt, text_of
-from .chat.read.vlm import Looker
+from .chat.read.vlm import Looker, check_length
 from .chat.recall.choosing_pictures import Asked
 from .chat.recall.presence import subject_text
 from .chat.recall.state import HierarQChatState, Row, Subject, after_chunk, after_speech
@@ -162,6 +162,7 @@ class HierarQChatModel(HubMixin, PreTrainedModel, GenerationMixin):
             raise ValueError(
                 f"The prompt lacks {lacks}. Use processor(text=...). {USE_THE_COLLATOR}"
             )
+        check_length(self.config, int(inputs["attention_mask"].sum(1).max()))  # Before any frame.
         questions: list[Question] = unwrapped(inputs["questions"])
         embed = cache(lambda text: self.get_text_glances([text])[0])  # Questions share words.
         rows = [
@@ -400,6 +401,8 @@ class HierarQChatModel(HubMixin, PreTrainedModel, GenerationMixin):
             processor: Only the paper's family needs one. This model holds its VLM's.
         """
         asked = with_options(range(len(state.rows)) if rows is None else rows, options)
+        if "generation_config" not in generate_kwargs:  # Whatever the VLM's makers prefer.
+            generate_kwargs.setdefault("do_sample", False)
         generation = self._generation(state.input_ids.shape[1], **generate_kwargs)
         looker = self.looker()
         return [

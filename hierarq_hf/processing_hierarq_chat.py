@@ -23,6 +23,7 @@ from .chat.read.chat_template import (
     encode,
     encode_with_ending,
     message,
+    without_thinking,
 )
 from .chat.record.pictures import HeldFrames
 from .chat.record.sentences import SpeechSource, Transcript
@@ -164,7 +165,7 @@ class HierarQChatProcessor(VideoProcessorMixin):
 
     @property
     def _markup(self) -> Markup:
-        return Markup.of(self._render)
+        return Markup.of(without_thinking(self._render, self.chat_template))
 
     def _prompt_of(self, messages: Messages, **options: Any) -> str:
         safe = []
@@ -177,7 +178,11 @@ class HierarQChatProcessor(VideoProcessorMixin):
                 for x in turn["content"]
             ]
             safe.append(turn | message(turn["role"], *parts))
-        return self._render(safe, **options)
+        template = options.get("chat_template") or self.chat_template
+        prompt = without_thinking(self._render, template)(safe, **options)
+        if options.get("add_generation_prompt") and not options.get("enable_thinking"):
+            return self._markup.ready_for_the_answer(prompt)
+        return prompt
 
     def _options_for(self, chats: list[Messages]) -> dict[str, Any]:
         questions = []
@@ -215,6 +220,7 @@ class HierarQChatProcessor(VideoProcessorMixin):
             if answer is None:
                 rows.append(Prompt(prompt, tuple(encode(self.tokenizer, prompt))))
             else:
+                prompt = markup.ready_for_the_answer(prompt)
                 ending = markup.answer(defused(answer, self.tokenizer))
                 ids, given = encode_with_ending(self.tokenizer, prompt, ending)
                 rows.append(Prompt(prompt + ending, tuple(ids)))

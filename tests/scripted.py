@@ -63,6 +63,7 @@ def install(monkeypatch, model):
     monkeypatch.setattr(glances, "glance_at", glance_at)
     monkeypatch.setattr(model, "get_text_glances", get_text_glances)
     monkeypatch.setattr(Looker, "yes_over_no", yes_over_no)
+    monkeypatch.setattr(Looker, "are_blank", lambda *_: False)  # Here a grey is a thing.
     monkeypatch.setattr(Looker, "say", say)
     return looks
 

@@ -10,7 +10,6 @@ from PIL import Image
 from torch.testing import assert_close
 
 from hierarq_hf import HierarQChatModel, HierarQChatProcessor, read_frames
-from hierarq_hf.chat.read.vlm import PICTURE_OPTIONS
 
 from .tiny_chat import VLMS, load, video
 
@@ -20,6 +19,10 @@ QUESTIONS = [
     "Who is there now?",
     "Summarize this video.",
 ]
+NO_TILES = {
+    "internvl": {"crop_to_patches": False},
+    "smolvlm": {"do_image_splitting": False, "size": {"longest_edge": 512}},
+}
 TOKENIZED = {
     "add_generation_prompt": True,
     "tokenize": True,
@@ -109,7 +112,7 @@ def test_the_vlm_is_shown_the_best_slots_frames_in_order(parts, stock, family, f
     )
     assert slots[0][0] == 1000 * np.argmax(scores)
     shown = sorted(time // 1000 for time, score in slots[:3] if score >= slots[0][1] - 5)
-    theirs = stock_inputs(stock, pictures[shown], **PICTURE_OPTIONS.get(family, {}))
+    theirs = stock_inputs(stock, pictures[shown], **NO_TILES.get(family, {}))
     options = {"return_dict_in_generate": True, "output_logits": True}
     expected = stock[0].generate(**theirs, **options).logits
     for _ in range(2):  # The second time, from the pictures' kept encodings.
@@ -151,7 +154,7 @@ def test_the_loss_is_the_stock_vlms_on_the_answer(parts, stock, family):
         text = stock[1].apply_chat_template(
             [{"role": "user", "content": content}], add_generation_prompt=True
         )
-        options = {"return_tensors": "pt", **PICTURE_OPTIONS.get(family, {})}
+        options = {"return_tensors": "pt", **NO_TILES.get(family, {})}
         theirs = stock[1](text=[text + processor.decode(labels)], images=[list(frames)], **options)
         logits = stock[0](**theirs).logits[0, -len(labels) - 1 :]
         assert_close(output.logits[row, -len(labels) - 1 :], logits, atol=1e-4, rtol=0)

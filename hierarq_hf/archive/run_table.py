@@ -19,9 +19,11 @@ class RunTable:
         self.bounds, self.glances = [0], MappedRows(width)
         no_times = torch.zeros(0, dtype=torch.long)
         small = [(no_times, no_times, torch.zeros(0, 2, dtype=torch.short), torch.zeros(0))]
+        are_blank = [torch.zeros(0, dtype=torch.bool)]
         for clip, pieces in indexed:
             for piece in pieces:
                 self.glances.append(piece.glances)
+                are_blank.append(~piece.glances.any(1))
                 # Copies, or each would keep alive the memory that the whole piece was read into.
                 start, end, _, around, length = piece
                 small.append((start.clone(), end.clone(), around.clone(), length.clone()))
@@ -29,6 +31,7 @@ class RunTable:
             self.bounds.append(self.glances.count)
         columns = map(torch.cat, zip(*small, strict=True))
         self.start_ms, self.end_ms, self._around, self._around_length = columns
+        self.are_blank = torch.cat(are_blank)
         self._weights = weights(self.start_ms, self.end_ms)
 
     def products(self, unit_vector: Tensor) -> Tensor:
@@ -39,4 +42,5 @@ class RunTable:
 
     def around(self, cosines: Tensor) -> Tensor:
         """From `products`, return the query's cosine with the mean of each run's surroundings."""
-        return sums_around(self._weights * cosines, self._around) / self._around_length
+        # The length is 0 where all is blank.
+        return sums_around(self._weights * cosines, self._around) / self._around_length.clamp(1e-6)

@@ -31,12 +31,13 @@ from ..hub.checkpoint_files import (
     public_name,
     sparing,
 )
-from .read.chat_template import Markup
+from .read.chat_template import Markup, without_thinking
 
 GLANCER = "google/siglip2-base-patch16-224"
 # Subfolders of a checkpoint. Transformers' processors don't nest.
 VLM_PROCESSOR, GLANCE_TOKENIZER = "vlm_processor", "glance_tokenizer"
 MAX_NEW_TOKENS = 256
+SAMPLING = "do_sample", "temperature", "top_k", "top_p", "min_p", "typical_p"
 # Glances lose their meaning when quantised, and a vision tower is small beside the rest.
 UNQUANTISED = [r"glancer\..+", r".*lm_head", r".*(vision|visual|connector|projector).*"]
 
@@ -98,7 +99,7 @@ def load_vlm_processor(name: str, options: dict[str, Any], folder: str = "") -> 
             processor, "image_processor"
         ):
             raise ValueError("it has no chat template for pictures")
-        Markup.of(processor.apply_chat_template)
+        Markup.of(without_thinking(processor.apply_chat_template, processor.chat_template))
     except ValueError as error:
         raise ValueError(f"{name} can't be used as a chat model: {error}.") from error
     return processor
@@ -154,6 +155,10 @@ def _joined(
     rest = {name: value for name, value in kwargs.items() if name not in REPO_OPTIONS}
     config.update({x: rest.pop(x) for x in rest.keys() & HierarQChatConfig.__annotations__})
     settings = {"max_new_tokens": MAX_NEW_TOKENS} | vlm.generation_config.to_diff_dict()
+    if (
+        not config.plain
+    ):  # The same question gets the same answer, unless its asker wants otherwise.
+        settings = {name: value for name, value in settings.items() if name not in SAMPLING}
     generation = GenerationConfig(**settings | {"_from_model_config": False, "max_length": None})
     tensors = vlm.state_dict(prefix="vlm.") | glancer.state_dict(prefix="glancer.")
     return {"config": config, "generation_config": generation, "state_dict": tensors} | rest

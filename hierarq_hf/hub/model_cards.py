@@ -149,6 +149,7 @@ people on it."""
 CHAT_PACKAGES = (
     *(x for x in PACKAGES if "textblob" not in x),
     "chardet>=7.8,<8",
+    "jinja2>=3.1,<4",
     "langcodes>=3.5,<4",
     "num2words>=0.5.13,<1",
     "onnxruntime>=1.32,<2",

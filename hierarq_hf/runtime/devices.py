@@ -51,9 +51,9 @@ def pick_dtype(config: Any, device: torch.device, exact: bool = False) -> torch.
     if text.hidden_size < LARGE_WIDTH:
         fast = not exact and device.type == "cpu" and has_native_bfloat16()
         return torch.bfloat16 if fast else torch.float32
-    # T5 overflows in float16, so that is only for GPUs which lack bfloat16.
+    # T5, Gemma and others overflow in float16, which is only for a Llama on a GPU without bfloat16.
     old_gpu = device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.float16 if old_gpu and not text.is_encoder_decoder else torch.bfloat16
+    return torch.float16 if old_gpu and text.model_type == "llama" else torch.bfloat16
 
 
 def given_or_picked_dtype(

@@ -56,7 +56,7 @@ def test_each_video_is_read_once_and_answers_keep_their_order(
 
 def test_frames_among_long_subtitles(responder, clip):
     frames = [Image.fromarray(frame.image) for frame in read_frames(clip)]
-    subtitles = "Who said that?\n<image>\n" * 150
+    subtitles = "Who said that?\n<image>\n" * 100
     assert answers(responder, Request(subtitles + PROMPT, frames, GREEDY))[0] in ("A", "B", "C")
 
 

@@ -39,7 +39,19 @@ def plan_for(asked: Asked, guess: bool = False) -> Plan:
         return asked.for_the_vlm()
     if asked.question.wants_a_letter:
         return chosen_letter(asked)
-    return unless_unreadable(asked, _by_kind(asked, guess))
+    plan = unless_unreadable(asked, _by_kind(asked, guess))
+    return plan if guess else _unless_blank(asked, plan)
+
+
+def _unless_blank(asked: Asked, plan: Plan) -> Plan:
+    """Shown only blank pictures, a VLM sees birds and faces in them."""
+    if plan.text is not None or plan.lines or not plan.times:
+        return plan
+    if not asked.looker.are_blank(pictures := asked.pictures(plan.times)):
+        return plan
+    level = asked.looker.fetch(pictures)[0].mean()
+    shade = "black" if level < 48 else "white" if level > 208 else "grey"
+    return Plan(plan.evidence, text=f"I see only a blank, {shade} picture.")
 
 
 def _by_kind(asked: Asked, guess: bool) -> Plan:

@@ -2,7 +2,8 @@
 
 import inspect
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, partial
 from itertools import dropwhile
 from typing import Any
@@ -12,8 +13,11 @@ import torch
 from torch import Tensor
 
 from ...configuration_hierarq_chat import HierarQChatConfig
-from ..record.glances import device_of, full_glance
+from ...shared.answers import check_numbers
+from ...video.sampling import Frame
+from ..record.glances import BLANK_LEVELS, device_of, full_glance
 from ..record.pictures import Picture, is_at_hand, pixels_of
+from ..record.repeated_frames import shrunk
 from .chat_template import (
     PICTURE,
     Markup,
@@ -21,22 +25,13 @@ from .chat_template import (
     encode_with_ending,
     message,
     needs_start,
+    without_thinking,
 )
 from .look_cache import ANSWERS, ENCODINGS
 from .picture_encodings import encode_picture, image_tokens, joined, takes_encodings, weights_stamp
+from .picture_options import as_shown, picture_options
 from .prefix_cache import can_go_on, generate_going_on
 
-# By the VLM's model type: what keeps its processor from cutting each picture into many tiles, or
-# from enlarging it. This is the only place that knows one family from another.
-NO_TILES = {"do_image_splitting": False}
-PICTURE_OPTIONS: dict[str, dict[str, Any]] = {
-    "aya_vision": {"crop_to_patches": False},
-    "idefics2": NO_TILES,
-    "idefics3": NO_TILES,
-    "internvl": {"crop_to_patches": False},
-    "lfm2_vl": NO_TILES,
-    "smolvlm": NO_TILES | {"size": {"longest_edge": 512}},
-}
 # Some VLMs keep state on the module from one token to the next, as Qwen's do their positions.
 ONE_AT_A_TIME = threading.RLock()
 FETCHED_AHEAD = 6  # Pictures.
@@ -48,7 +43,8 @@ class Looker:
     def __init__(self, vlm: Any, processor: Any, config: HierarQChatConfig, glancer: Any) -> None:
         self.vlm, self.processor, self.config, self.glancer = vlm, processor, config, glancer
         self.device = device_of(vlm)
-        self.tokenizer, self.markup = processor.tokenizer, Markup.of(processor.apply_chat_template)
+        self.render = without_thinking(processor.apply_chat_template, processor.chat_template)
+        self.tokenizer, self.markup = processor.tokenizer, Markup.of(self.render)
         self._expected: list[Picture] = []
         self._weights = weights_stamp(vlm)
 
@@ -71,6 +67,12 @@ class Looker:
         return self._cached(
             [picture], "glance", lambda: full_glance(self.glancer, self.fetch([picture])[0])
         )
+
+    def are_blank(self, pictures: Sequence[Picture]) -> bool:
+        """Whether all are, once they are shrunk as for a glance."""
+        side = self.config.glance_config.vision_config.image_size
+        small = (shrunk(Frame(0.0, pixels), side).image for pixels in self.fetch(pictures))
+        return all(np.ptp(pixels) <= BLANK_LEVELS for pixels in small)
 
     def inputs(
         self, prompt: str, pictures: Sequence[Picture], reuse: bool = True
@@ -114,9 +116,9 @@ class Looker:
     def _process(self, text: str, pictures: Sequence[Picture]) -> dict[str, Any]:
         options = self.config.picture_options
         if options is None:
-            table = {} if self.config.plain else PICTURE_OPTIONS
-            options = table.get(self.config.vlm_config.model_type, {})
-        images = [[np.array(x) for x in self.fetch(pictures)]] if pictures else None
+            model_type = self.config.vlm_config.model_type
+            options = {} if self.config.plain else picture_options(self.processor, model_type)
+        images = [list(map(as_shown, self.fetch(pictures)))] if pictures else None
         inputs = self.processor(
             text=[text],
             images=images,
@@ -124,6 +126,7 @@ class Looker:
             return_tensors="pt",
             **options,
         )
+        check_length(self.config, inputs["input_ids"].shape[1])
         return dict(inputs.to(self.device).to(self.vlm.dtype))
 
     @property
@@ -132,6 +135,17 @@ class Looker:
         if self.config.plain or self.vlm.training or torch.is_grad_enabled():
             return False
         return takes_encodings(self.vlm)
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        """Hold the VLM for one call. Its NaN is an error, which a trainer reports by itself."""
+
+        def check(_head: Any, _hidden: Any, logits: Tensor) -> None:
+            if not torch.is_grad_enabled():
+                check_numbers(logits[..., -1, :])
+
+        with ONE_AT_A_TIME, self.vlm.get_output_embeddings().register_forward_hook(check):
+            yield
 
     def generate(
         self, prompt: str, pictures: Sequence[Picture], prompt_ids: Tensor, **options: Any
@@ -144,7 +158,7 @@ class Looker:
         is_one_sequence = max(settings.num_beams or 1, settings.num_return_sequences or 1) == 1
 
         def run() -> tuple[Any, int]:
-            with ONE_AT_A_TIME:
+            with self._running():
                 inputs = self.inputs(prompt, pictures, reuse=is_one_sequence)
                 length = inputs["input_ids"].shape[1]
                 hooks = {
@@ -171,12 +185,13 @@ class Looker:
         self, prompt: str, pictures: Sequence[Picture], **options: Any
     ) -> tuple[Any, Tensor]:
         """Return the VLM's output, and the ids that it is for."""
-        with ONE_AT_A_TIME:
+        with self._running():
             inputs = self.inputs(prompt, pictures)
             return self.vlm(**inputs, use_cache=False, **options), inputs["input_ids"][0]
 
     def log_likelihood(self, prompt: str, pictures: Sequence[Picture], ending: str) -> Tensor:
         """Return the log-probability that the VLM goes on from `prompt` with `ending`."""
+        prompt = self.markup.ready_for_the_answer(prompt)
         whole, given = encode_with_ending(self.tokenizer, prompt, ending)
         count = len(whole) - given
         output, ids = self.forward(prompt + ending, pictures)
@@ -185,14 +200,13 @@ class Looker:
 
     def prompt_about_a_picture(self, words: str) -> str:
         turn = message("user", PICTURE, defused(words, self.tokenizer))
-        can_think = "enable_thinking" in str(self.processor.chat_template)
-        at_once = {"enable_thinking": False} if can_think else {}
-        return self.processor.apply_chat_template([turn], add_generation_prompt=True, **at_once)
+        return self.markup.ready_for_the_answer(self.render([turn], add_generation_prompt=True))
 
     def first_word_scores(
         self, prompt: str, pictures: Sequence[Picture], words: Sequence[str]
     ) -> Tensor:
         """Return the log-probability that the answer begins with each word."""
+        prompt = self.markup.ready_for_the_answer(prompt)
         if torch.is_grad_enabled() or self.vlm.training:
             return self._first_word_scores(prompt, pictures, words)
         run = partial(self._first_word_scores, prompt, pictures, words)
@@ -228,12 +242,22 @@ class Looker:
 
         def run() -> str:
             greedy = {"max_new_tokens": most_tokens, "do_sample": False, "num_beams": 1}
-            with ONE_AT_A_TIME:
+            with self._running():
                 inputs = self.inputs(self.prompt_about_a_picture(request), pictures)
                 answer = self.vlm.generate(**inputs, **greedy)[0, inputs["input_ids"].shape[1] :]
             return self.tokenizer.decode(answer, skip_special_tokens=True).strip()
 
         return self._cached(pictures, request, run)
+
+
+def check_length(config: HierarQChatConfig, tokens: int) -> None:
+    """Past its context, a VLM runs for minutes and writes nonsense."""
+    context = getattr(config.get_text_config(), "max_position_embeddings", None)
+    if context and tokens >= context and not config.plain:
+        raise ValueError(
+            f"The prompt is too long: it has {tokens:,} tokens, and the model's context holds "
+            f"{context:,} with the pictures and the answer. Shorten it."
+        )
 
 
 def _after_prompt(hook: Any, prompt_ids: Tensor, length: int, ids: Tensor, scores: Any) -> Any:

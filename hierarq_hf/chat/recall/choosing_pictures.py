@@ -19,7 +19,7 @@ from .choosing_lines import evidence_heard, least_score, lines_to_read, told
 from .presence import Search, Sighting, Sightings
 from .speech_memory import Passage
 from .state import HierarQChatState
-from .timeline import Timeline, chapters, ends, merged_down_to, with_frame
+from .timeline import Timeline, chapters, ends, merged_down_to, with_frame, without_blanks
 
 LATEST_SECONDS = 20  # Of speech, that a question about "now" or "the end" takes in.
 
@@ -56,8 +56,8 @@ class Asked:
         """Return the prompt and the pictures that the VLM gets."""
         prompt = prompt or self.prompt
         if plan.lines:
-            picture, words = self.looker.markup.picture, told(plan.lines)
-            prompt = prompt.replace(picture, picture + defused(words, self.looker.tokenizer))
+            words = defused(told(plan.lines), self.looker.tokenizer)
+            prompt = self.looker.markup.with_words_after_the_video(prompt, words)
         return prompt, self.pictures(plan.times)
 
     def for_the_vlm(self) -> Plan:
@@ -107,11 +107,13 @@ class Asked:
             times = sorted(self.row.pictures) if self.config.plain else latest
             return Plan([Span(times[0] / 1000, now_ms / 1000, 1.0)], times)
         if self.question.kind in (Kind.SUMMARY, Kind.TOPIC):
-            times = [part.frame_ms for part in merged_down_to(self.row.timeline, most)]
+            times = [
+                part.frame_ms for part in merged_down_to(without_blanks(self.row.timeline), most)
+            ]
             return Plan(self.by_length(chapters(self.row.timeline)), times)
         if self.question.part:  # The bank did not know where that would be.
             start, end = self.span_ms()
-            inside = [x.frame_ms for x in self._within(self.row.timeline)]
+            inside = [x.frame_ms for x in without_blanks(self._within(self.row.timeline))]
             return Plan([Span(start / 1000, end / 1000, 1.0)], spread(inside, most))
         slots = sorted(self.state.slots(self.number), key=lambda slot: -slot[1])
         least = slots[0][1] - self.config.picture_margin
@@ -124,6 +126,8 @@ class Asked:
         start, end = self.row.first_ms, self.end_ms
         if self.question.window:
             first, last = (round(1000 * seconds) for seconds in self.question.window)
+            if last == 0:  # "The beginning" reaches to the first frame that is not blank.
+                last = next((x.start for x in self.row.timeline if not x.is_blank), 0)
             return max(first, start), min(max(last, start) + 1000, end)
         if self.question.part:
             first, last = (
@@ -180,6 +184,10 @@ class Asked:
 
     def _latest(self) -> list[tuple[int, Tensor]]:
         latest = self.state.latest(self.number)
+        if self.question.latest == "end":  # Not the black that it fades to.
+            last = without_blanks(self.row.timeline)[-1]
+            shown = [(time, glance) for time, glance in latest if glance.any()]
+            return shown or [(last.frame_ms, torch.from_numpy(last.frame[:-1]))]
         # That something was there a second ago doesn't make it there now.
         is_test = self.question.latest == "now" and self.question.kind == Kind.PRESENT
         return latest[-1:] if is_test else latest

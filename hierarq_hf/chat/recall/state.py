@@ -27,6 +27,7 @@ EVIDENCE_SCALE = (
     0.5  # Within one scene, SigLIP's logits vary twice as much as `evidence.py` expects.
 )
 AWAY = 5.0  # Logits that a frame loses for each second that it lies outside a question's window.
+LONGEST_BLANK_START = 600.0  # Seconds.
 
 
 class Subject(NamedTuple):
@@ -167,7 +168,7 @@ def after_chunk(
 ) -> HierarQChatState:
     """Remember glances, (videos, frames, 1, width), with their scores, (prompts, frames)."""
     assert frames.scores is not None
-    scores = frames.scores - AWAY * _seconds_outside(state.rows, frames.times)
+    scores = frames.scores - AWAY * _seconds_outside(state.rows, frames)
     _, long = remember(
         state.long, frames._replace(scores=scores), config.long_rule, config.long_slots
     )
@@ -258,7 +259,8 @@ def _subject_after(subject: Subject, question: Question, seen: list[Seen], most:
     """A subject is looked for only in the frames on screen during the question's window."""
     timeline, (first, last) = subject.timeline, question.window or (-math.inf, math.inf)
     for frame in seen:
-        if frame.time_ms <= 1000 * first:
+        is_still_blank = last == 0 and bool(timeline) and timeline[-1].is_blank
+        if frame.time_ms <= 1000 * first or is_still_blank:
             timeline = ()  # Of the frames up to its start, only the latest is on screen in it.
         # The first frame is kept whatever its time: "the beginning" is where the reading began.
         if frame.time_ms <= 1000 * last or not timeline:
@@ -267,11 +269,14 @@ def _subject_after(subject: Subject, question: Question, seen: list[Seen], most:
     return subject._replace(timeline=timeline)
 
 
-def _seconds_outside(rows: Sequence[Row], times_ms: Tensor) -> Tensor:
+def _seconds_outside(rows: Sequence[Row], frames: Chunk) -> Tensor:
     """Return how far each frame is from the part that each question names, (prompts, frames)."""
     windows = torch.tensor([row.question.window or (0, torch.inf) for row in rows]).double()
-    seconds = times_ms.double() / 1000
-    return (seconds - seconds.clamp(windows[:, :1], windows[:, 1:])).abs().float()
+    seconds = frames.times.double() / 1000
+    outside = (seconds - seconds.clamp(windows[:, :1], windows[:, 1:])).abs().float()
+    # "The beginning" is where there is first something to see.
+    is_before_it = (windows[:, 1:] == 0) & ~frames.tokens[:, :, 0].any(2)
+    return outside + LONGEST_BLANK_START * is_before_it
 
 
 def _best_times(

@@ -33,6 +33,10 @@ class Segment(NamedTuple):
     frame: np.ndarray  # As `mean`, of that frame.
     cost: float = 0.0  # Of merging it with the segment before.
 
+    @property
+    def is_blank(self) -> bool:
+        return not self.frame[:-1].any()
+
 
 Timeline = tuple[Segment, ...]
 
@@ -70,7 +74,17 @@ def chapters(timeline: Timeline, most: int = MOST_CHAPTERS) -> Timeline:
     def is_slight(before: Segment, after: Segment) -> bool:
         return after.cost < CHAPTER_COST or distance(before, after) < CHAPTER_DISTANCE
 
-    return merged_down_to(merged_while(timeline, is_slight), most)
+    return merged_down_to(merged_while(without_blanks(timeline), is_slight), most)
+
+
+def without_blanks(timeline: Timeline) -> Timeline:
+    """Give each blank segment's time to the one before it, or at the start to the one after."""
+    shown: list[Segment] = []
+    for segment in timeline:
+        if not segment.is_blank:
+            first = segment._replace(start=timeline[0].start)
+            shown.append(_following(shown[-1], segment) if shown else first)
+    return tuple(shown) or timeline
 
 
 def merged_down_to(timeline: Timeline, most: int) -> Timeline:

@@ -12,12 +12,16 @@ from torch.nn.functional import normalize
 from torch.nn.utils.rnn import pad_sequence
 
 from ...configuration_hierarq_chat import HierarQChatConfig
+from ...shared.answers import check_numbers
 from ...video.sampling import Frame, milliseconds
 from .pictures import Picture, VideoSource, is_held
 from .repeated_frames import Ready, ready_frames, shrunk
 
 # Glances that are stepped through together. Fewer cost more calls, and more a larger merge.
 GLANCES_PER_STEP = 64
+# A frame is blank if it is all one black, white or grey, to within so many levels of 255. Its
+# glance is all zeros, and fits every text worse than any real glance does.
+BLANK_LEVELS, BLANK_SCORE = 6, -30.0
 
 
 def device_of(module: Any) -> torch.device:
@@ -29,11 +33,13 @@ def device_of(module: Any) -> torch.device:
 def glance_at(glancer: Any, frames: Sequence[Frame], device: torch.device) -> Tensor:
     """Return (frames, width) for shrunk frames, in float32 on the CPU, where the memory is."""
     pixels = torch.from_numpy(np.array([frame.image for frame in frames])).to(device)
+    are_blank = (pixels.amax((1, 2, 3)) - pixels.amin((1, 2, 3)) <= BLANK_LEVELS).cpu()
     pixels = (pixels.permute(0, 3, 1, 2) / 127.5 - 1).to(glancer.dtype)
     vision = glancer.vision_model
     is_its_size = pixels.shape[3] == vision.config.image_size
     pooled = vision(pixels).pooler_output if is_its_size else _at_another_size(vision, pixels)
-    return normalize(pooled.float().cpu(), dim=1)
+    check_numbers(pooled)
+    return normalize(pooled.float().cpu(), dim=1).masked_fill(are_blank[:, None], 0)
 
 
 def full_glance(glancer: Any, pixels: np.ndarray) -> Tensor:
@@ -73,7 +79,8 @@ def embed_texts(glancer: Any, tokenizer: Any, texts: Sequence[str], device: torc
 def logits(glances: Tensor, texts: Tensor) -> Tensor:
     """Score (..., frames, width) against `embed_texts`'s (..., width + 1): (..., frames)."""
     # A product and a sum, since a matrix product's rounding depends on the number of frames.
-    return (glances * texts[..., None, :-1]).sum(-1) + texts[..., -1:]
+    scores = (glances * texts[..., None, :-1]).sum(-1) + texts[..., -1:]
+    return scores.where(glances.any(-1), BLANK_SCORE)
 
 
 def sources_of(inputs: Mapping[str, Any]) -> list[VideoSource]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from ...video.reading import Clip
 from ...video.sampling import Frame
@@ -90,4 +90,6 @@ def pixels_of(pictures: Sequence[Picture], size: int | None) -> list[np.ndarray]
 def _at_most(pixels: np.ndarray, size: int | None) -> np.ndarray:
     if size is None or max(pixels.shape) <= size:
         return pixels
-    return np.asarray(ImageOps.contain(Image.fromarray(pixels), (size, size)))
+    height, width, _ = pixels.shape
+    sides = [max(round(side * size / max(height, width)), 1) for side in (width, height)]
+    return np.asarray(Image.fromarray(pixels).resize(sides))
