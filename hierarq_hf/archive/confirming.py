@@ -1,6 +1,6 @@
 """Putting an archive's best candidates to the test of presence, until they stop passing."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from tqdm.auto import tqdm
 from ..chat.read.vlm import Looker
 from ..chat.recall.presence import Search, Sighting, believed
 from ..chat.recall.timeline import Timeline, is_new_scene, with_frame
+from ..chat.record.glances import BLANK_SCORE
 from ..chat.record.pictures import Picture
 from .indexing import QUIET_SECONDS
 from .ranking import Hit
@@ -28,21 +29,27 @@ class Part(NamedTuple):
 
 def confirmed(
     looker: Looker, table: RunTable, subject: str, text: Tensor, least: float, top: int | None
-) -> list[Hit]:
-    """Return where `subject` passes by `least`, best first. `text` is its `subject_text`."""
+) -> tuple[list[Hit], set[int]]:
+    """Return where `subject` passes by `least`, best first, and the videos not wholly looked at.
+
+    `text` is its `subject_text`.
+    """
     length = text[:-1].norm().clamp(min=1e-6)
-    scores = (length * table.products(text[:-1] / length) + text[-1]).numpy()
+    products = table.products(text[:-1] / length)
+    scores = (length * products + text[-1]).where(~table.are_blank, BLANK_SCORE).numpy()
     parts = sorted(_parts(table), key=lambda part: -scores[part.rows].max())
     scenes, empty_parts = _scenes(table), 0
     found: dict[int, list[Sighting]] = defaultdict(list)
+    waiting = deque(parts)
     for part in tqdm(parts, "Looking", leave=False, unit="part", delay=QUIET_SECONDS):
         search = _search(looker, table, part, subject, text, scores, scenes)
         sightings = search.sightings(least, most_looks=PART).found
+        waiting.popleft()
         found[part.video] += sightings
         empty_parts = 0 if sightings else empty_parts + 1
         if empty_parts == MOST_EMPTY_PARTS or (top and len(_hits(found, least)) >= top):
             break
-    return _hits(found, least)[:top]
+    return _hits(found, least)[:top], {part.video for part in waiting}
 
 
 def _parts(table: RunTable) -> list[Part]:

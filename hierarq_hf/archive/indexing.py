@@ -108,8 +108,9 @@ class Indexer:
 
     def _read(self, clip: Clip, bar: tqdm) -> list[Runs]:
         shelf, path = self.cache.shelf, Path(clip.path)
-        key = shelf and _key(shelf, clip)
-        status = key and of_status(path)
+        key, status = shelf and _key(shelf, clip), None
+        with suppress(OSError):  # The reader will name the fault.
+            status = of_status(path)
         chunks = _shown(self.cache.chunks(clip), bar)
         runs = list(runs_in(chunks, clip.sampling.fps)) if self.has_runs else []
         for _ in chunks:  # Features are only read into the cache.

@@ -57,6 +57,12 @@ class HeardMatch(Match):
     heard: str = ""
 
 
+class Found(list[Match]):
+    """The matches of `find`, and the videos of which it can't say that they have no others."""
+
+    not_checked: Sequence[Path] = ()
+
+
 class Archive:
     """Indexes what is new among some videos, and then searches them all at once.
 
@@ -134,8 +140,11 @@ class Archive:
     @torch.no_grad()
     def find(
         self, description: str, threshold: float | None = None, top: int | None = None
-    ) -> list[Match]:
+    ) -> Found:
         """Return the moments that pass the test of presence, or that name the thing, best first.
+
+        The likeliest parts are looked at first, until several in a row have nothing. The list's
+        `not_checked` names the videos with a part that was not looked at.
 
         Args:
             threshold: The least score, from 0 to 1. The default, 0.5, is a bare pass.
@@ -148,11 +157,14 @@ class Archive:
         subject, text = described_subject(self.model, description)
         threshold = threshold or family_for(self.model.config).find_threshold
         found = [match for match in self._heard(subject) if match.score >= threshold]
+        skipped: set[int] = set()
         if self._table.clips:
             least = torch.tensor(threshold).logit().item()
-            hits = confirmed(self.model.looker(), self._table, subject, text, least, top)
+            hits, skipped = confirmed(self.model.looker(), self._table, subject, text, least, top)
             found += [self._match(*hit) for hit in hits]
-        return sorted(found, key=lambda match: -match.score)[:top]
+        best = Found(sorted(found, key=lambda match: -match.score)[:top])
+        best.not_checked = [Path(self.clips[video].path) for video in sorted(skipped)]
+        return best
 
     def _heard(self, text: str) -> list[Match]:
         matches: list[Match] = []

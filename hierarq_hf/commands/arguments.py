@@ -46,7 +46,9 @@ def build_parser() -> argparse.ArgumentParser:
     add_speech_argument(command, "a chat model does, except under a recipe")
 
     add = new_command(commands, "cache", "show the cache's size, or clear it").add_argument
-    add("--clear", action="store_true", help="delete it; saved streams and models stay")
+    add(
+        "--clear", action="store_true", help="delete it; models, and streams given as --state, stay"
+    )
     add("--json", action="store_true", help="print the sizes as JSON")
 
     command = new_command(commands, "convert", "write a checkpoint from its source")

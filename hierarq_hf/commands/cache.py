@@ -1,12 +1,15 @@
 import argparse
 import json
 import shutil
+from contextlib import suppress
+from pathlib import Path
 
+from ..live.stream_files import read_stream
 from ..storage.atomic_files import cache_folder
 from ..storage.database import Database
 
 # Beside the database, what can be made again: datasets' videos as files, and evaluations' answers
-# so far. Saved streams are there too, and are never deleted.
+# so far.
 FOLDERS = "videos", "evaluations"
 
 
@@ -16,8 +19,10 @@ def run(args: argparse.Namespace) -> None:
         database.clear()
         for name in FOLDERS:
             shutil.rmtree(cache_folder(name), ignore_errors=True)
+        for file in filter(_was_saved_unasked, cache_folder("streams").glob("*.safetensors")):
+            file.unlink()
     totals = database.totals()
-    for name in FOLDERS:
+    for name in *FOLDERS, "streams":
         sizes = [x.stat().st_size for x in cache_folder(name).rglob("*") if x.is_file()]
         totals[name] = len(sizes), sum(sizes)
     if args.json:
@@ -28,3 +33,11 @@ def run(args: argparse.Namespace) -> None:
     for kind, (entries, size) in totals.items():
         if entries:
             print(f"  {kind}: {size / 1e6:,.1f} MB, {entries:,} stored")
+
+
+def _was_saved_unasked(stream: Path) -> bool:
+    """`watch` saves one at Ctrl-C. Once it has been resumed by its name, it is the user's."""
+    with suppress(ValueError):
+        record, _ = read_stream(stream)
+        return not record["notes"].get("is_named")
+    return False

@@ -60,7 +60,8 @@ def _read(conversation: Conversation, seconds: float | None) -> None:
 def _lines(is_typed: bool) -> Iterator[str]:
     """Yield the lines of standard input that are not empty."""
     if isinstance(sys.stdin, io.TextIOWrapper):  # A stray byte then costs only its own question.
-        sys.stdin.reconfigure(errors="surrogateescape")
+        encoding = sys.stdin.encoding if is_typed else "utf-8"
+        sys.stdin.reconfigure(encoding=encoding, errors="surrogateescape")
     if is_typed:
         with suppress(ImportError):  # Windows lacks it.
             import readline  # noqa: F401 - It gives `input` editing and a history.

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..archive.searching import Archive, Match
+from ..archive.searching import Archive, Found, Match
 from ..asking.display import belief_text, json_line, span_records
 from ..asking.finding import check_threshold, check_top, find_in_chunks
 from ..asking.footage import listens
@@ -33,12 +33,18 @@ def run(args: argparse.Namespace) -> None:
             line = belief_text(match.span)
             print(one_line(f"{match.video}: {line}" if footage.is_folder else line))
         if readable and not matches:
-            print("No moment matches.")
+            print(f"No moment matches{' in what was checked' if matches.not_checked else ''}.")
+    if matches.not_checked and len(matches) != args.top:
+        say(
+            f"{len(matches.not_checked)} of {len(readable)} videos were not checked in full, since "
+            "looking ends where the likeliest parts have nothing. To check one, name it alone, "
+            "or a part of it with --start and --end."
+        )
     save_results(args, {args.description: matches}, footage.processor.fps)
     refuse_broken(len(footage.videos) - len(readable), len(footage.videos))
 
 
-def _by_the_index(footage: Footage, args: argparse.Namespace) -> tuple[list[Match], list[Path]]:
+def _by_the_index(footage: Footage, args: argparse.Namespace) -> tuple[Found, list[Path]]:
     """Return the matches, best first, and the videos that could be read."""
     settings = {"small_glances": False, **dict(args.set)}
     model = load_model(args.model, args.device, args.dtype, args.quantize, **settings)
@@ -50,7 +56,7 @@ def _by_the_index(footage: Footage, args: argparse.Namespace) -> tuple[list[Matc
     return matches, [video for video in footage.videos if video not in archive.broken]
 
 
-def _frame_by_frame(footage: Footage, args: argparse.Namespace) -> tuple[list[Match], list[Path]]:
+def _frame_by_frame(footage: Footage, args: argparse.Namespace) -> tuple[Found, list[Path]]:
     """Like `_by_the_index`, for the paper's family, which puts a probe to every frame."""
     matches: list[Match] = []
     readable: list[Path] = []
@@ -65,14 +71,15 @@ def _frame_by_frame(footage: Footage, args: argparse.Namespace) -> tuple[list[Ma
     except VideoError:  # A folder's broken videos have been named, and the others are still listed.
         if not footage.is_folder:
             raise
-    return sorted(matches, key=lambda match: -match.score)[: args.top], readable
+    return Found(sorted(matches, key=lambda match: -match.score)[: args.top]), readable
 
 
-def _print_json(matches: list[Match], videos: list[Path], description: str) -> None:
+def _print_json(matches: Found, videos: list[Path], description: str) -> None:
     """Print a line for each video: those with the best moments first, and those with none last."""
     spans: dict[Path, list[Span]] = {x: [] for x in (*(match.video for match in matches), *videos)}
     for match in matches:
         spans[match.video].append(match.span)
+    not_checked = set(matches.not_checked)
     for video, moments in spans.items():
-        row = {"video": str(video), "description": description}
-        print(json_line(row | {"moments": span_records(moments)}))
+        row = {"video": str(video), "description": description, "moments": span_records(moments)}
+        print(json_line(row | ({"checked": False} if video in not_checked else {})))

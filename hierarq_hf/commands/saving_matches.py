@@ -5,16 +5,18 @@ import csv
 import io
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from ..archive.saving_clips import save_part
 from ..archive.searching import Match
 from ..runtime.loading import model_folders
 from ..storage.atomic_files import staged
-from ..storage.new_files import new_file
+from ..storage.new_files import add_file
 from ..storage.output_checks import check_outputs
 from ..text.escaping import spreadsheet_text
 from ..text.times import clock
+from ..video.errors import VideoError
 from ..video.reading import Clip, Sampling
 from ..video.tracks import sound_seconds
 from .footage import say
@@ -57,13 +59,20 @@ def save_results(
             draft.write_bytes(_as_csv(results).encode("utf-8-sig", "backslashreplace"))
     if args.clips:
         moments = dict.fromkeys(match[:3] for matches in results.values() for match in matches)
-        moments = {x: None for x in moments if sound_seconds(x[0]) is None}  # Sound has no clip.
-        for number, (video, start, end) in enumerate(moments, 1):
-            name = f"{number:02} {video.stem[:50]} {clock(start)}"
-            with new_file(args.clips, name, ".mp4") as target:
-                save_part(Clip(video, Sampling(fps)), start, end, target)
-        if moments:
-            say(f"Clips saved in {args.clips}: {len(moments)}.")
+        _save_clips([x for x in moments if sound_seconds(x[0]) is None], args.clips, fps)
+
+
+def _save_clips(moments: list[tuple[Path, float, float]], folder: Path, fps: float | None) -> None:
+    saved = 0
+    for number, (video, start, end) in enumerate(moments, 1):
+        write = partial(save_part, Clip(video, Sampling(fps)), start, end)
+        try:
+            add_file(folder, f"{number:02} {video.stem[:50]} {clock(start)}", ".mp4", write)
+            saved += 1
+        except VideoError as error:  # A sentence may come after the last picture.
+            say(f"No clip of moment {number}: {error}")
+    if moments:
+        say(f"Clips saved in {folder}: {saved}.")
 
 
 def _as_csv(results: dict[str, list[Match]]) -> str:

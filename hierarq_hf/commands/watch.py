@@ -60,6 +60,7 @@ def run(args: argparse.Namespace) -> None:
     if args.pictures and not alerting:
         raise ValueError("--pictures saves arrivals. Say what to watch for, with --for.")
     if args.state:
+        stream.notes["is_named"] = True  # So `cache --clear` leaves it, wherever it lies.
         stream.save(args.state)  # A path that can't be written fails now.
 
     fps = processor.fps or 1
@@ -80,6 +81,8 @@ def run(args: argparse.Namespace) -> None:
     finally:
         if path:
             stream.save(path)
+            if not args.state:
+                say("The memory is saved with some pictures. `hierarq cache --clear` deletes it.")
             say(f"Saved. To go on from here, pass --state {path}")
 
 

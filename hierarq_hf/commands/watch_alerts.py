@@ -2,13 +2,14 @@
 
 import argparse
 import time
+from functools import partial
 from typing import Any
 
 from PIL import Image
 
 from ..asking.display import json_line
 from ..live.alerts import Alert, Watcher
-from ..storage.new_files import new_file
+from ..storage.new_files import add_file
 from ..text.escaping import one_line
 from ..text.times import clock
 from ..video.sampling import Frame
@@ -52,8 +53,8 @@ class Alerting:
     def _save_picture(self, alert: Alert) -> str | None:
         name = f"{time.strftime('%Y%m%d-%H%M%S')} {alert.description[:40]} {clock(alert.time)}"
         try:
-            with new_file(self.args.pictures, name, ".jpg") as file:
-                Image.fromarray(alert.picture).save(file, quality=90)
+            save = partial(Image.fromarray(alert.picture).save, quality=90)
+            file = add_file(self.args.pictures, name, ".jpg", save)
         except OSError as error:  # A full disk must not silence the alerts.
             say(f"A picture could not be saved in {self.args.pictures}: {error.strerror}.")
             return None

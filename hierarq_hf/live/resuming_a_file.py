@@ -7,6 +7,7 @@ These notes are saved with the stream:
 """
 
 import hashlib
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,6 +19,8 @@ from ..storage.fingerprints import of_status
 from ..video.errors import VideoError
 from ..video.reading import Clip, Sampling, read_frames
 from ..video.sampling import Frame
+
+ROUNDING = 0.0006  # Seconds. A stream keeps its times in whole milliseconds.
 
 
 class Mark(NamedTuple):
@@ -47,7 +50,8 @@ def unread_frames(path: Path, fps: float, start: float, notes: dict[str, Any]) -
         forget_file(notes)
         began = start
     notes["file"], notes["bytes"] = (of_status(path), began), path.stat().st_size
-    done = round((start - began) * fps)
+    # The frames so far, counted at this rate, which need not be the one that they were read at.
+    done = math.floor((start - began + ROUNDING) * fps)
     first = max(done - 1, 0)  # From the last frame that was read, since there may be none after it.
     for number, frame in enumerate(read_frames(path, fps, first / fps), first):
         _add_mark(notes, number, frame)

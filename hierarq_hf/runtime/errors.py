@@ -20,7 +20,7 @@ from ..text.escaping import one_line
 from .addresses import Discreet, addresses_among, hide_addresses, refuse_addresses
 from .signals import report_interruption, stops_as_ctrl_c
 
-EXPECTED = ValueError, OSError, ModuleNotFoundError, SafetensorError, StrictDataclassError
+EXPECTED = ValueError, OSError, SafetensorError, StrictDataclassError
 NO_ROOM, NO_RIGHT = "Free some space, or write to another disk.", "Choose another place."
 REMEDIES = {errno.ENOSPC: NO_ROOM, errno.EACCES: NO_RIGHT, errno.EROFS: NO_RIGHT}
 
@@ -35,7 +35,9 @@ def describe(error: Exception) -> list[str]:
         return ["Out of memory. Try --quantize 4bit, fewer questions, or a lower micro_batch_size."]
     if isinstance(error, pickle.UnpicklingError):
         return ["A weights file holds more than tensors, or is damaged. Use one in safetensors."]
-    if not isinstance(error, EXPECTED):
+    if isinstance(error, ImportError) and not error.name:  # Transformers names what a model needs.
+        return [" ".join(str(error).split())]
+    if not isinstance(error, (*EXPECTED, ModuleNotFoundError)):
         return []
     if isinstance(error, TableError):
         return str(error).split("\n")
@@ -69,8 +71,10 @@ def reading_weights(model: object) -> Iterator[None]:
 def run_command(command: Callable[[argparse.Namespace], None], args: argparse.Namespace) -> int:
     """Run a command, and return its exit status."""
     for stream in sys.stdout, sys.stderr:
-        if isinstance(stream, io.TextIOWrapper):  # A console may lack the letters of a question.
-            stream.reconfigure(errors="backslashreplace")
+        if isinstance(stream, io.TextIOWrapper):
+            # A console may lack the letters of a question. A file or a pipe has them all.
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     transformers.logging.set_verbosity_error()
     addresses = list(addresses_among([*sys.argv[1:], *vars(args).values()]))
     with stops_as_ctrl_c(), redirect_stderr(Discreet(sys.stderr, addresses)):

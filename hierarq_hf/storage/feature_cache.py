@@ -17,6 +17,7 @@ from torch import Tensor
 from ..chat.record.glances import as_one
 from ..families.choosing import family_of
 from ..text.subtitle_files import SETTLED
+from ..video.errors import not_opened
 from ..video.reading import Clip
 from ..video.warnings import FileWarning, warn_about, warnings_about
 from .database import Database, open_cache
@@ -105,7 +106,10 @@ class FeatureCache:
         if self.shelf is None or not os.access(path, os.R_OK):  # The reader names such a fault.
             yield from self._computed(clip, 0)
             return
-        status, key, done = of_status(path), self.shelf.key(clip), 0
+        try:
+            status, key, done = of_status(path), self.shelf.key(clip), 0
+        except OSError as error:  # It has gone meanwhile, or its disk has.
+            raise not_opened(path, error) from None
         stored = self.shelf.stored(key)
         chunks_per_step = math.ceil(self.family.frames_per_step / self.model.config.chunk_frames)
         while several := list(islice(stored, chunks_per_step)):

@@ -1,29 +1,26 @@
 """Adding a file to a user's folder, under a name that replaces nothing."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+from .atomic_files import scratch_folder
 
-@contextmanager
-def new_file(folder: Path, name: str, suffix: str) -> Iterator[Path]:
-    """Yield an empty file that did not exist, named as near to `name` as any system allows.
 
-    It is removed again if the block fails.
+def add_file(folder: Path, name: str, suffix: str, write: Callable[[Path], object]) -> Path:
+    """Return a file that did not exist, named as near to `name` as any system allows.
+
+    It appears only once `write` has made all of it.
     """
     folder.mkdir(parents=True, exist_ok=True)
     stem = re.sub(r"\W+", "-", name).strip("-")
-    for number in count(1):
-        file = folder / (f"{stem}{suffix}" if number == 1 else f"{stem}_{number}{suffix}")
-        try:
-            file.touch(exist_ok=False)
-        except FileExistsError:
-            continue
-        break
-    try:
-        yield file
-    except BaseException:
-        file.unlink(missing_ok=True)
-        raise
+    with scratch_folder(folder, ".new") as stage:
+        write(draft := stage / f"new{suffix}")
+        for number in count(1):
+            file = folder / (f"{stem}{suffix}" if number == 1 else f"{stem}_{number}{suffix}")
+            with suppress(FileExistsError):
+                file.touch(exist_ok=False)  # It is ours now, whoever else is adding files.
+                break
+        return draft.replace(file)

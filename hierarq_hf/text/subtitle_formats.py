@@ -69,8 +69,9 @@ def cues_of_file(file: Path) -> Cues:
     if file.stat().st_size > MOST_BYTES:
         raise ValueError(f"is larger than {MOST_BYTES // 10**6} MB")
     data = file.read_bytes()
-    encoding = chardet.detect(data, max_bytes=MOST_BYTES, prefer_superset=True)["encoding"]
-    text = data.decode(encoding or "utf-8", "replace")
+    in_use = chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(data, encoding_era=in_use, max_bytes=MOST_BYTES, prefer_superset=True)
+    text = data.decode(found["encoding"] or "utf-8", "replace")
     rows = re.split(r"\r*\n|\r", re.sub("[\0\N{BYTE ORDER MARK}]", "", text))
     text = "\n".join(row.rstrip() for row in rows)
     if re.search(r"^\[Events]$", text, re.MULTILINE):

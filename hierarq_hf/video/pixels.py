@@ -105,7 +105,7 @@ def _opaque(pixels: np.ndarray, container: str) -> np.ndarray:
     colours, alpha = pixels[..., :3], pixels[..., 3]
     if alpha.min() == 255:
         return colours
-    if container in ("gif", "apng", "ico") or container.endswith(
+    if container in ("gif", "apng", "ico", "webp_anim") or container.endswith(
         "_pipe"
     ):  # The formats of pictures.
         return _laid_on("white", Image.fromarray(pixels))

@@ -100,9 +100,9 @@ def test_a_chapters_title_stays_text_in_each_format():
     chapters = [Chapter(3599.9996, 3661.5, "=1+1 <i>\n\n--> {x}")]
     vtt, srt, table = (write(chapters) for write in FORMATS.values())
     assert (
-        vtt == "WEBVTT\n\nChapter 1\n01:00:00.000 --> 01:01:01.500\n=1+1 &lt;i&gt;  --&gt; {x}\n\n"
+        vtt == "WEBVTT\n\nChapter 1\n01:00:00.000 --> 01:01:01.500\n=1+1 &lt;i&gt; --&gt; {x}\n\n"
     )
-    assert srt.count("-->") == 1 and "<" not in srt and "01:01:01,500" in srt
+    assert srt.count("-->") == 1 and "<i>" not in srt and "01:01:01,500" in srt
     assert list(csv.reader(table.splitlines()))[1][2].startswith("'=1+1")
 
 

@@ -304,7 +304,7 @@ def test_a_model_that_fits_one_gpu_stays_on_one(
     folder = str(checkpoints["vicuna"])
     size = sum(x.nbytes for x in loading.load_model(folder, dtype="float32").parameters())
     free = [devices.WORKING_BYTES + share * size for share in shares]
-    monkeypatch.setattr(devices, "pick_device", lambda _: torch.device("cuda"))
+    monkeypatch.setattr(loading, "pick_device", lambda _: torch.device("cuda"))
     monkeypatch.setattr(torch.cuda, "device_count", lambda: len(free))
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda index: (free[index], 10**11))
     load = Mock(return_value=(None, {"missing_keys": []}))

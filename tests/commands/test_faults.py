@@ -1,6 +1,8 @@
 """A fault of the machine or of a checkpoint gets one line, and earlier results stay."""
 
+import argparse
 import errno
+import io
 import json
 import os
 import pickle
@@ -20,6 +22,7 @@ from hierarq_hf import Frame, HierarQModel, answer_questions
 from hierarq_hf.commands import evaluate
 from hierarq_hf.data import evaluation
 from hierarq_hf.runtime import errors
+from hierarq_hf.runtime.errors import run_command
 from hierarq_hf.storage import atomic_files
 
 from ..tiny import BASE, load, video
@@ -202,3 +205,9 @@ def test_file_names_with_a_stray_byte_work(hierarq, clip, tmp_path):
         assert hierarq("watch", video, "who?", "--state", tmp_path / "state")[0] == 0
     assert "not UTF-8" in hierarq("watch", video, "who?", "--state", folder / "state")[2]
     assert "does not exist" in hierarq("ask", folder / "gone.mp4", "who?")[2]
+
+
+def test_redirected_output_is_utf_8_whatever_the_systems_code_page(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written := io.BytesIO(), "cp1252"))
+    assert run_command(lambda _: print("Привет", end=""), argparse.Namespace()) == 0
+    assert written.getvalue().decode() == "Привет"

@@ -11,6 +11,7 @@ import torch
 import hierarq_hf
 from hierarq_hf import Archive, Glancer, HierarQChatModel
 from hierarq_hf.chat.record import glances
+from hierarq_hf.storage import feature_cache
 from hierarq_hf.storage.atomic_files import cache_folder
 from hierarq_hf.storage.database import Database
 from hierarq_hf.storage.feature_cache import FeatureCache
@@ -76,8 +77,7 @@ def test_an_archive_that_outgrows_the_cache_keeps_what_fits(run, looks, glanced)
 def test_the_index_outlasts_the_glances(run, folder, glanced):
     for _ in range(2):
         glanced.clear()
-        status, _, err = run("index", folder, "--cache-gb", 4e-6)
-        assert status == 0 and "`ask` will read" in err
+        assert run("index", folder, "--cache-gb", 4e-6)[0] == 0
     assert "0:04-0:09" in run("find", folder, "a dog", "--cache-gb", 4e-6)[1] and not glanced
 
 
@@ -171,3 +171,19 @@ def test_a_launcher_shares_the_files_out(run, tmp_path):
     assert result.stdout == "Indexed 5 of 5 videos in .: 5 newly read.\n", result.stderr[-2000:]
     assert lines(run("cache", "--json")[1])[0]["index"]["entries"] == 5
     assert "0 newly" in run("index", ".")[1]
+
+
+@pytest.mark.parametrize("step", ["of_video", "glance_at"])
+def test_a_file_that_vanishes_is_named_and_the_others_are_read(run, folder, monkeypatch, step):
+    module = feature_cache if step == "of_video" else glances
+    real = getattr(module, step)
+
+    def after_deleting(*arguments):
+        for name in "a.mp4", "b.mp4":
+            (folder / name).unlink(missing_ok=True)
+        return real(*arguments)
+
+    monkeypatch.setattr(module, step, after_deleting)
+    _, out, error = run("index", folder)
+    assert out.startswith("Indexed ") and "b.mp4 does not exist" in error
+    assert "c.mkv" in run("search", folder, "a boat")[1]

@@ -127,3 +127,12 @@ def test_the_papers_family_lists_best_first_and_saves(run, clip, checkpoints):
 def test_a_mistake_is_named_before_any_work(run, folder, glanced, words, cause):
     status, out, err = run(*words)
     assert (status, out, glanced) == (1, "", []) and cause in err
+
+
+def test_find_tells_what_it_did_not_check_from_what_is_not_there(run, looks):
+    for number in range(7):
+        write_scenes(Path(f"many/{number}.mp4"), ("road", 2 + number))
+    _, out, error = run("find", "many", "a dog")
+    assert out == "No moment matches in what was checked.\n" and "3 of 7 videos were not" in error
+    rows = lines(run("find", "many", "a dog", "--json")[1])
+    assert [row.get("checked") for row in rows].count(False) == 7 - confirming.MOST_EMPTY_PARTS

@@ -6,8 +6,12 @@ import json
 import shutil
 
 import pytest
+from huggingface_hub import constants
 
+from hierarq_hf import Line, SpeechError
 from hierarq_hf.shared.answers import CANNOT_HEAR
+from hierarq_hf.storage import transcript_cache
+from hierarq_hf.text import speech
 from hierarq_hf.video import tracks
 
 from ..sounds import (
@@ -76,19 +80,98 @@ def test_evidence_says_what_was_heard(hierarq, talk):
     assert hierarq("ask", talk, WHEN, "--no-speech")[1] == f"{CANNOT_HEAR}\n"
 
 
-def test_no_output_replaces_subtitles_or_passes_for_them(hierarq, talk):
-    beside = talk.with_suffix(".vtt")
-    for _ in range(2):  # Chapters may be written over, and are not taken for speech.
-        assert hierarq("chapters", talk, "--output", beside)[0] == 0
-    part = hierarq("chapters", talk, "--end", 6, "--output", talk.with_suffix(".srt"))
+def test_no_output_passes_for_subtitles_that_it_is_not(hierarq, talk):
+    assert (
+        "would be taken for" in hierarq("chapters", talk, "--output", talk.with_suffix(".srt"))[2]
+    )
+    part = hierarq("transcript", talk, "--end", 5, "--output", talk.with_suffix(".srt"))
     assert "would be taken for" in part[2]
+    for suffix in ".vtt", ".chapters.srt", ".chapters.srt":
+        assert hierarq("chapters", talk, "--output", talk.with_suffix(suffix))[0] == 0
     assert "Mind the budget" in hierarq("transcript", talk)[1]
-    assert "would be taken for" in hierarq("transcript", talk, "--end", 5, "--output", beside)[2]
-    assert hierarq("transcript", talk, "--output", beside)[0] == 0
-    written = beside.read_text()
-    for command in "chapters", "transcript":
-        assert "which this command reads" in hierarq(command, talk, "--output", beside)[2]
-    assert beside.read_text() == written
+
+
+@pytest.mark.parametrize("command", ["chapters", "transcript"])
+@pytest.mark.parametrize("name", ["talk.srt", "talk.de.vtt", "other.srt", "song.vtt"])
+def test_no_output_replaces_any_videos_subtitles(hierarq, talk, command, name):
+    shutil.copy(talk, talk.with_name("other.mov"))
+    write_sound(talk.with_name("song.m4a"), SOUND)
+    (file := talk.with_name(name)).write_text(typed := srt((0, 6, "One."), (6, 12, "Two.")))
+    assert "would replace the subtitles" in hierarq(command, talk, "--output", file)[2]
+    assert file.read_text() == typed
+    if command == "transcript":
+        status = hierarq(command, talk, "--output", file, "--set", "subtitles=false")[0]
+        assert (status == 0) == name.startswith("talk") == (file.read_text() != typed)
+
+
+def test_a_warning_comes_with_each_use_of_its_result(hierarq, talk, caplog, windows):
+    talk.with_suffix(".srt").write_text("some notes")
+    for command in ["transcript"], ["transcript"], ["ask", WHEN], ["ask", WHEN], ["search", "a"]:
+        caplog.clear()
+        assert hierarq(command[0], talk, *command[1:])[0] == 0
+        assert caplog.text.count("Not used as subtitles") == 1, command
+    assert len(windows) == 1
+
+
+def test_what_an_earlier_release_cached_is_not_served(hierarq, talk, windows, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(transcript_cache, "SPEECH_VERSION", 1)
+        hierarq("ask", talk, WHEN)
+    hierarq("ask", talk, WHEN)
+    assert len(windows) == 2
+
+
+DENIABLE = (
+    "Does anyone mention a giraffe?",
+    "What does she say about giraffes?",
+    "What is said at 0:11?",
+)
+
+
+def test_nothing_is_denied_after_listening_has_failed_and_it_is_tried_again(
+    hierarq, talk, monkeypatch
+):
+    transcribe, failures = speech.transcribe, iter([True] * 4)
+
+    def failing(*arguments):
+        yield from [Line(0, 0.1, "Well.", "english")] * 40
+        if next(failures, False):
+            raise SpeechError("It broke.")
+        yield from transcribe(*arguments)
+
+    monkeypatch.setattr(speech, "transcribe", failing)
+    assert hierarq("ask", talk, *DENIABLE)[1].count("I can't tell") == len(DENIABLE)
+    monkeypatch.setattr("sys.stdin", io.StringIO(f"{WHEN}\n" * 3))
+    *deaf, hearing = hierarq("chat", talk)[1].splitlines()
+    assert all(x.startswith("I can't tell") for x in deaf) and "Mind the budget" in hearing
+
+
+def test_nothing_is_denied_if_a_cue_was_lost(hierarq, talk):
+    talk.with_suffix(".srt").write_text(
+        srt((1, 2, "Hello."), (3, 4, "A giraffe.")).replace("03,", "x,")
+    )
+    for _ in range(2):
+        assert hierarq("ask", talk, DENIABLE[0])[1].startswith("I can't tell")
+
+
+def test_speakers_reach_answers_and_transcripts(hierarq, talk):
+    talk.with_suffix(".vtt").write_text(srt((1, 3, "<v Bo>Mind the budget.")))
+    for _ in range(2):
+        assert hierarq("ask", talk, WHEN)[1] == 'At 0:01: Bo: "Mind the budget."\n'
+        assert json.loads(hierarq("transcript", talk, "--json")[1])["speaker"] == "Bo"
+
+
+def test_a_sentence_after_the_last_picture_costs_only_its_own_clip(hierarq, talk, tmp_path):
+    talk.with_suffix(".srt").write_text(srt((13, 14, "The budget."), (1, 2, "Our small budget.")))
+    status, _, error = hierarq("search", talk, "budget", "--top", 4, "--clips", tmp_path / "clips")
+    assert status == 0 and error.count("No clip of moment") == 1
+    assert sorted(x.name[:2] for x in (tmp_path / "clips").iterdir())[0] == "02"
+
+
+def test_a_transcript_needs_no_cache(hierarq, talk, monkeypatch, caplog):
+    monkeypatch.setattr(constants, "HF_HOME", str(talk / "home"))
+    assert "Mind the budget" in hierarq("transcript", talk)[1]
+    assert caplog.text.count("The cache is not used") == 1
 
 
 def test_without_speech_a_transcript_says_why(hierarq, clip, tmp_path):

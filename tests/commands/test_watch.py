@@ -1,10 +1,13 @@
 """`hierarq watch` and its sources: files, pipes, and streams served on loopback."""
 
 import json
+import re
 import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from PIL import Image
@@ -128,3 +131,28 @@ def test_a_stream_without_marks_knows_its_file_by_its_status(clip, tmp_path):
     assert read_on(clip, 4, {"file": [of_status(clip), 0.0]}) == [4, 5]
     copy = shutil.copy(clip, tmp_path / "copy.mp4")
     assert read_on(copy, 4, {"file": [of_status(clip), 0.0]}) == list(range(4, 10))
+
+
+@pytest.mark.parametrize("fps", [0.1, 0.3, 0.5, 1])
+def test_a_finished_file_has_nothing_new_at_any_lower_rate(hierarq, clip, tmp_path, fps):
+    command = "watch", clip, QUESTION, "--state", tmp_path / "state", "--json"
+    last = json.loads(hierarq(*command)[1].splitlines()[-1])
+    status, out, _ = hierarq(*command, "--fps", fps)
+    assert (status, json.loads(out)["time"], json.loads(out)["answer"]) == (0, 5, last["answer"])
+
+
+def test_a_stream_that_was_saved_unasked_can_be_cleared_until_it_is_resumed(
+    hierarq, clip, monkeypatch
+):
+    def saved_at_ctrl_c():
+        with monkeypatch.context() as patch:
+            patch.setattr(LiveStream, "answers", Mock(side_effect=KeyboardInterrupt))
+            error = hierarq("watch", clip, QUESTION)[2]
+        assert "cache --clear" in error
+        return Path(re.search("--state (.+)", error)[1])
+
+    file = saved_at_ctrl_c()
+    assert json.loads(hierarq("cache", "--json")[1])["streams"]["entries"] > 0
+    assert hierarq("cache", "--clear")[0] == 0 and not file.exists()
+    assert hierarq("watch", clip, "--state", file := saved_at_ctrl_c())[0] == 0
+    assert hierarq("cache", "--clear")[0] == 0 and file.exists()

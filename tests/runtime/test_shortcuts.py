@@ -40,13 +40,15 @@ def glanced_by(run_with_default_model, tmp_path, monkeypatch):
         sides.clear()
         status, _, errors = run_with_default_model(command, "still.mp4", *arguments)
         assert status == 0, errors
-        return sides
+        return list(sides)
 
     monkeypatch.setattr(glances, "glance_at", glance_at)
     return run
 
 
-def test_each_command_takes_its_shortcuts_and_uses_only_finer_glances_of_others(glanced_by):
+def test_each_command_takes_its_shortcuts_and_shares_glances_with_those_that_take_the_same(
+    glanced_by,
+):
     assert glanced_by("ask", "Why?") == [12]
     assert glanced_by("search", "a dog") == [16]
     assert glanced_by("find", "a dog") == glanced_by("index") == glanced_by("chapters") == []
@@ -54,10 +56,10 @@ def test_each_command_takes_its_shortcuts_and_uses_only_finer_glances_of_others(
     assert glanced_by("watch", "Why?") == [16] * 4
 
 
-@pytest.mark.parametrize("settings", [(), EXACT], ids=["today's", "as 0.3.0 wrote it"])
-def test_an_index_serves_every_command(glanced_by, settings):
+@pytest.mark.parametrize("settings", [(), EXACT], ids=["by default", "exact"])
+def test_an_answer_rests_on_the_same_glances_whatever_was_indexed(glanced_by, settings):
     assert glanced_by("index", *settings)
-    assert glanced_by("ask", "Why?") == glanced_by("search", "a dog") == glanced_by("index") == []
+    assert glanced_by("ask", "Why?") == [12]
 
 
 def test_float32_and_another_siglip_are_exact(glanced_by, chat_checkpoint):

@@ -3,8 +3,10 @@ import os
 import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from types import SimpleNamespace
 
+import av
 import pytest
 import torch
 
@@ -148,3 +150,50 @@ def test_readers_at_once_store_one_entry(parts, clip, tmp_path):
     alone = FeatureCache(*parts, folder=tmp_path / "alone")
     features(alone, clip)
     assert cache.shelf.database.totals() == alone.shelf.database.totals()
+
+
+def test_a_disk_that_is_nearly_full_costs_no_entry(tmp_path, monkeypatch):
+    cache = Database(tmp_path)
+    assert all(cache.put("index", f"video {number}", 0, bytes(100)) for number in range(9))
+    nearly_full = SimpleNamespace(free=database.SPARE_BYTES - 500)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: nearly_full)
+    assert not cache.put("speech", "new", 0, b"no sound")
+    assert cache.totals()["index"] == (9, 900)
+
+
+def test_an_index_that_the_cap_drops_is_told_of_once(tmp_path, caplog):
+    cache = Database(tmp_path, most_bytes=300)
+    assert all(cache.put("index", f"video {number}", 0, bytes(100)) for number in range(9))
+    assert caplog.text.count("are dropped") == 1
+
+
+def test_the_sql_is_what_debian_11s_sqlite_knows():
+    """These two came with SQLite 3.35."""
+    code = Path(database.__file__).read_text()
+    assert "RETURNING" not in code and "ON CONFLICT DO" not in code
+
+
+def test_a_fault_of_sqlite_is_named_once_and_not_as_a_full_cache(run, folder, monkeypatch, caplog):
+    monkeypatch.setattr(database, "SCHEMA", "CREATE NOTHING;")
+    status, _, error = run("index", folder)
+    assert status == 1 and "syntax error" in error and "outgrown" not in error
+    caplog.clear()
+    status, _, error = run("search", folder, "a dog")
+    assert status == 0 and "outgrown" not in error and caplog.text.count("syntax error") == 1
+
+
+def test_damage_is_told_of_again_when_a_video_comes_from_the_cache(
+    parts, tmp_path, encoded, caplog
+):
+    path = write_clip(tmp_path / "a.mp4")
+    content = bytearray(path.read_bytes())
+    with av.open(str(path)) as container:
+        packet = list(container.demux())[15]
+        content[packet.pos : packet.pos + packet.size] = bytes([255]) * packet.size
+    path.write_bytes(content)
+    cache = FeatureCache(*parts, folder=tmp_path)
+    features(cache, path, 10)
+    chunks = len(encoded)
+    features(cache, path.rename(tmp_path / "b.mp4"), 10)
+    assert len(encoded) == chunks
+    assert caplog.text.count("a.mp4 is damaged") == caplog.text.count("b.mp4 is damaged") == 1

@@ -11,6 +11,8 @@ from filelock import FileLock
 
 from hierarq_hf.storage import atomic_files
 from hierarq_hf.storage.atomic_files import staged
+from hierarq_hf.storage.new_files import add_file
+from hierarq_hf.storage.output_checks import check_outputs
 
 # It runs the file alone, which spares it the seconds that importing the package takes.
 WRITER = """
@@ -61,3 +63,24 @@ def test_a_file_system_without_locks_can_be_written_to(tmp_path, monkeypatch):
     monkeypatch.setattr(FileLock, "acquire", Mock(side_effect=OSError(errno.ENOLCK, "No locks")))
     write(tmp_path / "out")
     assert [x.read_text() for x in tmp_path.iterdir()] == ["whole"]
+
+
+def test_a_file_that_is_replaced_keeps_its_mode_and_a_read_only_one_is_refused(tmp_path):
+    (file := tmp_path / "out").touch(0o600)
+    with atomic_files.staged(file) as draft:
+        draft.write_text("new")
+    assert (file.stat().st_mode & 0o777, file.read_text()) == (0o600, "new")
+    file.chmod(0o444)
+    with pytest.raises(ValueError, match="read-only"):
+        check_outputs([file], [])
+    with pytest.raises(PermissionError, match="read-only"), atomic_files.staged(file):
+        pass
+
+
+def test_an_added_file_has_no_name_until_it_is_whole(tmp_path):
+    def write(draft):
+        draft.write_text("all")
+        assert not list(tmp_path.glob("*.mp4"))  # What a kill would leave.
+
+    assert add_file(tmp_path, "a b", ".mp4", write).read_text() == "all"
+    assert [file.name for file in tmp_path.iterdir()] == ["a-b.mp4"]

@@ -10,20 +10,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hierarq_hf import Chapter, Line, SpeechError, read_speech
-from hierarq_hf.asking.writing_subtitles import as_srt, as_webvtt
+from hierarq_hf import Line, SpeechError, read_speech
+from hierarq_hf.archive.saving_clips import save_part
 from hierarq_hf.text import whisper
 from hierarq_hf.text.lines import MOST_LETTERS, sentences
 from hierarq_hf.text.matching import embed, key_words, share_in
+from hierarq_hf.text.sound_tracks import merged
 from hierarq_hf.text.voice_detection import WINDOW, Window, voiced_windows
+from hierarq_hf.text.whisper import WhisperSettings
+from hierarq_hf.video.reading import Clip
 from hierarq_hf.video.sound import RATE
 
 from ..clips import write_clip
 from ..sounds import (
-    babble,
+    INTERLEAVED,
     script_detector,
     script_whisper,
-    srt,
     voices,
     write_sound,
     write_talk,
@@ -31,8 +33,6 @@ from ..sounds import (
 )
 
 TWO_VOICES = voices(12, (2, 4), (8, 10))
-CUES = (1, 2.5, "Héllo there."), (4, 5, "Goodbye.")
-LINES = [Line(*cue) for cue in CUES]
 
 
 @pytest.fixture
@@ -163,49 +163,19 @@ def test_what_whisper_leaves_of_a_window_is_heard_next(monkeypatch):
 
     monkeypatch.setattr(whisper, "load_whisper", lambda *_: StopsEarly())
     window = Window(100, np.zeros(20 * RATE), [(0, 4), (6, 9), (15, 20)])
-    lines = whisper.transcribe([window], "", None, None, None)
+    lines = whisper.transcribe([window], WhisperSettings("", None, None, None))
     assert [line[:2] for line in lines] == [(100, 104), (106, 109), (115, 120)]
 
 
 def test_a_loop_is_cut_and_a_number_is_not():
     assert whisper.without_loops("So " + "thank you. " * 30 + "Bye") == "So thank you. Bye"
-    for text in "It cost 1,000,000,000,000,000,000.", "Dial 00000000000000", "No, no, no.":
+    for text in (
+        "It cost 1,000,000,000,000,000,000.",
+        "Dial 00000000000000",
+        "No, no, no.",
+        "zero " * 9 + "one",
+    ):
         assert whisper.without_loops(text) == text
-
-
-@pytest.fixture
-def silent(tmp_path):
-    return write_clip(tmp_path / "talk.v2.mp4", range(0, 100, 5))
-
-
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("talk.v2.srt", srt(*CUES).encode()),
-        ("talk.v2.SRT", srt(*CUES).replace("\n", "\r\n").encode("utf-8-sig")),
-        ("talk.v2.mp4.srt", srt(*CUES).encode("utf-16")),
-        ("talk.v2.en-GB.vtt", as_webvtt(LINES).encode()),
-        ("talk.v2.eng.sdh.srt", srt((0, 1, "[music] ♪"), *CUES[::-1], (6, 7, "(sighs)")).encode()),
-        ("talk.v2.srt", srt((1, 2.5, "- <i>Héllo</i>\n{\\an8}there."), CUES[1]).encode()),
-    ],
-)
-def test_subtitles_as_people_save_them(silent, name, content):
-    silent.with_name(name).write_bytes(content)
-    assert list(read_speech(silent)) == LINES
-    assert list(read_speech(silent, 2, 3)) == [Line(2, 2.5, "Héllo there.")]
-    assert list(read_speech(silent, subtitles=False)) == []
-
-
-@pytest.mark.parametrize("name", ["talk.srt", "talk.v2.notes.srt", "talk.v2.en.forced.srt"])
-def test_other_files_are_not_its_subtitles(silent, name):
-    silent.with_name(name).write_text(srt(*CUES))
-    assert list(read_speech(silent)) == []
-
-
-def test_another_videos_subtitles_are_not_taken(silent):
-    silent.with_name("talk.v2.qa.srt").write_text(srt(*CUES))
-    silent.with_name("talk.v2.qa.mp4").touch()
-    assert list(read_speech(silent)) == []
 
 
 def test_a_damaged_whisper_is_named(tmp_path):
@@ -213,56 +183,6 @@ def test_a_damaged_whisper_is_named(tmp_path):
     weights.write_bytes(weights.read_bytes()[:999])
     with pytest.raises(SpeechError, match="can't be loaded"):
         whisper.load_whisper(str(weights.parent), None, "cpu")
-
-
-def test_rolling_captions_say_each_row_once(silent):
-    cues = (
-        (0, 2, "we meet"),
-        (2, 2.01, "we meet"),
-        (2.01, 4, "we meet\non friday"),
-        (4, 5, "on friday"),
-    )
-    silent.with_suffix(".srt").write_text(srt(*cues))
-    assert [line.text for line in read_speech(silent)] == ["we meet", "on friday"]
-
-
-CHAPTERS = [Chapter(0, 4, "A road."), Chapter(4, 10, "A dog on a road.")]
-
-
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        (srt(*CUES).encode("cp1252"), "is not UTF-8"),
-        (b"", "is empty"),
-        (b"some notes", "is no SRT"),
-        (srt((0, 1, "F/2.8, SS 120, ISO 100, GPS (8.5417, 47.3769)")).encode(), "mostly numbers"),
-        (as_srt(CHAPTERS).encode(), "looks like a list of chapters"),
-        (as_webvtt(CHAPTERS[1:]).encode(), ""),
-    ],
-)
-def test_what_is_no_subtitles_is_named_and_the_sound_is_used(
-    tmp_path, windows, caplog, content, cause
-):
-    path = write_talk(tmp_path / "a.mp4", TWO_VOICES[: 10 * RATE], 10)
-    path.with_suffix(".srt").write_bytes(content)
-    assert [line.text for line in read_speech(path)] == ["Blah."] * 2
-    assert cause in caplog.text and bool(caplog.text) == bool(cause)
-
-
-def test_a_file_comes_before_a_track_and_a_track_before_the_sound(tmp_path, windows):
-    (tmp_path / "cues.srt").write_text(srt(*CUES), "utf-8")
-    talk, path = write_talk(tmp_path / "talk.mkv", babble(8)), tmp_path / "a.mkv"
-    with av.open(str(talk)) as one, av.open(str(tmp_path / "cues.srt")) as two:  # noqa: SIM117
-        with av.open(str(path), "w") as both:
-            copies = {x: both.add_stream_from_template(x) for x in (*one.streams, *two.streams)}
-            for packet in *two.demux(), *one.demux():
-                if packet.size:
-                    packet.stream = copies[packet.stream]
-                    both.mux(packet)
-    assert [line.text for line in read_speech(path)] == [line.text for line in LINES]
-    assert times(path) == [1, 2.5, 4, 5]
-    path.with_suffix(".srt").write_text(srt((1, 2, "From the file.")))
-    assert [line.text for line in read_speech(path)] == ["From the file."] and not windows
 
 
 def test_sentences_are_joined_and_parted():
@@ -314,3 +234,82 @@ def test_a_sentences_vector_does_not_depend_on_its_company(root):
     together, alone = embed(texts, str(root / "bert")), embed(texts[:1], str(root / "bert"))
     assert together[0].tolist() == pytest.approx(alone[0].tolist(), abs=1e-3)
     assert together.float().norm(dim=1).tolist() == pytest.approx([1, 1], abs=1e-2)
+
+
+def write_tracks(path, *tracks):
+    """Each sound track is its samples and its language's tag."""
+
+    def prepare(container, _):
+        streams = [container.add_stream("flac", RATE, layout="mono") for _ in tracks]
+        for stream, (_, language) in zip(streams, tracks, strict=True):
+            stream.metadata["language"] = language
+        for stream, (samples, _) in zip(streams, tracks, strict=True):
+            frame = av.AudioFrame.from_ndarray(samples[None], "fltp", "mono")
+            frame.sample_rate, frame.pts = RATE, 0
+            container.mux([*stream.encode(frame), *stream.encode()])
+
+    return write_clip(path, range(0, 120, 5), prepare=prepare, container_options=INTERLEAVED)
+
+
+EARLY, LATE, NONE = voices(12, (2, 4)), voices(12, (8, 10)), voices(12)
+
+
+@pytest.mark.parametrize(
+    ("tracks", "language", "expected"),
+    [
+        ([(NONE, "und"), (TWO_VOICES, "und")], None, [2, 4, 8, 10]),
+        ([(LATE, "eng"), (EARLY, "und")], None, [2, 4, 8, 10]),
+        ([(TWO_VOICES, "eng"), (EARLY, "eng"), (LATE, "en")], None, [2, 4, 8, 10]),
+        ([(EARLY, "eng"), (LATE, "ger")], None, [2, 4]),
+        ([(EARLY, "eng"), (LATE, "ger")], "german", [8, 10]),
+    ],
+    ids=["second", "a speaker each", "a mix and its parts", "a dub", "the dub is asked for"],
+)
+def test_every_track_in_the_language_is_heard_once(tmp_path, windows, tracks, language, expected):
+    assert expected == times(write_tracks(tmp_path / "a.mkv", *tracks), language=language)
+
+
+def test_two_tracks_that_speak_at_once_both_keep_their_words():
+    one, other = [Line(1, 4, "Is the report ready?")], [Line(2, 5, "Sorry, my line broke up.")]
+    mix = [Line(1.2, 4, "is the report ready")]
+    assert list(merged([iter(one), iter(other), iter(mix)])) == one + other
+
+
+def test_a_track_that_cannot_be_decoded_gives_way(tmp_path, windows):
+    path = write_tracks(tmp_path / "a.mkv", (LATE, "und"), (EARLY, "und"))
+    path.write_bytes(path.read_bytes().replace(b"A_FLAC", b"A_NONE", 1))
+    assert times(path) == [2, 4]
+    save_part(Clip(path), 1, 5, tmp_path / "part.mp4")
+    assert times(tmp_path / "part.mp4") == [1, 3]
+    path.write_bytes(path.read_bytes().replace(b"A_FLAC", b"A_NONE"))
+    with pytest.raises(SpeechError, match="can't decode"):
+        list(read_speech(path))
+
+
+def test_words_that_are_said_twice_stay_and_a_note_goes():
+    said = [Line(0, 1, "Go!"), Line(1, 2, "Go!"), Line(2, 3, "[Music]"), Line(3, 4, "a[0] wins")]
+    lines = whisper._lines(Window(0, np.zeros(1), [(0, 4)]), said, "english")
+    assert [line.text for line in lines] == ["Go!", "Go!", "a[0] wins"]
+
+
+def test_a_small_whisper_says_once_that_a_language_needs_a_larger(tmp_path, monkeypatch, caplog):
+    script_detector(monkeypatch)
+    monkeypatch.setattr("transformers.generation.utils.logger.warning_once", lambda *_: None)
+    path = write_sound(tmp_path / "a.wav", voices(50, (2, 6), (40, 44)), "pcm_s16le")
+    name = write_whisper(tmp_path / "whisper")
+    assert len(list(read_speech(path, whisper=name, language="de"))) == 2 and not caplog.text
+    monkeypatch.setattr(whisper, "FIT_FOR_SMALL", {"en"})
+    assert len(list(read_speech(path, whisper=name, language="de"))) == 2
+    assert caplog.text.count("writes German") == caplog.text.count("--set whisper=") == 1
+
+
+def test_a_failed_load_is_not_repeated_for_each_video_but_is_later(tmp_path, monkeypatch):
+    script_detector(monkeypatch)
+    loads, load = [], whisper.load_whisper
+    monkeypatch.setattr(whisper, "load_whisper", lambda *x: loads.append(1) or load(*x))
+    path = write_talk(tmp_path / "a.mp4", TWO_VOICES)
+    for retry_seconds, expected in (30, 1), (30, 1), (0, 2):
+        monkeypatch.setattr(whisper, "RETRY_SECONDS", retry_seconds)
+        with pytest.raises(SpeechError, match="can't be loaded"):
+            list(read_speech(path, whisper=str(tmp_path)))
+        assert len(loads) == expected

@@ -186,3 +186,11 @@ def test_hdr_is_brought_to_the_standard_range_with_one_set_up(tmp_path, monkeypa
     monkeypatch.delattr(pixels, "_make_tone_table")
     small = write_clip(tmp_path / "small.mp4", range(2), store=lambda _: stored[:32], **options)
     assert next(read_frames(small)).image[16, 48].tolist() == white
+
+
+def test_an_animated_webp_has_its_frames_as_a_gif_does(tmp_path):
+    first, *rest = (Image.new("RGBA", (32, 16), x) for x in ("red", "blue", (0, 0, 0, 0)))
+    options = {"append_images": rest, "duration": [1000, 2000, 1000], "lossless": True}
+    first.save(tmp_path / "a.webp", save_all=True, **options)
+    colours = [frame.image[8, 8].tolist() for frame in read_frames(tmp_path / "a.webp")]
+    assert colours == [[255, 0, 0], [0, 0, 255], [0, 0, 255], [255, 255, 255]]
