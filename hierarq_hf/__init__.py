@@ -38,7 +38,7 @@ from .video.errors import VideoError
 from .video.reading import read_frames
 from .video.sampling import Frame
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = [
     "Alert",
     "Answer",
