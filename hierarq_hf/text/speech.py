@@ -67,9 +67,8 @@ def read_speech(
         voices = [partial(_voices, path, track.index, origin, start, end) for track in tracks]
         if subtitles:
             choice = Subtitles(path, container, origin, confined_to)
-            spoken = next(
-                filter(None, map(language_code, [language, *(x.language for x in tracks)])), None
-            )
+            tags = map(language_code, [language, *(track.language for track in tracks)])
+            spoken = next(filter(None, tags), None)
             if spoken is None and len(choice.languages) > 1 and voices:
                 spoken = language_code(first_language(voices[0](), settings))
             if lines := choice.lines(spoken, is_demanded=bool(language)):

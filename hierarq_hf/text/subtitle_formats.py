@@ -19,16 +19,9 @@ JOINER = "\N{WORD JOINER}"
 
 # SRT and WebVTT are read alike, and as people type them: the hours and fractions may be missing.
 TIME, ARROW = r"(?:\d+:)?\d+:\d+(?:[.,:]\d+)?", r"[ \t]*[-–—]+ ?>[ \t]*"
-TIMING = rf"[ \t]*{TIME}{ARROW}{TIME}(?![^ \t\n]).*"
-CUE_NAME = re.compile(rf"(?<=\n\n)(?!{TIMING}$)(.+)\n(?={TIMING}$)", re.MULTILINE)
-NO_CUE = re.compile(rf"(?<=\n\n)(?:NOTE|STYLE|REGION)\b.*(?:\n(?!{TIMING}$).+)*", re.MULTILINE)
-# A block that begins, perhaps after its name, with something like times.
-TIMES_AT_A_GUESS = r"[^\n]*\d:\d[^\n]*--+>|[^\n]*--+>[^\n]*\d:\d|[\d:.,]{8,}[^\w\n]+[\d:.,]{8,} *$"
-MISTIMED_CUE = re.compile(
-    rf"(?<=\n\n)(?!(?:.+\n)?{TIMING}$)(?:.+\n)?(?:{TIMES_AT_A_GUESS}).*(?:\n(?!(?:\d+\n)?{TIMING}$).+)*",
-    re.MULTILINE,
-)
-NUMBER_AS_WORDS = re.compile(rf"^( *\d+ *)$(?!\n{TIMING}$)", re.MULTILINE)
+TIMING = re.compile(rf"[ \t]*{TIME}{ARROW}{TIME}(?:[ \t].*)?")
+TWO_FULL_TIMES = re.compile(r"[\d:.,]{8,20}\W{1,9}[\d:.,]{8,20}")
+NO_CUE = re.compile(r"(?:NOTE|STYLE|REGION)\b")  # Other blocks of WebVTT.
 # Only the tags that the formats have, so that "List<String>" and "x < 5" stay.
 STYLE = re.compile(
     rf"</?(?:[bius]|c|ruby)(?:\.[^\s<>]*)?>|</?(?:font|span|lang)(?:[ .][^<>]*)?>|</v>|<{TIME}>"
@@ -54,7 +47,7 @@ class Cues(NamedTuple):
 
 
 class _TypedTimes(SubripFormat):
-    TIMESTAMP = re.compile(rf"(?:^(?={TIMING}$)[ \t]*|(?<=\d){ARROW})({TIME})")
+    TIMESTAMP = re.compile(rf"(?:^(?={TIMING.pattern}$)[ \t]*|(?<=\d){ARROW})({TIME})")
 
     @staticmethod
     def timestamp_to_ms(groups: Any) -> int:
@@ -69,14 +62,13 @@ def cues_of_file(file: Path) -> Cues:
     if file.stat().st_size > MOST_BYTES:
         raise ValueError(f"is larger than {MOST_BYTES // 10**6} MB")
     data = file.read_bytes()
+    words = re.sub(rb"(?m)^[\d:.,> -]+\r?\n", b"", data)  # Times say nothing of an encoding.
     in_use = chardet.EncodingEra.MODERN_WEB
-    found = chardet.detect(data, encoding_era=in_use, max_bytes=MOST_BYTES, prefer_superset=True)
+    found = chardet.detect(words, encoding_era=in_use, max_bytes=MOST_BYTES, prefer_superset=True)
     text = data.decode(found["encoding"] or "utf-8", "replace")
-    rows = re.split(r"\r*\n|\r", re.sub("[\0\N{BYTE ORDER MARK}]", "", text))
-    text = "\n".join(row.rstrip() for row in rows)
-    if re.search(r"^\[Events]$", text, re.MULTILINE):
-        return Cues(_cues_of_ass(text))
-    return _cues_of_srt_or_webvtt(text)
+    text = re.sub("[\0\N{BYTE ORDER MARK}]", "", text)
+    rows = [row.rstrip() for row in re.split(r"\r?\r\n|\r|\n", text)]
+    return Cues(_cues_of_ass("\n".join(rows))) if "[Events]" in rows else _cues_of_rows(rows)
 
 
 def _cues_of_ass(text: str) -> list[Cue]:
@@ -88,24 +80,47 @@ def _cue_of_event(event: pysubs2.SSAEvent, start: float, end: float) -> Cue:
     return Cue(start, end, event.plaintext.split("\n"), event.name.strip(), event.text)
 
 
-def _cues_of_srt_or_webvtt(text: str) -> Cues:
-    """pysubs2 takes all up to a cue's times for the words of the one before. So the rest goes."""
-    text = NO_CUE.sub("", f"\n\n{text}") if text.lstrip().startswith("WEBVTT") else f"\n\n{text}"
-    names, mistimed = CUE_NAME.findall(text), MISTIMED_CUE.findall(text)
-    text = CUE_NAME.sub("", MISTIMED_CUE.sub("", text))
-    # It would take a last row of digits for the next cue's number, and a backslash for a style.
-    text = NUMBER_AS_WORDS.sub(rf"\1{JOINER}", text).replace("\\N", f"\\{JOINER}N")
+def _cues_of_rows(rows: list[str]) -> Cues:
+    """Read SRT or WebVTT."""
+    kept, names, mistimed = _times_and_words(rows)
     events = pysubs2.SSAFile()
-    _TypedTimes.from_file(events, io.StringIO(text), "srt", keep_html_tags=True)
-    cues = [
-        cue
-        for event in events
-        for cue in _tagged_cues(
-            event.start / 1000, event.end / 1000, event.text.replace("\\N", "\n")
-        )
-    ]
+    _TypedTimes.from_file(events, io.StringIO("\n".join(kept)), "srt", keep_html_tags=True)
+    cues: list[Cue] = []
+    for event in events:
+        cues += _tagged_cues(event.start / 1000, event.end / 1000, event.text.replace("\\N", "\n"))
     chapters = [name for name in names if re.fullmatch(r"Chapter \d+", name, re.IGNORECASE)]
     return Cues(cues, 0 < len(events) == len(chapters), mistimed)
+
+
+def _times_and_words(rows: list[str]) -> tuple[list[str], list[str], list[str]]:
+    """Return the rows for pysubs2, the cues' names, and the rows with times that can't be read.
+
+    It would take every other row, such as a comment, for words of the cue before.
+    """
+    kept, names, mistimed = [], [], []
+    is_webvtt, is_in_a_cue = "".join(rows[:9]).lstrip().startswith("WEBVTT"), False
+    for before, row, after in zip(["", *rows], rows, [*rows[1:], ""], strict=False):
+        follows_times = bool(TIMING.fullmatch(before))
+        if TIMING.fullmatch(row):
+            kept.append(row)
+            is_in_a_cue = True
+        elif is_webvtt and not before and NO_CUE.match(row):
+            is_in_a_cue = False
+        elif _is_meant_as_times(after) and (not before or row.strip().isdecimal()):
+            names.append(row)
+        elif _is_meant_as_times(row) and not follows_times:
+            mistimed.append(row)
+            is_in_a_cue = False
+        elif is_in_a_cue and row:
+            # Else it would take digits for the next cue's number, and \N for the end of a row.
+            row = row.replace("\\N", f"\\{JOINER}N")
+            kept.append(row + JOINER if row.strip().isdecimal() else row)
+    return kept, names, mistimed
+
+
+def _is_meant_as_times(row: str) -> bool:
+    has_arrow_and_clock = "-->" in row and re.search(r"\d:\d", row)
+    return bool(has_arrow_and_clock or TIMING.fullmatch(row) or TWO_FULL_TIMES.fullmatch(row))
 
 
 def _tagged_cues(start: float, end: float, as_written: str) -> Iterator[Cue]:
