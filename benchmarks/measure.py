@@ -1,4 +1,4 @@
-"""What the benchmarks share. Run each from the repository root: `python -m benchmarks.NAME`."""
+"""What the benchmarks share. Run each from the root: `python -m benchmarks.FOLDER.NAME`."""
 
 import os
 import platform

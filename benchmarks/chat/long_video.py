@@ -42,7 +42,7 @@ def main() -> None:
     args = parser.parse_args()
     transformers.logging.disable_progress_bar()
     model, processor = load_model(args.model, **dict(args.set)), load_processor(args.model)
-    features = FeatureCache(model, processor, 0)  # A cache might hold glances of another size.
+    features = FeatureCache(model, processor, 0)
 
     @cache
     def chunks(video: Path) -> list[dict[str, Any]]:
@@ -69,7 +69,7 @@ def main() -> None:
             answers += answer_from_chunks(
                 model, processor, footage(way, video), questions, max_new_tokens=12
             )
-        exact = score(rows, [x.text for x in answers], Recipe(), is_chat=True)["accuracy"]
+        exact = score(rows, [x.text for x in answers], Recipe(), in_sentences=True)["accuracy"]
         before = list(footage(way, video))[:BURIED_AFTER] if way == "hour" else []
         offset = sum(chunk["frame_times_ms"].shape[1] for chunk in before)
         middles = [fmean(x.evidence[0][:2]) - offset if x.evidence else -1 for x in answers]

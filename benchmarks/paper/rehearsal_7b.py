@@ -37,7 +37,8 @@ CONFIG = {
     },
 }
 ANSWER = """
-import sys, time, torch, hierarq_hf
+import sys, time, torch
+from hierarq_hf.qformer.layers import Gate
 from transformers import AutoModel, AutoProcessor
 began = time.perf_counter()
 model = AutoModel.from_pretrained(sys.argv[1], dtype=torch.bfloat16, device_map=sys.argv[3])
@@ -46,7 +47,7 @@ inputs = processor(videos=sys.argv[2], text="What is the man doing?")
 assert inputs["input_ids"][0, 0] == 2
 with torch.no_grad():  # Open, so that both streams run.
     for module in model.modules():
-        if isinstance(module, hierarq_hf.qformer_layers.Gate):
+        if isinstance(module, Gate):
             module.weight.normal_(std=1e-3)
 loaded = time.perf_counter()
 state = model.step(inputs, model.start(inputs))

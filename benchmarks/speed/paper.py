@@ -168,7 +168,7 @@ def streams() -> Rows:
 
 
 def training() -> Rows:
-    code = "from benchmarks.speed_paper import run_streams; print(run_streams('{}', True, 20))"
+    code = "from benchmarks.speed.paper import run_streams; print(run_streams('{}', True, 20))"
     ours, plain = (run_python("-c", code.format(how)) for how in ("ours", "reference"))
     times = float(ours.output), float(plain.output)
     yield Row("Their forward and backward pass, 20 frames", REFERENCE, *times)
