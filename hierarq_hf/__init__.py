@@ -12,10 +12,10 @@ from transformers import (
 
 from .archive.glancer import Glancer
 from .archive.searching import Archive, Match
-from .asking.answering import answer_questions
 from .asking.chapters import find_chapters
 from .asking.demo_clip import write_demo_clip
 from .asking.finding import find_moments
+from .asking.many_questions import answer_questions
 from .chat.computed.chapter_titles import Chapter
 from .chat.recall.state import HierarQChatState
 from .configuration_hierarq import HierarQConfig
@@ -35,8 +35,8 @@ from .telemetry import turn_off_telemetry
 from .text.lines import Line, SpeechError
 from .text.speech import read_speech
 from .video.errors import VideoError
+from .video.frames_at_times import Frame
 from .video.reading import read_frames
-from .video.sampling import Frame
 
 __version__ = "0.5.0"
 __all__ = [

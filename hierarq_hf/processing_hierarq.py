@@ -26,8 +26,8 @@ from .questions.wordings import ABOUT_SOUND
 from .shared.chat_messages import Messages, split_answer
 from .shared.processing import UNSET, VideoProcessorMixin, as_list, as_prompts, one_for_each
 from .sources import Source
+from .video.frames_at_times import Frame
 from .video.reading import Clip
-from .video.sampling import Frame
 
 # A HierarQ prompt has no markup, because the Q-Formers and the noun tagger read it too.
 CHAT_TEMPLATE = """

@@ -37,8 +37,8 @@ from .shared.processing import UNSET, VideoProcessorMixin, as_prompts, one_for_e
 from .text.lines import Line
 from .text.speech import may_have_speech
 from .video.file_objects import TemporaryVideo
+from .video.frames_at_times import Frame
 from .video.reading import Clip, check_video
-from .video.sampling import Frame
 from .video.tracks import sound_seconds
 
 

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from hierarq_hf import Frame
+from hierarq_hf.chat.read.prompts import HAS_TEXT, READ
 from hierarq_hf.chat.read.vlm import Looker
-from hierarq_hf.chat.recall.presence import HAS_TEXT, READ
 from hierarq_hf.chat.record import glances
 
 from .clips import write_clip

@@ -7,7 +7,7 @@ from PIL import Image
 from torch.testing import assert_close
 
 from hierarq_hf import read_frames
-from hierarq_hf.asking.answering import answer_questions
+from hierarq_hf.asking.many_questions import answer_questions
 
 from .tiny import load, video
 

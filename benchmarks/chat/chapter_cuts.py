@@ -11,7 +11,7 @@ from pathlib import Path
 
 import transformers
 
-from hierarq_hf.asking.answering import Reading
+from hierarq_hf.asking.many_questions import Reading
 from hierarq_hf.chat.recall.timeline import chapters
 from hierarq_hf.runtime.loading import load_model, load_processor
 from hierarq_hf.storage.feature_cache import FeatureCache

@@ -15,10 +15,10 @@ from typing import Any
 
 import transformers
 
-from hierarq_hf.asking.answering import answer_from_chunks
+from hierarq_hf.asking.many_questions import answer_from_chunks
 from hierarq_hf.data.metrics import score
-from hierarq_hf.data.recipes import Recipe
 from hierarq_hf.data.rows import fill_in
+from hierarq_hf.data.training_recipes import Recipe
 from hierarq_hf.runtime.loading import load_model, load_processor
 from hierarq_hf.runtime.shared_arguments import add_settings
 from hierarq_hf.storage.feature_cache import FeatureCache

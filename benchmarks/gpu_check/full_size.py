@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 
 from hierarq_hf import HierarQConfig, HierarQModel
-from hierarq_hf.data.recipes import load_recipe
+from hierarq_hf.data.training_recipes import load_recipe
 from hierarq_hf.qformer.inputs import PROMPT_INPUTS
 from hierarq_hf.qformer.layers import Gate
-from hierarq_hf.training.lora import add_adapter, make_optimizer
+from hierarq_hf.training.lora import add_adapter
+from hierarq_hf.training.optimizer_and_schedule import make_optimizer
 
 from .results import Result
 from .small_checks import first_not_finite

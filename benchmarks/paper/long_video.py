@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 
 from hierarq_hf import Answer
-from hierarq_hf.asking.answering import Reading
+from hierarq_hf.asking.many_questions import Reading
 from hierarq_hf.data.metrics import words
 from hierarq_hf.families.choosing import family_of
 from hierarq_hf.live.stills import Still, keep_still

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from hierarq_hf import HierarQModel
-from hierarq_hf.data.recipes import Recipe, load_recipe
+from hierarq_hf.data.training_recipes import Recipe, load_recipe
 from hierarq_hf.runtime.shared_arguments import add_settings
 from hierarq_hf.training.lora import add_adapter
 

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from hierarq_hf.asking.answering import answer_from_chunks
-from hierarq_hf.asking.footage import seen_and_heard
+from hierarq_hf.asking.frames_and_speech import seen_and_heard
+from hierarq_hf.asking.many_questions import answer_from_chunks
 from hierarq_hf.runtime.loading import load_model, load_processor
 from hierarq_hf.storage.feature_cache import FeatureCache
 from hierarq_hf.text.times import parse_seconds
-from hierarq_hf.video.reading import Clip, Sampling
+from hierarq_hf.video.reading import Clip
+from hierarq_hf.video.sampling import Sampling
 from hierarq_hf.video.sound import RATE
 
 from .made_talks import TALKS, buried, sentences_of, write_video

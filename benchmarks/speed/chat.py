@@ -12,8 +12,8 @@ import transformers as tf
 
 from hierarq_hf import read_frames
 from hierarq_hf.archive.indexing import Indexer
-from hierarq_hf.asking.answering import Reading, answer_from_chunks
 from hierarq_hf.asking.conversation import Conversation
+from hierarq_hf.asking.many_questions import Reading, answer_from_chunks
 from hierarq_hf.chat.loading import GLANCER
 from hierarq_hf.chat.record import glances
 from hierarq_hf.chat.record.pictures import HeldFrames

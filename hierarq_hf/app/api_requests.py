@@ -8,6 +8,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from ..questions.follow_ups import Turn
 from .refusals import Refusal
 
+MOST_REQUEST_BYTES = 200 * 10**6
+FOR_LARGER_VIDEOS = "Put the video in the folder given to --videos, and send its name."
 MOST_TOKENS = 4096
 LEAST_TEMPERATURE = 1e-4  # A lower one counts as 0, since dividing by it may overflow.
 # Other parameters would change the answer, so they are refused unless they are off.

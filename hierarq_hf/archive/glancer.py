@@ -18,7 +18,7 @@ from ..chat.record.glances import as_one, device_of, embed_texts, glance_through
 from ..chat.record.pictures import HeldFrames
 from ..configuration_hierarq_chat import HierarQChatConfig
 from ..hub.checkpoint_files import base_of, has_file, resolve_name
-from ..video.sampling import Frame
+from ..video.frames_at_times import Frame
 
 
 @dataclass

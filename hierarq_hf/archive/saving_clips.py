@@ -13,9 +13,10 @@ import av
 import numpy as np
 
 from ..storage.atomic_files import staged
+from ..video.frames_at_times import milliseconds
 from ..video.opening import open_video
-from ..video.reading import Clip, Sampling
-from ..video.sampling import milliseconds
+from ..video.reading import Clip
+from ..video.sampling import Sampling
 from ..video.tracks import sound_tracks
 
 MILLISECOND = Fraction(1, 1000)

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from ..asking.finding import check_threshold, check_top
-from ..asking.footage import transcripts_in
+from ..asking.frames_and_speech import transcripts_in
 from ..chat.recall.presence import described_subject
 from ..families.choosing import family_for
 from ..questions.tidying import checked_text
@@ -20,7 +20,8 @@ from ..shared.evidence import Span, span_of
 from ..storage.feature_cache import GIGABYTES, FeatureCache
 from ..text.matching import belief_in
 from ..video.folders import list_videos
-from ..video.reading import Clip, Sampling, frames_of
+from ..video.reading import Clip, frames_of
+from ..video.sampling import Sampling
 from .confirming import confirmed
 from .glancer import Glancer
 from .indexing import Indexer

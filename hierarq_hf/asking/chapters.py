@@ -7,8 +7,8 @@ from ..chat.computed.chapter_titles import Chapter
 from ..families.base import Chunks
 from ..families.choosing import family_for
 from ..text.lines import Line
-from ..video.sampling import Frame
-from .answering import Reading, chunks_of
+from ..video.frames_at_times import Frame
+from .many_questions import Reading, chunks_of
 
 
 def find_chapters(

@@ -10,10 +10,11 @@ from ..questions.follow_ups import Turn, thread_of
 from ..shared.answers import Answer
 from ..storage.feature_cache import FeatureCache
 from ..storage.transcript_cache import status_with_subtitles
-from ..video.reading import Clip, Sampling
-from .answering import Group, Reading, Trace
+from ..video.reading import Clip
+from ..video.sampling import Sampling
 from .chapters import chapters_in_chunks
-from .footage import progress_of, seen_and_heard
+from .frames_and_speech import progress_of, seen_and_heard
+from .many_questions import Group, Reading, Trace
 from .progress import Listener, WordStreamer, stoppable
 
 # Of features: nine hours of glances, or three minutes for the paper's family. A longer video's

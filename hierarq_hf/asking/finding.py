@@ -7,8 +7,8 @@ from ..families.base import Chunks
 from ..families.choosing import family_of
 from ..shared.evidence import Span
 from ..text.lines import Line
-from ..video.sampling import Frame
-from .answering import chunks_of
+from ..video.frames_at_times import Frame
+from .many_questions import chunks_of
 
 
 def find_moments(

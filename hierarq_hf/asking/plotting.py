@@ -15,8 +15,8 @@ from ..storage.atomic_files import staged
 from ..text.escaping import one_line
 from ..text.times import clock
 from ..video.reading import Clip
-from .answering import Trace
 from .display import span_text, thumbnail
+from .many_questions import Trace
 
 THUMBNAILS = 4
 BLUE, ORANGE = "#2b6cb0", "#dd6b20"

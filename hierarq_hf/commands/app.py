@@ -2,7 +2,7 @@ import argparse
 
 from ..app import serve
 from ..runtime.loading import load_model
-from .footage import processor_for
+from .shared_steps import processor_for
 
 
 def run(args: argparse.Namespace) -> None:

@@ -3,14 +3,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..asking.answering import Reading, Trace
 from ..asking.display import json_line, span_records, times_text
+from ..asking.many_questions import Reading, Trace
 from ..questions.tidying import check_characters
 from ..shared.answers import check_answers
 from ..text.escaping import one_line
 from ..video.tracks import sound_seconds
 from . import ask_table
-from .footage import Footage, prompts_for, say
+from .shared_steps import Footage, prompts_for, say
 
 
 def run(args: argparse.Namespace) -> None:

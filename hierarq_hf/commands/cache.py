@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..live.stream_files import read_stream
 from ..storage.atomic_files import cache_folder
-from ..storage.database import Database
+from ..storage.cache_database import Database
 
 # Beside the database, what can be made again: datasets' videos as files, and evaluations' answers
 # so far.

@@ -10,7 +10,7 @@ from ..storage.atomic_files import staged
 from ..text.escaping import one_line
 from ..text.subtitle_files import media_subtitled_by
 from ..text.times import clock
-from .footage import Footage
+from .shared_steps import Footage
 
 
 def run(args: argparse.Namespace) -> None:

@@ -15,7 +15,7 @@ from ..shared.answers import check_answers
 from ..storage.feature_cache import FeatureCache
 from ..text.escaping import one_line
 from ..video.errors import VideoError
-from .footage import Footage, say
+from .shared_steps import Footage, say
 
 GREETING = "Ask away. Ctrl-C stops an answer, /new forgets what was said, and /exit ends."
 ENDINGS = "/exit", "/quit", "exit", "quit"

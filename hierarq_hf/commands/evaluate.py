@@ -6,11 +6,11 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from ..asking.display import json_line, span_records
-from ..asking.footage import with_speech
+from ..asking.frames_and_speech import with_speech
 from ..data.evaluation import cached_clips, predict, progress_folder
 from ..data.metrics import check_scorer, judge_input, report, score
-from ..data.recipes import Recipe, recipe_from
 from ..data.rows import fill_in, load_rows
+from ..data.training_recipes import Recipe, recipe_from
 from ..runtime.devices import join_processes
 from ..runtime.loading import load_model, load_processor, model_folders
 from ..shared.answers import Answer, check_answers

@@ -6,15 +6,15 @@ from typing import Any
 from ..archive.searching import Archive, Found, Match
 from ..asking.display import belief_text, json_line, span_records
 from ..asking.finding import check_threshold, check_top, find_in_chunks
-from ..asking.footage import listens
+from ..asking.frames_and_speech import listens
 from ..families.choosing import family_for
 from ..questions.tidying import checked_text
 from ..runtime.loading import load_model
 from ..shared.evidence import Span
 from ..text.escaping import one_line
 from ..video.errors import VideoError
-from .footage import Footage, refuse_broken, say
 from .saving_matches import check_saving, save_results
+from .shared_steps import Footage, refuse_broken, say
 
 
 def run(args: argparse.Namespace) -> None:

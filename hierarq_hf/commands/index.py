@@ -8,14 +8,15 @@ from accelerate.utils import gather_object
 from ..archive.glancer import saved_fps
 from ..archive.indexing import Indexer
 from ..archive.speech_table import each_spoken
-from ..asking.footage import transcripts_in
+from ..asking.frames_and_speech import transcripts_in
 from ..runtime.addresses import check_exists
 from ..runtime.devices import join_processes
 from ..runtime.loading import load_model
 from ..storage.feature_cache import FeatureCache
 from ..video.folders import list_videos
-from ..video.reading import Clip, Sampling, check_fps
-from .footage import load_glancer, processor_for, refuse_broken, say
+from ..video.reading import Clip
+from ..video.sampling import Sampling, check_fps
+from .shared_steps import load_glancer, processor_for, refuse_broken, say
 
 MORE_ROOM = "Raise --cache-gb, or HIERARQ_CACHE_GB for every command."
 

@@ -17,9 +17,10 @@ from ..storage.output_checks import check_outputs
 from ..text.escaping import spreadsheet_text
 from ..text.times import clock
 from ..video.errors import VideoError
-from ..video.reading import Clip, Sampling
+from ..video.reading import Clip
+from ..video.sampling import Sampling
 from ..video.tracks import sound_seconds
-from .footage import say
+from .shared_steps import say
 
 COLUMNS = "query", "video", "start", "end", "score"
 

@@ -9,9 +9,10 @@ from ..questions.tidying import checked_text
 from ..runtime.addresses import check_exists
 from ..text.escaping import one_line
 from ..video.folders import list_videos
-from ..video.reading import check_fps, check_video
-from .footage import load_glancer, refuse_broken, say
+from ..video.reading import check_video
+from ..video.sampling import check_fps
 from .saving_matches import check_saving, save_results
+from .shared_steps import load_glancer, refuse_broken, say
 
 
 def run(args: argparse.Namespace) -> None:

@@ -1,10 +1,10 @@
 import argparse
 
-from ..app.api import api_server
-from ..app.hosting import is_loopback, listen, url_of
+from ..app.api_routes import api_server
+from ..app.hosts_and_keys import is_loopback, listen, url_of
 from ..runtime.loading import load_model
 from ..storage.feature_cache import FeatureCache
-from .footage import processor_for
+from .shared_steps import processor_for
 
 
 def run(args: argparse.Namespace) -> None:

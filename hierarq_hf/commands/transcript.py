@@ -4,7 +4,7 @@ from pathlib import Path
 from tqdm.auto import tqdm
 
 from ..asking.display import json_line
-from ..asking.footage import check_footage
+from ..asking.frames_and_speech import check_footage
 from ..asking.writing_subtitles import TRANSCRIPT_FORMATS as FORMATS
 from ..asking.writing_subtitles import as_text
 from ..chat.record.sentences import Transcriber
@@ -13,15 +13,16 @@ from ..runtime.addresses import check_exists
 from ..runtime.devices import given_or_picked_dtype, pick_device
 from ..runtime.loading import model_folders
 from ..storage.atomic_files import staged
-from ..storage.database import open_cache
+from ..storage.cache_database import open_cache
 from ..storage.output_checks import check_outputs
 from ..storage.transcript_cache import Transcripts
 from ..text.lines import Line
 from ..text.speech import may_have_speech
 from ..text.subtitle_files import media_subtitled_by
 from ..text.times import parse_seconds
-from ..video.reading import Clip, Sampling
-from .footage import config_for, say
+from ..video.reading import Clip
+from ..video.sampling import Sampling
+from .shared_steps import config_for, say
 
 
 def run(args: argparse.Namespace) -> None:

@@ -18,10 +18,10 @@ from ..storage.atomic_files import cache_folder
 from ..storage.output_checks import check_outputs
 from ..text.escaping import one_line
 from ..text.times import clock
+from ..video.frames_at_times import Frame
 from ..video.reading import check_video
-from ..video.sampling import Frame
-from .footage import prompts_for, say
 from .saving_matches import check_folder
+from .shared_steps import prompts_for, say
 from .watch_alerts import Alerting
 
 SAVE_SECONDS = 60

@@ -12,8 +12,8 @@ from ..live.alerts import Alert, Watcher
 from ..storage.new_files import add_file
 from ..text.escaping import one_line
 from ..text.times import clock
-from ..video.sampling import Frame
-from .footage import say
+from ..video.frames_at_times import Frame
+from .shared_steps import say
 
 MOST_LATE = 2.0  # Seconds. A frame that has waited longer is dropped, if a newer one has come.
 

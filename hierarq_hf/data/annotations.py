@@ -15,7 +15,7 @@ from ..tables.reading import NO_VIDEO_SUFFIXES, to_rows
 from ..tables.rows import Row, TableError
 from ..video.folders import PICTURE_SUFFIXES
 from ..video.reading import check_video
-from .recipes import Recipe
+from .training_recipes import Recipe
 
 Record = dict[str, Any]
 logger = logging.getLogger(__name__)

@@ -12,8 +12,8 @@ from accelerate import PartialState
 from accelerate.utils import gather_object
 from tqdm.auto import tqdm
 
-from ..asking.answering import answer_from_chunks
-from ..asking.footage import seen_and_heard
+from ..asking.frames_and_speech import seen_and_heard
+from ..asking.many_questions import answer_from_chunks
 from ..shared.answers import Answer
 from ..shared.evidence import span_of
 from ..storage.atomic_files import cache_folder
@@ -24,7 +24,7 @@ from ..tables.rows import Row, TableError
 from ..video.errors import VideoError
 from ..video.reading import Clip
 from .clips import clip_of
-from .recipes import Recipe
+from .training_recipes import Recipe
 
 # Each question keeps its state, up to 25 MB in hierarq-base, until the video ends.
 QUESTIONS_PER_READ = 128

@@ -9,16 +9,17 @@ from typing import Any, NamedTuple
 
 from tqdm.auto import tqdm
 
-from ..asking.answering import answer_from_chunks
-from ..asking.footage import seen_and_heard, with_speech
+from ..asking.frames_and_speech import seen_and_heard, with_speech
+from ..asking.many_questions import answer_from_chunks
 from ..families.choosing import family_for
 from ..questions.lettered_options import choice_in
 from ..runtime.loading import load_model, load_processor
 from ..shared.processing import as_list
 from ..storage.feature_cache import GIGABYTES, FeatureCache
 from ..video.file_objects import is_file, names_frames, path_of, picture_of
-from ..video.reading import Clip, Sampling, check_video, frames_of, middles
-from ..video.sampling import Frame
+from ..video.frames_at_times import Frame
+from ..video.reading import Clip, check_video, frames_of
+from ..video.sampling import Sampling, middles
 from .evaluation import QUESTIONS_PER_READ
 
 # Where a task would have its frames go among its subtitles. Ours are chosen later, and go first.

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ..asking.footage import listens
+from ..asking.frames_and_speech import listens
 from ..qformer.tokenizing import tokenize_options
 from ..questions.tidying import tidy, with_template
 from ..tables.file_formats import dataset_records
@@ -20,7 +20,7 @@ from ..video.reading import check_video
 from ..video.tracks import sound_seconds
 from .annotations import read_annotations
 from .clips import folder_rate
-from .recipes import Recipe
+from .training_recipes import Recipe
 
 PROMPTS = {"label": "what is the video about?", "captions": "what does the video describe?"}
 BE_BRIEF = "Answer in one word."  # For a chat model, whose sentences match no answer.

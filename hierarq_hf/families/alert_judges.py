@@ -15,7 +15,7 @@ from ..chat.record.pictures import Picture
 from ..qformer.relevance.probes import probe_from_description
 from ..questions.tidying import checked_text
 from ..shared.answers import check_numbers
-from ..video.sampling import Frame
+from ..video.frames_at_times import Frame
 
 MOST_LOOKED = 24  # For each thing: looks that are kept, to stand for later ones.
 CLEAR = 1.0  # Logits. A look at a merely similar picture is trusted only by this margin,

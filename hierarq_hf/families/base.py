@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from ..questions.follow_ups import Turn
 from ..shared.evidence import Span
+from ..video.frames_at_times import Frame
 from ..video.reading import Clip
-from ..video.sampling import Frame
 
 Chunks = Iterable[Mapping[str, Any]]  # Inputs of `step`.
 

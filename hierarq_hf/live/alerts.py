@@ -9,7 +9,7 @@ import torch
 
 from ..chat.recall.presence import EDGE, FLICKER_MS
 from ..families.choosing import family_of
-from ..video.sampling import Frame, milliseconds
+from ..video.frames_at_times import Frame, milliseconds
 
 SURE = 0.25  # A frame that passes the test by less is believed only if the next passes too.
 

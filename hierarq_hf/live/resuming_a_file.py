@@ -17,8 +17,9 @@ from PIL import Image
 
 from ..storage.fingerprints import of_status
 from ..video.errors import VideoError
-from ..video.reading import Clip, Sampling, read_frames
-from ..video.sampling import Frame
+from ..video.frames_at_times import Frame
+from ..video.reading import Clip, read_frames
+from ..video.sampling import Sampling
 
 ROUNDING = 0.0006  # Seconds. A stream keeps its times in whole milliseconds.
 

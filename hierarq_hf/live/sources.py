@@ -18,8 +18,8 @@ import av
 
 from ..video.decoding import Decoder, Live
 from ..video.errors import VideoError
+from ..video.frames_at_times import Frame, sample_at_rate
 from ..video.opening import open_container
-from ..video.sampling import Frame, sample_at_rate
 
 WAITING = 4  # Frames that may wait for the model. So it is never further behind than this.
 STALL = 10.0  # Seconds of silence after which a connection is given up, and made again.

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from ..asking.answering import Group, Reading
+from ..asking.many_questions import Group, Reading
 from ..chat.record.pictures import Picture
 from ..shared.answers import Answer
 from ..shared.state import continue_clock

@@ -11,7 +11,7 @@ from transformers import BitsAndBytesConfig
 
 from ..families.choosing import FAMILIES_BY_TYPE, family_for, family_named
 from ..hub.checkpoint_files import base_of
-from ..video.reading import check_fps
+from ..video.sampling import check_fps
 from .devices import given_or_picked_dtype, pick_device, pick_gpus
 from .downloads import from_disk_if_whole
 from .errors import reading_weights

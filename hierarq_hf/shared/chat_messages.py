@@ -4,8 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from ..video.file_objects import is_file, path_of, picture_of
-from ..video.reading import Clip, Sampling, frames_of, middles
-from ..video.sampling import Frame
+from ..video.frames_at_times import Frame
+from ..video.reading import Clip, frames_of
+from ..video.sampling import Sampling, middles
 
 Messages = list[dict[str, Any]]
 CONTENT_KEYS = "video", "image", "path", "url"

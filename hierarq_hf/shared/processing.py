@@ -9,8 +9,9 @@ from transformers import ProcessorMixin
 from ..hub.pushing import HubMixin
 from ..questions.tidying import IGNORED, tidy, with_template, without_placeholders
 from ..video.file_objects import is_file, names_frames, path_of, with_frames_read
-from ..video.reading import Clip, Sampling, frames_of, middles, split_videos
-from ..video.sampling import Frame
+from ..video.frames_at_times import Frame
+from ..video.reading import Clip, frames_of, split_videos
+from ..video.sampling import Sampling, middles
 from .chat_messages import Messages, split_answer, take_video
 
 UNSET: Any = object()

@@ -20,7 +20,7 @@ from ..text.subtitle_files import SETTLED
 from ..video.errors import not_opened
 from ..video.reading import Clip
 from ..video.warnings import FileWarning, warn_about, warnings_about
-from .database import Database, open_cache
+from .cache_database import Database, open_cache
 from .fingerprints import fingerprint, is_unchanged, of_status, of_video, of_vision
 
 GIGABYTES = 5.0  # Over two hours for hierarq-base.

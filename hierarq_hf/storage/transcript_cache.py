@@ -17,7 +17,7 @@ from ..text.subtitle_files import subtitle_files
 from ..video.errors import VideoError
 from ..video.reading import Clip
 from ..video.warnings import FileWarning, warnings_about
-from .database import Database
+from .cache_database import Database
 from .feature_cache import Shelf
 from .fingerprints import fingerprint, of_status
 

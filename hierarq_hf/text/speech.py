@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 
 from ..video.opening import open_tracks
-from ..video.reading import Sampling
+from ..video.sampling import Sampling
 from ..video.sound import sound_blocks
 from ..video.tracks import picture_origin, tracks_of
 from ..video.warnings import warn_about

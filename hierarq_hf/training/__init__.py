@@ -3,12 +3,13 @@
 from ..data.metrics import headline
 from ..runtime.devices import join_processes
 from ..runtime.errors import run_command
-from .arguments import parse_arguments
 from .batches import Batches
 from .checkpoints import Run
+from .command_line import parse_arguments
 from .export import export
 from .features import Features
-from .lora import load_for_training, make_optimizer, whole_weights
+from .lora import load_for_training, whole_weights
+from .optimizer_and_schedule import make_optimizer
 from .pushing import create_repository, push
 from .scoring import evaluate
 from .task import Task, load_task

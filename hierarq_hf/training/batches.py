@@ -1,4 +1,4 @@
-"""Each step's examples and learning rate: functions of the step alone, so resuming is exact."""
+"""Each step's examples: a function of the step alone, so resuming is exact."""
 
 import math
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from torch import Tensor
 
 from ..questions.tidying import IGNORED, tidy
 from .features import Features, collate
+from .optimizer_and_schedule import share_of_peak_rate
 from .task import Task
 
 MOST_EVALUATIONS = 4  # By default. A named recipe evaluates after every epoch, as published.
@@ -94,11 +95,4 @@ class Batches:
 
     def rate_factor(self, step: int) -> float:
         """Return the share of the peak learning rate at `step`, which counts from 0."""
-        warm = min((step + 1) / max(self.recipe.warmup_steps, 1), 1)
-        if self.recipe.schedule == "constant":
-            return warm
-        if self.recipe.schedule == "cosine":
-            return warm * (1 + math.cos(math.pi * step / self.steps)) / 2
-        # MA-LMM's: the end of the first epoch cuts the warm-up off; then the rate falls by epoch.
-        epoch, epochs = step // self.per_epoch, math.ceil(self.steps / self.per_epoch)
-        return (1 + math.cos(math.pi * epoch / epochs)) / 2 if epoch else warm
+        return share_of_peak_rate(self.recipe, step, self.steps, self.per_epoch)

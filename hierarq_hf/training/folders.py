@@ -8,7 +8,7 @@ from pathlib import Path
 from transformers.utils import CONFIG_NAME
 
 from ..storage.atomic_files import staged
-from ..storage.database import Database
+from ..storage.cache_database import Database
 
 EXPORT_DRAFT = ".export.partial-"
 FEATURE_FILE = "[0-9a-f]" * 32 + ".safetensors"  # Up to 0.2.0, each clip's features had a file.

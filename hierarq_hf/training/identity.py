@@ -13,7 +13,7 @@ from accelerate.utils import gather_object
 from tqdm.auto import tqdm
 
 from ..data.clips import folder_rate
-from ..data.recipes import Recipe
+from ..data.training_recipes import Recipe
 from ..runtime.loading import load_processor
 from ..storage.fingerprints import fingerprint, of_video
 from ..tables.rows import Row

@@ -12,7 +12,6 @@ from accelerate import DistributedType
 from accelerate.utils import set_seed
 from torch.distributed.fsdp import FSDPModule
 
-from ..data.recipes import Recipe
 from ..families.choosing import family_for, family_of
 from ..questions.tidying import tidy
 from ..runtime.loading import load_model
@@ -93,19 +92,6 @@ def load_for_training(args: argparse.Namespace, task: Task, run: Any) -> Any:
 
 def trained_tensors(model: torch.nn.Module) -> dict[str, torch.nn.Parameter]:
     return {name: tensor for name, tensor in model.named_parameters() if tensor.requires_grad}
-
-
-def make_optimizer(model: torch.nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
-    groups: dict[tuple[float, float], list[torch.nn.Parameter]] = {}
-    for name, tensor in trained_tensors(model).items():
-        rate = recipe.lora_learning_rate if "lora_" in name else recipe.learning_rate
-        decay = recipe.weight_decay if tensor.ndim > 1 else 0.0  # Not on biases and norms.
-        groups.setdefault((rate, decay), []).append(tensor)
-    options = [
-        {"params": tensors, "lr": rate, "peak_lr": rate, "weight_decay": decay}
-        for (rate, decay), tensors in groups.items()
-    ]
-    return torch.optim.AdamW(options, fused=True)
 
 
 @contextmanager

@@ -11,11 +11,11 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from ..asking.footage import with_speech
+from ..asking.frames_and_speech import with_speech
 from ..data.clips import folder_rate
 from ..data.metrics import check_scorer
-from ..data.recipes import Recipe, recipe_from
 from ..data.rows import fill_in, label_names, load_rows
+from ..data.training_recipes import Recipe, recipe_from
 from ..families.choosing import family_for
 from ..runtime.loading import load_processor
 from ..tables.rows import Row, TableError

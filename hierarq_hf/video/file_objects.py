@@ -13,8 +13,8 @@ from urllib.request import url2pathname, urlopen
 import numpy as np
 
 from .folders import PICTURE_SUFFIXES
+from .frames_at_times import Frame
 from .reading import read_frames
-from .sampling import Frame
 
 BYTES = bytes | bytearray | memoryview
 

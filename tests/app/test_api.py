@@ -13,8 +13,8 @@ import pytest
 from PIL import Image
 
 from hierarq_hf import HierarQChatModel, answer_questions, read_frames
-from hierarq_hf.app import api, work
-from hierarq_hf.app.hosting import listen
+from hierarq_hf.app import api_routes, job_queue
+from hierarq_hf.app.hosts_and_keys import listen
 from hierarq_hf.asking.display import span_records
 from hierarq_hf.storage.feature_cache import FeatureCache
 
@@ -32,7 +32,7 @@ def client_of(loaded, folder=None, key=None):
     cache = FeatureCache(*loaded, gigabytes=0)
     with (
         listen("127.0.0.1", 0) as port,
-        api.api_server(cache, "me/tiny", port, folder, key) as server,
+        api_routes.api_server(cache, "me/tiny", port, folder, key) as server,
         running(server) as url,
         openai.OpenAI(base_url=f"{url}/v1", api_key="any", max_retries=0) as client,
     ):
@@ -209,7 +209,7 @@ def test_other_refusals(client, clip, monkeypatch):
     for header in {"Origin": "http://other.test"}, {"Origin": "null"}, {"Host": "other.test"}:
         with pytest.raises(openai.PermissionDeniedError):
             create(client, user("Who?"), extra_headers=header)
-    monkeypatch.setattr(api, "MOST_REQUEST_BYTES", 1000)
+    monkeypatch.setattr(api_routes, "MOST_REQUEST_BYTES", 1000)
     with pytest.raises(openai.APIStatusError, match="413.*--videos"):
         create(client, user("Who?", data_url(clip.read_bytes())))
 
@@ -226,10 +226,10 @@ def test_a_client_that_leaves_cancels_its_work_running_or_waiting(client, gate, 
     with pytest.raises(openai.APITimeoutError):
         create(client, user("Who waits?"), timeout=0.3)
     wait_until(lambda: len(client.server.workers[0]._jobs) == 1)
-    monkeypatch.setattr(work, "MOST_JOBS", 1)
+    monkeypatch.setattr(job_queue, "MOST_JOBS", 1)
     with pytest.raises(openai.RateLimitError):
         create(client, user("Who is one too many?"))
-    monkeypatch.setattr(work, "MOST_JOBS", 2)
+    monkeypatch.setattr(job_queue, "MOST_JOBS", 2)
     stream.close()
     assert gate.stopped.wait(PATIENCE) and said(client, user("Who?"))
     assert gate.questions == ["Who is slow?", "Who?"]

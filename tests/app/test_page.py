@@ -9,9 +9,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from hierarq_hf import HierarQChatModel, answer_questions, read_frames
-from hierarq_hf.app import page as page_module
-from hierarq_hf.app import uploads
-from hierarq_hf.app.hosting import listen
+from hierarq_hf.app import page_routes as page_module
+from hierarq_hf.app import page_uploads
+from hierarq_hf.app.hosts_and_keys import listen
 
 from .. import scripted, tiny
 from ..clips import write_clip
@@ -187,7 +187,7 @@ def test_the_clean_up_costs_no_visitor_their_video_or_the_example(
     page = visit(story)
     expect(page.locator(".chapter")).to_have_count(3)
     with monkeypatch.context() as patch:
-        patch.setattr(uploads, "SECONDS_KEPT", 0)
+        patch.setattr(page_uploads, "SECONDS_KEPT", 0)
         for _ in range(20 * PATIENCE):
             if not (left := list(server.uploads.folder.glob("*/video"))):
                 break

@@ -4,8 +4,8 @@ import av
 import numpy as np
 import pytest
 
-from hierarq_hf.app import preview
-from hierarq_hf.app.report import Timeline
+from hierarq_hf.app import page_preview
+from hierarq_hf.app.page_report import Timeline
 from hierarq_hf.archive.saving_clips import SAMPLE_RATE
 from hierarq_hf.asking.progress import Listener, Stopped
 
@@ -36,7 +36,7 @@ def test_it_has_the_same_pictures_at_the_same_times_and_the_sound(
     tmp_path, name, codec, sound_codec
 ):
     video, copy = write_with_sound(tmp_path / name, codec, sound_codec), tmp_path / "copy.mp4"
-    preview.write_preview(video, copy, Listener())
+    page_preview.write_preview(video, copy, Listener())
     assert ticks(copy) == ticks(video) == [0, 10, 20]
     with av.open(str(copy)) as container:
         assert [x.codec_context.name for x in container.streams] == ["h264", "aac"]
@@ -49,13 +49,13 @@ def test_a_long_large_video_gets_a_small_one_and_a_stop_leaves_none(tmp_path, mo
     copy, listener = tmp_path / "copy.mp4", Listener()
     listener.on_progress = lambda _: listener.stop.set()
     with pytest.raises(Stopped):
-        preview.write_preview(video, copy, listener)
+        page_preview.write_preview(video, copy, listener)
     assert list(tmp_path.iterdir()) == [video]
-    monkeypatch.setattr(preview, "MOST_FRAMES", 2)
-    preview.write_preview(video, copy, Listener())
+    monkeypatch.setattr(page_preview, "MOST_FRAMES", 2)
+    page_preview.write_preview(video, copy, Listener())
     assert ticks(copy, None) == [0, 10, 20, 30]
     with av.open(str(copy)) as container:
-        assert container.streams.video[0].codec_context.width == preview.LONGEST_SIDE
+        assert container.streams.video[0].codec_context.width == page_preview.LONGEST_SIDE
 
 
 @pytest.mark.parametrize("frames", [1, 2, 3, 7, 61, 3601, 90_000])

@@ -1,4 +1,4 @@
-"""Small versions of benchmarks/miniature.py: each part does what the manual says that it does."""
+"""Small versions of the miniature benchmark: each part does what the manual says that it does."""
 
 import pytest
 

@@ -11,10 +11,10 @@ import transformers as tf
 
 from hierarq_hf import answer_questions, read_frames
 from hierarq_hf.asking.display import span_records
-from hierarq_hf.commands import evaluate, footage
+from hierarq_hf.commands import evaluate, shared_steps
 from hierarq_hf.commands.arguments import parse_command
 from hierarq_hf.data import evaluation
-from hierarq_hf.data.recipes import load_recipe
+from hierarq_hf.data.training_recipes import load_recipe
 from hierarq_hf.modeling_hierarq import HierarQModel
 from hierarq_hf.runtime import devices, loading
 
@@ -38,7 +38,7 @@ def answer(checkpoints, clip):
 
 @pytest.fixture
 def no_weights(monkeypatch):
-    for module in footage, evaluate:
+    for module in shared_steps, evaluate:
         monkeypatch.setattr(module, "load_model", lambda *_, **__: pytest.fail("Weights loaded."))
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from hierarq_hf.data.metrics import score, wilson_interval
-from hierarq_hf.data.recipes import Recipe, load_recipe
+from hierarq_hf.data.training_recipes import Recipe, load_recipe
 from hierarq_hf.tables.rows import Row
 
 

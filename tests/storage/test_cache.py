@@ -11,12 +11,13 @@ import pytest
 import torch
 
 from hierarq_hf import HierarQModel
-from hierarq_hf.storage import database
+from hierarq_hf.storage import cache_database
 from hierarq_hf.storage import feature_cache as caching
 from hierarq_hf.storage.atomic_files import cache_folder
-from hierarq_hf.storage.database import Database
+from hierarq_hf.storage.cache_database import Database
 from hierarq_hf.storage.feature_cache import FeatureCache
-from hierarq_hf.video.reading import Clip, Sampling
+from hierarq_hf.video.reading import Clip
+from hierarq_hf.video.sampling import Sampling
 
 from ..clips import write_clip
 from ..tiny import load
@@ -136,7 +137,7 @@ def test_the_disk_is_left_room_and_a_cache_that_fails_is_passed_by(
 ):
     (tmp_path / "file").touch()
     assert features(FeatureCache(*parts, folder=tmp_path / "file" / "cache"), clip).shape[1] == 18
-    nearly_full = SimpleNamespace(free=database.SPARE_BYTES)
+    nearly_full = SimpleNamespace(free=cache_database.SPARE_BYTES)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: nearly_full)
     assert features(cache := FeatureCache(*parts, folder=tmp_path), clip).shape[1] == 18
     assert cache.shelf.database.totals()["features"] == (0, 0)
@@ -155,7 +156,7 @@ def test_readers_at_once_store_one_entry(parts, clip, tmp_path):
 def test_a_disk_that_is_nearly_full_costs_no_entry(tmp_path, monkeypatch):
     cache = Database(tmp_path)
     assert all(cache.put("index", f"video {number}", 0, bytes(100)) for number in range(9))
-    nearly_full = SimpleNamespace(free=database.SPARE_BYTES - 500)
+    nearly_full = SimpleNamespace(free=cache_database.SPARE_BYTES - 500)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: nearly_full)
     assert not cache.put("speech", "new", 0, b"no sound")
     assert cache.totals()["index"] == (9, 900)
@@ -169,12 +170,12 @@ def test_an_index_that_the_cap_drops_is_told_of_once(tmp_path, caplog):
 
 def test_the_sql_is_what_debian_11s_sqlite_knows():
     """These two came with SQLite 3.35."""
-    code = Path(database.__file__).read_text()
+    code = Path(cache_database.__file__).read_text()
     assert "RETURNING" not in code and "ON CONFLICT DO" not in code
 
 
 def test_a_fault_of_sqlite_is_named_once_and_not_as_a_full_cache(run, folder, monkeypatch, caplog):
-    monkeypatch.setattr(database, "SCHEMA", "CREATE NOTHING;")
+    monkeypatch.setattr(cache_database, "SCHEMA", "CREATE NOTHING;")
     status, _, error = run("index", folder)
     assert status == 1 and "syntax error" in error and "outgrown" not in error
     caplog.clear()

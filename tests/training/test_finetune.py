@@ -17,11 +17,11 @@ from torch.testing import assert_close
 import hierarq_cli as cli
 from examples import finetune
 from hierarq_hf import HierarQModel, training
-from hierarq_hf.data.recipes import load_recipe
+from hierarq_hf.data.training_recipes import load_recipe
 from hierarq_hf.families import paper
 from hierarq_hf.runtime.errors import run_command
 from hierarq_hf.storage import tensor_files
-from hierarq_hf.storage.database import Database
+from hierarq_hf.storage.cache_database import Database
 from hierarq_hf.training import checkpoints as saving
 from hierarq_hf.training import folders, identity, lora
 

@@ -15,11 +15,12 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from hierarq_hf import VideoError, read_frames
-from hierarq_hf.video import pixels, sampling
+from hierarq_hf.video import frames_at_times, pixels
 from hierarq_hf.video.decoding import Decoder
 from hierarq_hf.video.opening import open_video
 from hierarq_hf.video.packets import Packets
-from hierarq_hf.video.reading import Clip, Sampling, check_video, middles
+from hierarq_hf.video.reading import Clip, check_video
+from hierarq_hf.video.sampling import Sampling, middles
 
 from ..clips import OPTIONS, RATE, picture, tick_of, ticks, write_clip
 
@@ -283,7 +284,7 @@ def test_skipping_pictures_changes_no_sample(whole, step, start):
 
 
 def test_seeking_changes_no_picture(whole, monkeypatch):
-    monkeypatch.setattr(sampling, "SHORTEST_JUMP", 0.5)
+    monkeypatch.setattr(frames_at_times, "SHORTEST_JUMP", 0.5)
     path, pictures = whole
     chosen = np.random.default_rng(0).choice(list(pictures), 12)
     for tick, image in zip(
@@ -330,7 +331,7 @@ def footage(request, tmp_path_factory):
 
 
 def test_pictures_at_gives_again_what_frames_gave(footage, monkeypatch):
-    monkeypatch.setattr(sampling, "SHORTEST_JUMP", 0.5)
+    monkeypatch.setattr(frames_at_times, "SHORTEST_JUMP", 0.5)
     random = np.random.default_rng(0)
     for way in SAMPLINGS:
         clip = Clip(footage, way)

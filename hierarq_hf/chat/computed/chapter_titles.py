@@ -5,18 +5,14 @@ from typing import NamedTuple
 
 from ...text.lines import Line
 from ...video.errors import no_footage
+from ..read.prompts import CAPTION, DESCRIBE, DESCRIBE_SCENE, SUBJECT, told
 from ..read.vlm import Looker
 from ..recall.chapter_cuts import parts_of, typical_lines
-from ..recall.choosing_lines import told
 from ..recall.state import Row
 from ..record.pictures import Picture
 from .phrases import capitalised, within_a_sentence
 
 SENTENCE_TOKENS = 40
-CAPTION = "Write a very brief caption."
-DESCRIBE = "Describe this picture in one short sentence."  # It names more than a caption does.
-DESCRIBE_SCENE = "Describe this video in one short sentence."
-SUBJECT = "What is the speaker talking about? Give a very brief answer."
 # How VLMs begin, before they come to the point.
 PREAMBLE = re.compile(
     r"^(?:in (?:the|this) (?:image|picture|photo|scene),? (?:(?:we|i) can see |there (?:is|are) )?|"

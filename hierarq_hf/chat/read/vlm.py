@@ -14,7 +14,7 @@ from torch import Tensor
 
 from ...configuration_hierarq_chat import HierarQChatConfig
 from ...shared.answers import check_numbers
-from ...video.sampling import Frame
+from ...video.frames_at_times import Frame
 from ..record.glances import BLANK_LEVELS, device_of, full_glance
 from ..record.pictures import Picture, is_at_hand, pixels_of
 from ..record.repeated_frames import shrunk

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Sequence
-from itertools import groupby
 
 import numpy as np
 import torch
@@ -54,15 +53,6 @@ def can_read(config: HierarQChatConfig, lines: Sequence[Line]) -> bool:
         return True
     # Subtitles don't say which language they are in.
     return any(x.language == "english" if x.language else ENGLISH.search(x.text) for x in lines)
-
-
-def told(lines: Sequence[Line]) -> str:
-    """Return what stands between the pictures and the question. Times would be copied wrongly."""
-    turns = [
-        f'{speaker or "someone"} says: "{" ".join(line.text for line in turn)}"'
-        for speaker, turn in groupby(lines, key=lambda line: line.speaker)
-    ]
-    return f"\nIn the video, {' '.join(turns)}\n"
 
 
 def evidence_heard(passages: Sequence[Passage], seen: Sequence[Span] = ()) -> list[Span]:

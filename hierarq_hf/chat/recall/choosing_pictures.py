@@ -12,10 +12,11 @@ from ...shared.evidence import MOST_SPANS, Span, spans_by_relevance
 from ...text.lines import Line
 from ...video.errors import no_footage
 from ..read.chat_template import defused
+from ..read.prompts import told
 from ..read.vlm import Looker
 from ..record.glances import logits
 from ..record.pictures import Picture
-from .choosing_lines import evidence_heard, least_score, lines_to_read, told
+from .choosing_lines import evidence_heard, least_score, lines_to_read
 from .presence import Search, Sighting, Sightings
 from .speech_memory import Passage
 from .state import HierarQChatState

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from ...questions.recognising import indefinite, looking_for
 from ...questions.tidying import checked_text
+from ..read.prompts import HAS_TEXT, IS_THERE, READ
 from ..read.vlm import Looker
 from ..record.glances import logits
 from ..record.pictures import Picture
@@ -36,9 +37,7 @@ FLASH_SECONDS, MOST_FLASHES = 2, 6  # Moments this brief, and so many, may get a
 FLICKER_MS = 2000  # A shorter gap does not end a sighting.
 MIXED = 6.0  # Logits. A run whose frames differ by more may hide a gap.
 READ_TOKENS = 96
-# Asked to read a picture without text, a VLM describes it. So it is first asked if there is any.
-HAS_TEXT, SURELY_TEXT = "Is there any written text in this picture?", 0.3
-READ = "OCR: write only the exact words that appear in the image."
+SURELY_TEXT = 0.3
 
 
 class Sighting(NamedTuple):
@@ -76,7 +75,7 @@ def _for_look_alikes(scenes: int) -> float:
 
 
 def look_for(looker: Looker, subject: str, picture: Picture) -> float:
-    return looker.yes_over_no(picture, f"Is there {indefinite(subject)} in this picture?")
+    return looker.yes_over_no(picture, IS_THERE.format(indefinite(subject)))
 
 
 class Search:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ...questions.recognising import Question
 from ...text.lines import Line
 from ...text.matching import MENTIONED, Query
-from ...video.sampling import milliseconds
+from ...video.frames_at_times import milliseconds
 from ..record.sentences import Spoken
 from .timeline import Timeline, with_frame
 

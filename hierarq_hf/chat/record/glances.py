@@ -13,7 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from ...configuration_hierarq_chat import HierarQChatConfig
 from ...shared.answers import check_numbers
-from ...video.sampling import Frame, milliseconds
+from ...video.frames_at_times import Frame, milliseconds
 from .pictures import Picture, VideoSource, is_held
 from .repeated_frames import Ready, ready_frames, shrunk
 

@@ -11,8 +11,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from PIL import Image
 
+from ...video.frames_at_times import Frame
 from ...video.reading import Clip
-from ...video.sampling import Frame
 
 MOST_FETCHED = 48  # Pictures.
 

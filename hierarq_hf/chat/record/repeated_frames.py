@@ -13,8 +13,8 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from ...configuration_hierarq_chat import HierarQChatConfig
+from ...video.frames_at_times import Frame
 from ...video.reading import Clip
-from ...video.sampling import Frame
 from .pictures import Picture, VideoSource, is_held
 
 # Frames are compared as thumbnails with this side. A cell is large enough to average a sensor's

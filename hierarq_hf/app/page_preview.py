@@ -14,9 +14,9 @@ from PIL import Image
 from ..archive.saving_clips import add_sound_stream
 from ..asking.progress import Listener
 from ..storage.atomic_files import staged
+from ..video.frames_at_times import Frame
 from ..video.opening import open_video
 from ..video.reading import check_video, read_frames
-from ..video.sampling import Frame
 from ..video.tracks import sound_tracks
 
 LONGEST_SIDE = 640

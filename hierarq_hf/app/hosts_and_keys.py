@@ -20,8 +20,8 @@ from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..runtime.signals import stops_as_ctrl_c
+from .job_queue import Worker
 from .refusals import Refusal, refusal_for
-from .work import Worker
 
 PORTS_TRIED = 100
 SECONDS_TO_FINISH = 5  # For open requests, after Ctrl-C.

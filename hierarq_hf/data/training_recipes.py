@@ -13,7 +13,7 @@ from huggingface_hub.dataclasses import strict
 from transformers import GenerationConfig
 
 from ..families.choosing import FAMILIES_BY_TYPE
-from ..video.reading import check_fps
+from ..video.sampling import check_fps
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

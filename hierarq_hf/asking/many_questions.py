@@ -14,7 +14,7 @@ from ..families.choosing import family_for, family_of
 from ..shared.answers import Answer, Choices, with_options
 from ..shared.evidence import Span
 from ..text.lines import Line
-from ..video.sampling import Frame
+from ..video.frames_at_times import Frame
 
 
 @dataclass

@@ -22,14 +22,11 @@ from ..asking.progress import Listener
 from ..shared.answers import check_answers
 from ..storage.atomic_files import scratch_folder
 from ..storage.feature_cache import FeatureCache
-from .api_requests import CompletionRequest, Talk
+from .api_requests import FOR_LARGER_VIDEOS, MOST_REQUEST_BYTES, CompletionRequest, Talk
 from .api_videos import Videos
-from .hosting import Server
+from .hosts_and_keys import Server
+from .job_queue import Event, Worker
 from .refusals import Refusal, json_response, known_as, parsed_body, refusal_for
-from .work import Event, Worker
-
-MOST_REQUEST_BYTES = 200 * 10**6
-FOR_LARGER_VIDEOS = "Put the video in the folder given to --videos, and send its name."
 
 
 class Completion(NamedTuple):

@@ -9,7 +9,13 @@ from typing import Any
 from tqdm.auto import tqdm
 
 from ..archive.glancer import Glancer
-from ..asking.footage import check_footage, listens, progress_of, seen_and_heard, with_speech
+from ..asking.frames_and_speech import (
+    check_footage,
+    listens,
+    progress_of,
+    seen_and_heard,
+    with_speech,
+)
 from ..families.choosing import family_for
 from ..runtime.addresses import check_exists
 from ..runtime.devices import given_or_picked_dtype, pick_device
@@ -29,7 +35,8 @@ from ..text.escaping import one_line
 from ..text.times import parse_seconds
 from ..video.errors import VideoError
 from ..video.folders import list_videos
-from ..video.reading import Clip, Sampling
+from ..video.reading import Clip
+from ..video.sampling import Sampling
 
 
 def say(text: str) -> None:
