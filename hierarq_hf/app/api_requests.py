@@ -1,5 +1,6 @@
 """What a request for a chat completion may hold, and the conversation that it stands for."""
 
+import re
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -17,11 +18,13 @@ HARMLESS = {
     *("user", "metadata", "safety_identifier", "request_id", "store", "service_tier", "priority"),
     *("prompt_cache_key", "prompt_cache_retention", "prompt_cache_options", "cache_salt"),
     *("cache_prompt", "keep_alive", "tool_choice", "parallel_tool_calls"),
-    *("chat_template_kwargs", "reasoning_effort", "include_reasoning", "think"),  # It never thinks.
+    *("function_call", "cache_control", "session_id", "usage", "timings_per_token"),
+    "chat_template_kwargs",
 }
+ABOUT_THINKING = re.compile("think|reasoning")  # It never thinks.
 # Where off is another value than nothing.
 NEUTRAL = {
-    **dict.fromkeys(["best_of", "length_penalty", "repeat_penalty", "typical_p"], 1),
+    **dict.fromkeys(["best_of", "length_penalty", "repeat_penalty", "typical_p", "tfs_z"], 1),
     **dict.fromkeys(["add_generation_prompt", "skip_special_tokens"], True),
     "spaces_between_special_tokens": True,
     "verbosity": "medium",
@@ -31,6 +34,10 @@ OFF: list[Any] = [None, False, 0, [], {}, "none", ["text"], {"type": "text"}]
 
 def _written_out(value: Any, key: str) -> Any:
     return {key: value} if isinstance(value, str) else value
+
+
+def _none_if_unlimited(tokens: Any) -> Any:
+    return None if tokens == -1 else tokens  # As llama.cpp's clients write it.
 
 
 def _as_parts(content: Any) -> Any:
@@ -47,6 +54,8 @@ class File(BaseModel):
     model_config = ConfigDict(extra="forbid")
     file_data: str
     filename: str | None = None
+    format: str | None = None
+    file_id: None = None
 
     @property
     def url(self) -> str:
@@ -62,7 +71,9 @@ class Part(BaseModel):
     video_url: Annotated[Link | None, BeforeValidator(lambda x: _written_out(x, "url"))] = None
     image_url: Annotated[Link | None, BeforeValidator(lambda x: _written_out(x, "url"))] = None
     file: File | None = None
-    # For other servers' caches.
+    # For clients' records, and other servers' caches.
+    id: Any = None
+    annotations: Any = None
     uuid: Any = None
     cache_control: Any = None
     prompt_cache_breakpoint: Any = None
@@ -84,7 +95,7 @@ class Message(BaseModel):
 
 
 class StreamOptions(BaseModel):
-    include_usage: bool = False
+    include_usage: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -101,7 +112,7 @@ class CompletionRequest(BaseModel):
     model: str | None = None
     stream: bool | None = None
     stream_options: StreamOptions | None = None
-    max_tokens: int | None = Field(None, ge=1)
+    max_tokens: Annotated[int | None, BeforeValidator(_none_if_unlimited)] = Field(None, ge=1)
     max_completion_tokens: int | None = Field(None, ge=1)
     temperature: float | None = Field(None, ge=0, le=2)
     top_p: float | None = Field(None, ge=0, le=1)
@@ -116,7 +127,8 @@ class CompletionRequest(BaseModel):
     def generation(self) -> dict[str, Any]:
         """Return the arguments of `generate`."""
         for name, value in (self.model_extra or {}).items():
-            if name not in HARMLESS and value not in [*OFF, NEUTRAL.get(name)]:
+            is_harmless = name in HARMLESS or ABOUT_THINKING.search(name)
+            if not is_harmless and value not in [*OFF, NEUTRAL.get(name)]:
                 raise Refusal(400, f"{name} is not supported.", "unsupported_parameter", name)
         options: dict[str, Any] = {}
         if tokens := self.max_completion_tokens or self.max_tokens:

@@ -246,8 +246,9 @@ def test_a_stream_is_told_of_a_shutdown(chat, folder, gate):
 def test_what_cannot_change_the_answer_is_ignored(client):
     fields = {"prompt_cache_retention": "24h", "repetition_penalty": 1.0, "top_k": -1, "min_p": 0}
     fields |= {"chat_template_kwargs": {"enable_thinking": False}, "length_penalty": 1.0}
+    fields |= {"thinking": {"type": "disabled"}, "usage": {"include": True}, "max_tokens": -1}
     message = user("Why?")
-    message["content"][0] |= {"uuid": "a", "cache_control": {"type": "ephemeral"}}
+    message["content"][0] |= {"uuid": "a", "id": "b", "cache_control": {"type": "ephemeral"}}
     assert said(client, message, extra_body=fields) == said(client, user("Why?"))
     with pytest.raises(openai.BadRequestError, match="length_penalty"):
         said(client, message, extra_body={"length_penalty": 2})
