@@ -13,7 +13,7 @@ from ..chat.loading import GLANCE_TOKENIZER, GLANCER, VLM_PROCESSOR, chat_config
 from ..chat.read import cpu_attention
 from ..chat.read.chat_template import PICTURE, message
 from ..chat.recall.state import HierarQChatState
-from ..chat.record.glances import BLANK_LEVELS, GLANCES_PER_STEP, glance_through
+from ..chat.record.glances import BLANK_LEVELS, CELLS, GLANCES_PER_STEP, TINT_LEVELS, glance_through
 from ..configuration_hierarq_chat import HierarQChatConfig
 from ..hub.checkpoint_files import REPO_OPTIONS, SHARD_BYTES, base_of, pick
 from ..hub.model_cards import write_card
@@ -91,7 +91,7 @@ class ChatFamily(Family):
     # The cache and saved streams
 
     def frame_encoder(self) -> tuple[Any, Any]:
-        return self.model.glancer.vision_model, {"blank_levels": BLANK_LEVELS}
+        return self.model.glancer.vision_model, {"blank": [BLANK_LEVELS, TINT_LEVELS, CELLS]}
 
     def encoder_shortcuts(self) -> list[tuple[str, float]]:
         settings = {x: getattr(self.model.config, x) for x in ("glance_size", "glance_reuse")}

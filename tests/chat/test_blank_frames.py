@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+import torch
 
 from hierarq_hf import Archive, Frame, answer_questions, find_chapters
 from hierarq_hf.chat.read.vlm import Looker
+from hierarq_hf.chat.record.glances import are_blank
 
 from ..clips import write_clip
 from ..tiny_chat import VLMS, load, video
@@ -63,6 +65,14 @@ def test_where_there_is_nothing_else_it_says_so(chat, level, shade):
     footage, expected = frames(video(2), blank(30, level)), f"I see only a blank, {shade} picture."
     answers = answer_questions(*chat, footage, ["Why now?", "What happens at 0:20?"])
     assert [answer.text for answer in answers] == [expected] * 2
+
+
+def test_noise_and_a_tint_are_blank_but_a_colour_or_a_small_word_is_not():
+    noise = np.random.default_rng(0).integers(8, 24, (160, 160, 3))
+    tint, red, word = (np.full((160, 160, 3), x) for x in ((8, 8, 16), (255, 0, 0), 255))
+    word[80:83, 70:80] = 128
+    pictures = torch.from_numpy(np.array([noise, tint, red, word], np.uint8))
+    assert are_blank(pictures).tolist() == [True, True, False, False]
 
 
 def test_an_archive_of_them_can_be_searched(chat, tmp_path):

@@ -15,7 +15,7 @@ from torch import Tensor
 from ...configuration_hierarq_chat import HierarQChatConfig
 from ...shared.answers import check_numbers
 from ...video.frames_at_times import Frame
-from ..record.glances import BLANK_LEVELS, device_of, full_glance
+from ..record.glances import are_blank, device_of, full_glance
 from ..record.pictures import Picture, is_at_hand, pixels_of
 from ..record.repeated_frames import shrunk
 from .chat_template import (
@@ -71,8 +71,8 @@ class Looker:
     def are_blank(self, pictures: Sequence[Picture]) -> bool:
         """Whether all are, once they are shrunk as for a glance."""
         side = self.config.glance_config.vision_config.image_size
-        small = (shrunk(Frame(0.0, pixels), side).image for pixels in self.fetch(pictures))
-        return all(np.ptp(pixels) <= BLANK_LEVELS for pixels in small)
+        small = [shrunk(Frame(0.0, pixels), side).image for pixels in self.fetch(pictures)]
+        return bool(are_blank(torch.from_numpy(np.array(small))).all())
 
     def inputs(
         self, prompt: str, pictures: Sequence[Picture], reuse: bool = True

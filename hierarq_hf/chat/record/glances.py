@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import adaptive_avg_pool2d, normalize
 from torch.nn.utils.rnn import pad_sequence
 
 from ...configuration_hierarq_chat import HierarQChatConfig
@@ -19,9 +19,10 @@ from .repeated_frames import Ready, ready_frames, shrunk
 
 # Glances that are stepped through together. Fewer cost more calls, and more a larger merge.
 GLANCES_PER_STEP = 64
-# A frame is blank if it is all one black, white or grey, to within so many levels of 255. Its
-# glance is all zeros, and fits every text worse than any real glance does.
-BLANK_LEVELS, BLANK_SCORE = 6, -30.0
+# A frame is blank if it is all one shade, to within so many levels of 255, with at most a tint of
+# colour. Its glance is all zeros, and fits every text worse than any real glance does.
+BLANK_LEVELS, TINT_LEVELS, BLANK_SCORE = 10, 24, -30.0
+CELLS = 20  # Along each side. The mean of a cell has none of a sensor's noise.
 
 
 def device_of(module: Any) -> torch.device:
@@ -29,17 +30,24 @@ def device_of(module: Any) -> torch.device:
     return torch.device("cpu") if module.device.type == "meta" else module.device
 
 
+def are_blank(pixels: Tensor) -> Tensor:
+    """Return (frames,) for (frames, height, width, 3)."""
+    cells = adaptive_avg_pool2d(pixels.permute(0, 3, 1, 2).float(), CELLS).flatten(2)
+    shades, tints = cells.mean(1), cells.amax(1) - cells.amin(1)  # (frames, cells)
+    return (shades.amax(1) - shades.amin(1) <= BLANK_LEVELS) & (tints.amax(1) <= TINT_LEVELS)
+
+
 @torch.no_grad()
 def glance_at(glancer: Any, frames: Sequence[Frame], device: torch.device) -> Tensor:
     """Return (frames, width) for shrunk frames, in float32 on the CPU, where the memory is."""
-    pixels = torch.from_numpy(np.array([frame.image for frame in frames])).to(device)
-    are_blank = (pixels.amax((1, 2, 3)) - pixels.amin((1, 2, 3)) <= BLANK_LEVELS).cpu()
-    pixels = (pixels.permute(0, 3, 1, 2) / 127.5 - 1).to(glancer.dtype)
+    pixels = torch.from_numpy(np.array([frame.image for frame in frames]))
+    blank = are_blank(pixels)
+    pixels = (pixels.to(device).permute(0, 3, 1, 2) / 127.5 - 1).to(glancer.dtype)
     vision = glancer.vision_model
     is_its_size = pixels.shape[3] == vision.config.image_size
     pooled = vision(pixels).pooler_output if is_its_size else _at_another_size(vision, pixels)
     check_numbers(pooled)
-    return normalize(pooled.float().cpu(), dim=1).masked_fill(are_blank[:, None], 0)
+    return normalize(pooled.float().cpu(), dim=1).masked_fill(blank[:, None], 0)
 
 
 def full_glance(glancer: Any, pixels: np.ndarray) -> Tensor:
