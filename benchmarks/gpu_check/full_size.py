@@ -10,8 +10,8 @@ from hierarq_hf import HierarQConfig, HierarQModel
 from hierarq_hf.data.training_recipes import load_recipe
 from hierarq_hf.qformer.inputs import PROMPT_INPUTS
 from hierarq_hf.qformer.layers import Gate
-from hierarq_hf.training.lora import add_adapter
 from hierarq_hf.training.optimizer_and_schedule import make_optimizer
+from hierarq_hf.training.trainable_model import add_adapter
 
 from .results import Result
 from .small_checks import first_not_finite

@@ -25,7 +25,7 @@ from hierarq_hf.runtime.shared_arguments import add_settings
 from hierarq_hf.storage.feature_cache import FeatureCache
 from hierarq_hf.tables.reading import read_table
 from hierarq_hf.tables.rows import Row
-from hierarq_hf.training.lora import add_adapter
+from hierarq_hf.training.trainable_model import add_adapter
 from hierarq_hf.video.reading import Clip
 from hierarq_hf.video.sampling import Sampling
 

@@ -16,7 +16,7 @@ from torch import Tensor
 from hierarq_hf import HierarQModel
 from hierarq_hf.data.training_recipes import Recipe, load_recipe
 from hierarq_hf.runtime.shared_arguments import add_settings
-from hierarq_hf.training.lora import add_adapter
+from hierarq_hf.training.trainable_model import add_adapter
 
 from .fitting import fit
 from .miniature_tasks import COLOURS, QUESTIONS, TASKS, THINGS, WORDS, Clips, Task

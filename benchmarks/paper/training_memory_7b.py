@@ -16,7 +16,7 @@ from torch.utils._pytree import tree_leaves
 from hierarq_hf import HierarQModel
 from hierarq_hf.data.training_recipes import load_recipe
 from hierarq_hf.qformer.inputs import PROMPT_INPUTS
-from hierarq_hf.training.lora import add_adapter
+from hierarq_hf.training.trainable_model import add_adapter
 
 from ..gpu_check.full_size import ANSWER_TOKENS, PROMPT_TOKENS, config_7b
 

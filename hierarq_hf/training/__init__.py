@@ -8,11 +8,11 @@ from .checkpoints import Run
 from .command_line import parse_arguments
 from .export import export
 from .features import Features
-from .lora import load_for_training, whole_weights
 from .optimizer_and_schedule import make_optimizer
 from .pushing import create_repository, push
 from .scoring import evaluate
 from .task import Task, load_task
+from .trainable_model import load_for_training, whole_weights
 
 __all__ = [
     "Batches",

@@ -20,8 +20,8 @@ from ..configuration_hierarq import FORMAT_VERSION
 from ..storage.tensor_files import write_tensors
 from .folders import OutputFolder
 from .identity import Identity, first_version
-from .lora import trained_tensors
 from .state_files import STATE_VERSION, read_record
+from .trainable_model import trained_tensors
 
 
 class Run:

@@ -16,9 +16,9 @@ from ..runtime.devices import pick_dtype
 from .checkpoints import Run, load_weights
 from .chosen_settings import explain
 from .folders import EXPORT_DRAFT, list_files
-from .lora import add_adapter, model_settings, trained_tensors
 from .state_files import read_record
 from .task import Task
+from .trainable_model import add_adapter, model_settings, trained_tensors
 
 
 def summary(run: Run) -> list[str]:

@@ -5,7 +5,7 @@ import math
 import torch
 
 from ..data.training_recipes import Recipe
-from .lora import trained_tensors
+from .trainable_model import trained_tensors
 
 
 def make_optimizer(model: torch.nn.Module, recipe: Recipe) -> torch.optim.Optimizer:

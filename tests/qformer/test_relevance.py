@@ -16,7 +16,7 @@ from hierarq_hf.memory import Chunk
 from hierarq_hf.qformer.relevance.probes import probe_from_description, probe_from_question
 from hierarq_hf.questions.tidying import tidy
 from hierarq_hf.shared.evidence import BEST_FRAMES, keep_best, spans_by_relevance
-from hierarq_hf.training.lora import add_adapter
+from hierarq_hf.training.trainable_model import add_adapter
 
 from ..tiny import BASE, load, video
 

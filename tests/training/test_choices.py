@@ -14,7 +14,7 @@ from examples import finetune
 from hierarq_hf import HierarQModel, HierarQProcessor, training
 from hierarq_hf.runtime import devices
 from hierarq_hf.training import checkpoints as saving
-from hierarq_hf.training import lora, task
+from hierarq_hf.training import task, trainable_model
 from hierarq_hf.training.chosen_settings import choose_settings
 
 from .. import tiny
@@ -178,7 +178,7 @@ def test_a_run_keeps_what_was_chosen_when_it_began(command, tmp_path, monkeypatc
     assert run(command("base", *options, output="unbroken")) == 0
     assert "The entity stream is left out" in capsys.readouterr().err
     stop_in_the_last_step(command("base", *options), monkeypatch)
-    monkeypatch.setattr(lora, "choose_settings", lambda *_: {})
+    monkeypatch.setattr(trainable_model, "choose_settings", lambda *_: {})
     assert run(command("base", *options)) == 0
     assert_close(weights(tmp_path / "out"), weights(tmp_path / "unbroken"), atol=0, rtol=0)
 

@@ -23,7 +23,7 @@ from hierarq_hf.runtime.errors import run_command
 from hierarq_hf.storage import tensor_files
 from hierarq_hf.storage.cache_database import Database
 from hierarq_hf.training import checkpoints as saving
-from hierarq_hf.training import folders, identity, lora
+from hierarq_hf.training import folders, identity, trainable_model
 
 from ..clips import write_clip
 from ..tiny import video
@@ -161,7 +161,7 @@ def test_a_run_begun_in_format_1_ends_with_the_banks_that_it_began_with(
 
     with monkeypatch.context() as patch:
         patch.setattr(saving, "FORMAT_VERSION", 1)
-        patch.setattr(lora, "choose_settings", lambda *_: {})
+        patch.setattr(trainable_model, "choose_settings", lambda *_: {})
         assert run(arguments(*options, output="unbroken")) == 0
         patch.setattr(tensor_files, "save_file", stop_in_format_1)
         assert run(arguments(*options)) == 130
