@@ -17,7 +17,8 @@ from ..chat.recall.presence import described_subject
 from ..families.choosing import family_for
 from ..questions.tidying import checked_text
 from ..shared.evidence import Span, span_of
-from ..storage.feature_cache import GIGABYTES, FeatureCache
+from ..storage.cache_database import GIGABYTES
+from ..storage.feature_cache import FeatureCache
 from ..text.matching import belief_in
 from ..video.folders import list_videos
 from ..video.reading import Clip, frames_of
@@ -104,7 +105,7 @@ class Archive:
         self._speech = SpeechTable(transcripts_in(cache), self.clips if speech else [])
         if indexer.tally.not_kept and cache.shelf and not cache.shelf.database.faults:
             report(
-                f"The archive has outgrown the cache ({cache_gb:g} GB) or its disk: "
+                f"The archive has outgrown the cache ({cache_gb:g} GB): "
                 f"{indexer.tally.not_kept} of {len(clips)} videos don't fit, and every search "
                 "reads those again. Raise --cache-gb or HIERARQ_CACHE_GB."
             )

@@ -64,7 +64,7 @@ def _report(counts: Counter[str], videos: int, args: argparse.Namespace) -> None
     new = counts["read"] - counts["not_kept"]
     indexed = new + counts["known"]
     print(f"Indexed {indexed} of {videos} videos in {os.fspath(args.folder)}: {new} newly read.")
-    outgrown = f"The archive has outgrown the cache ({args.cache_gb:g} GB) or its disk"
+    outgrown = f"The archive has outgrown the cache ({args.cache_gb:g} GB)"
     if counts["not_kept"]:
         raise OSError(f"{outgrown}: only {indexed} of {videos} videos fit. {MORE_ROOM}")
     refuse_broken(counts["broken"], videos)

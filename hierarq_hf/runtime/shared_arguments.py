@@ -1,4 +1,4 @@
-"""Arguments that several commands and the trainer have. It imports only the standard library."""
+"""Arguments that several commands and the trainer have. It loads no large library."""
 
 import argparse
 import json
@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+from ..storage.cache_database import GIGABYTES
 from .addresses import addresses_among, hide_addresses
 
 DTYPES = ("float32", "bfloat16", "float16")
@@ -88,7 +89,8 @@ def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_cache_argument(parser: argparse.ArgumentParser) -> None:
-    size, text = os.environ.get("HIERARQ_CACHE_GB", "5"), "of frames' features to keep; 0: none"
+    size = os.environ.get("HIERARQ_CACHE_GB", f"{GIGABYTES:g}")
+    text = "of frames' features to keep; 0: none"
     parser.add_argument(
         "--cache-gb", type=float, default=size, metavar="GB", help=f"{text} (default: %(default)s)"
     )

@@ -15,6 +15,7 @@ from pathlib import Path
 from .atomic_files import cache_folder
 
 FILE_NAME = "cache.sqlite"
+GIGABYTES = 5.0  # Over two hours for hierarq-base.
 SPARE_BYTES = 2 * 10**9  # Of the disk, left free for results.
 # An entry makes room only for one of its own kind or of a kind that comes later here. A glance is
 # as slow to compute as a frame's features, and 400 times as small. A video's index stands for all
@@ -148,6 +149,9 @@ class Database:
     def _make_room(self, connection: sqlite3.Connection, kind: str, key: str, size: int) -> bool:
         """Only the size cap drops entries. A disk that others have filled is no reason to."""
         if size > max(shutil.disk_usage(self.path.parent).free - SPARE_BYTES, 0):
+            self._note_fault(
+                OSError(f"under {SPARE_BYTES // 10**9} GB of its disk would stay free")
+            )
             return False
         (held,) = connection.execute("SELECT total(bytes) FROM totals").fetchone()
         lacking = size - (self.most_bytes - held)

@@ -16,14 +16,13 @@ from torch import Tensor
 
 from ..chat.record.glances import as_one
 from ..families.choosing import family_of
-from ..text.subtitle_files import SETTLED
+from ..text.subtitle_file_names import SETTLED
 from ..video.errors import not_opened
 from ..video.reading import Clip
 from ..video.warnings import FileWarning, warn_about, warnings_about
-from .cache_database import Database, open_cache
+from .cache_database import GIGABYTES, Database, open_cache
 from .fingerprints import fingerprint, is_unchanged, of_status, of_video, of_vision
 
-GIGABYTES = 5.0  # Over two hours for hierarq-base.
 END = b""  # The chunk after a clip's last.
 WARNINGS = -1  # The number of the chunk that holds what was said of a clip as it was read.
 THE_FILE = "\0"  # Stands for its name there, since an entry outlasts a renaming.

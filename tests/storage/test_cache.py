@@ -159,7 +159,7 @@ def test_a_disk_that_is_nearly_full_costs_no_entry(tmp_path, monkeypatch):
     nearly_full = SimpleNamespace(free=cache_database.SPARE_BYTES - 500)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: nearly_full)
     assert not cache.put("speech", "new", 0, b"no sound")
-    assert cache.totals()["index"] == (9, 900)
+    assert cache.totals()["index"] == (9, 900) and "2 GB of its disk" in cache.faults[0]
 
 
 def test_an_index_that_the_cap_drops_is_told_of_once(tmp_path, caplog):
