@@ -76,22 +76,26 @@ def _mux(output: Any, packets: list[Any]) -> None:
 
 
 def _copy_sound(path: str | os.PathLike, start: float, end: float, output: Any) -> None:
+    """Copy every track, since the voice may be on any."""
     with open_video(path) as video:
-        source = next(iter(sound_tracks(video.container)), None)
+        sources = sound_tracks(video.container)
         # Only in a file with one clock and an exact index is it sure which sound belongs here.
-        if source is None or not video.can_seek:
+        if not video.can_seek:
             return
         origin = float((video.stream.start_time or 0) * video.stream.time_base)
-        video.container.seek(int((origin + start) * av.time_base))
-        stream = add_sound_stream(output)
-        for sound in _sounds(video.container, source):
-            seconds = sound.time - origin - start
-            if seconds >= end - start:
-                break
-            if seconds >= 0:
-                sound.pts = round(seconds / sound.time_base)
-                output.mux(stream.encode(sound))
-        output.mux(stream.encode())
+        streams = [add_sound_stream(output) for _ in sources]
+        for source, stream in zip(sources, streams, strict=True):
+            stream.metadata["language"] = source.language or "und"
+        for source, stream in zip(sources, streams, strict=True):
+            video.container.seek(int((origin + start) * av.time_base))
+            for sound in _sounds(video.container, source):
+                seconds = sound.time - origin - start
+                if seconds >= end - start:
+                    break
+                if seconds >= 0:
+                    sound.pts = round(seconds / sound.time_base)
+                    output.mux(stream.encode(sound))
+            output.mux(stream.encode())
 
 
 def _sounds(container: Any, stream: Any) -> Iterator[Any]:

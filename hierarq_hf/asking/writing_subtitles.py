@@ -11,8 +11,8 @@ from pysubs2.formats.subrip import SubripFormat
 from ..chat.computed.chapter_titles import Chapter
 from ..text.escaping import one_line, spreadsheet_text
 from ..text.lines import Line
-from ..text.subtitle_formats import JOINER
 from ..text.subtitle_lines import kept_as_speech
+from ..text.subtitle_slips import JOINER
 from ..text.times import clock
 
 Cues = Sequence[Chapter | Line]  # Each begins with its start, its end and its words.
@@ -27,7 +27,10 @@ def _texts(cues: Cues) -> Iterator[tuple[int, Chapter | Line, str]]:
     """Yield each cue with its number, and its words on one row."""
     before = ""
     for number, cue in enumerate(cues, 1):
-        words = before = kept_as_speech(" ".join(one_line(cue[2]).split()), before)
+        words = " ".join(one_line(cue[2]).split())
+        # What would begin one of ASS's styles, breaks or spaces is broken up.
+        words = re.sub(r"\{(?=[\\/]|[yY]:)|\\(?=[Nh])", rf"\g<0>{JOINER}", words)
+        words = before = kept_as_speech(words, before)
         yield number, cue, words
 
 
@@ -38,7 +41,7 @@ def as_webvtt(cues: Cues) -> str:
         name = f"Chapter {number}" if isinstance(cue, Chapter) else number
         speaker = html.escape(one_line(getattr(cue, "speaker", "")), quote=False)
         voice = f"<v {speaker}>" if speaker else ""
-        words = html.escape(words, quote=False).replace("{\\", f"{{{JOINER}\\")
+        words = html.escape(words, quote=False)
         text += f"{name}\n{_timing(cue, '.')}\n{voice}{words}\n\n"
     return text
 
@@ -48,8 +51,8 @@ def as_srt(cues: Cues) -> str:
     for number, cue, words in _texts(cues):
         if speaker := one_line(getattr(cue, "speaker", "")):
             words = f"{speaker}: {words}"
-        # SRT has no escapes, so what would begin a tag, a style, an entity or times is broken up.
-        words = re.sub(r"<(?=[\w/])|\{(?=\\)|&(?=#?\w+;)|[-–—](?= ?>)", rf"\g<0>{JOINER}", words)
+        # SRT has no escapes, so what would begin a tag, an entity or times is broken up.
+        words = re.sub(r"<(?=[\w/])|&(?=#?\w+;)|[-–—](?= ?>)", rf"\g<0>{JOINER}", words)
         text += f"{number}\n{_timing(cue, ',')}\n{words}\n\n"
     return text
 

@@ -8,7 +8,7 @@ from ..asking.display import json_line
 from ..asking.writing_subtitles import CHAPTER_FORMATS as FORMATS
 from ..storage.atomic_files import staged
 from ..text.escaping import one_line
-from ..text.subtitle_files import media_subtitled_by
+from ..text.subtitle_file_names import media_subtitled_by
 from ..text.times import clock
 from .shared_steps import Footage
 

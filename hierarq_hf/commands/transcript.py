@@ -18,7 +18,7 @@ from ..storage.output_checks import check_outputs
 from ..storage.transcript_cache import Transcripts
 from ..text.lines import Line
 from ..text.speech import may_have_speech
-from ..text.subtitle_files import media_subtitled_by
+from ..text.subtitle_file_names import media_subtitled_by
 from ..text.times import parse_seconds
 from ..video.reading import Clip
 from ..video.sampling import Sampling

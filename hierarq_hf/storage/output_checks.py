@@ -6,7 +6,7 @@ from contextlib import closing
 from itertools import islice
 from pathlib import Path
 
-from ..text.subtitle_files import media_subtitled_by
+from ..text.subtitle_file_names import media_named_like
 from ..video.errors import VideoError
 from ..video.folders import VIDEO_SUFFIXES
 from ..video.reading import read_frames
@@ -47,7 +47,7 @@ def check_outputs(
             raise ValueError(f"Writing {output} would {harm}. Choose another name.")
         if place.is_file() and not is_writable(place):
             raise ValueError(f"{output} is read-only. Choose another name.")
-        videos = media_subtitled_by(Path(output)) + media_subtitled_by(place)
+        videos = media_named_like(Path(output)) + media_named_like(place)
         is_asked = may_replace_subtitles_of and any(map(may_replace_subtitles_of.samefile, videos))
         if videos and place.exists() and not is_asked:
             raise ValueError(

@@ -13,7 +13,7 @@ from safetensors.torch import load, save
 from ..chat.record.sentences import Spoken, Transcriber, joined
 from ..text.lines import Line
 from ..text.speech import may_have_speech
-from ..text.subtitle_files import subtitle_files
+from ..text.subtitle_file_names import subtitle_files
 from ..video.errors import VideoError
 from ..video.reading import Clip
 from ..video.warnings import FileWarning, warnings_about

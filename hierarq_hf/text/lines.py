@@ -17,11 +17,12 @@ PAUSE = 1.5  # Seconds. A longer one ends a sentence too.
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, Japanese and Chinese.
 _UNSPACED_SIGN = f"[{UNSPACED}\u3001-\u303f\uff01-\uff5e]"  # With their punctuation.
 NO_SPACE_AT_A_BREAK = re.compile(rf"(?<={_UNSPACED_SIGN})\n(?={_UNSPACED_SIGN})")
-# A note on a sound: words in square brackets that index nothing, or a whole row in round ones.
-# A word joiner before the bracket says that it is none.
+# A note on a sound: words in square brackets that index nothing, a whole row in other
+# ones, or capitals that begin it. A word joiner before the bracket says that it is none.
 NOTE = re.compile(
     r"(?<![\w)\]\u2060])\[(?=[^][]*[^\W\d]{2})[^][]*]"
-    r"|^[^\w(\u2060]*\((?=[^()]*[^\W\d])[^()]*\)\W*$|[♪♫]"
+    r"|^[^\w(\u2060]*\((?=[^()]*[^\W\d])[^()]*\)\W*$|^\([A-Z ]{4,}\)"
+    r"|^(?:（[^（）]+）|【[^【】]+】|\*[a-z ]+\*)$|[♪♫]"
 )
 LOADING_FAULTS = OSError, ValueError, RuntimeError, SafetensorError
 

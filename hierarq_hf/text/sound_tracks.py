@@ -12,20 +12,24 @@ from .languages import language_code
 from .lines import Line
 
 NEAR = 1.0  # Seconds by which two tracks' lines for the same words may differ.
+AT_ONCE = 0.3  # The share of the shorter of them that must lie within the other.
 SAME_WORDS = 0.6  # A line is another track's if that has this share of its letters, in order.
 LONGEST_STRETCH = 120.0  # Seconds of unbroken speech that are compared at a time.
 
 
-def tracks_to_hear(container: Any, language: str | None) -> list[Any]:
-    """Return the sound tracks less those that are tagged as another language, which are dubs.
+def tracks_to_hear(container: Any, language: str | None) -> list[list[Any]]:
+    """Return the sound tracks by language. Later groups are dubs, unless the first has no voice.
 
-    A screen recorder may have the microphone on any track. If no track has the `language` that
-    the user gave, it is that of the first track with a tag.
+    A screen recorder may have the microphone on any track, so the first has all without a tag. Its
+    language is the one that the user gave or, if no track has that, the first that any has.
     """
     tracks = sound_tracks(container)
     tags = [language_code(track.language) for track in tracks]
     wanted = language if language and language in tags else next(filter(None, tags), None)
-    return [track for track, tag in zip(tracks, tags, strict=True) if tag in (wanted, None)]
+    groups: dict[str | None, list[Any]] = {wanted: []}
+    for track, tag in zip(tracks, tags, strict=True):
+        groups.setdefault(tag or wanted, []).append(track)
+    return list(groups.values())
 
 
 def merged(by_track: Sequence[Iterator[Line]]) -> Iterator[Line]:
@@ -53,12 +57,16 @@ def _without_doubles(stretch: list[tuple[Line, int]]) -> Iterator[Line]:
         meanwhile = " ".join(
             other.text
             for other, its_number in stretch
-            if its_number < number
-            and other.start < line.end + NEAR
-            and other.end > line.start - NEAR
+            if its_number < number and _are_at_once(line, other)
         )
         if _share_found(line.text, meanwhile) < SAME_WORDS:
             yield line
+
+
+def _are_at_once(one: Line, other: Line) -> bool:
+    """A reply may have much the same words, but it comes afterwards."""
+    both = min(one.end, other.end) - max(one.start, other.start)
+    return both >= AT_ONCE * min(one.end - one.start, other.end - other.start)
 
 
 def _share_found(text: str, within: str) -> float:

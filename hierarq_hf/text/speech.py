@@ -1,7 +1,7 @@
 """What is said in a file: from its subtitles if it has any, and else as Whisper hears it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -12,11 +12,11 @@ from ..video.sampling import Sampling
 from ..video.sound import sound_blocks
 from ..video.tracks import picture_origin, tracks_of
 from ..video.warnings import warn_about
+from .choosing_subtitles import Subtitles
 from .languages import language_code, language_name
 from .lines import Line, SpeechError, within
 from .sound_tracks import merged, tracks_to_hear
-from .subtitle_files import subtitle_files
-from .subtitles import Subtitles
+from .subtitle_file_names import subtitle_files
 from .voice_detection import Window, voiced_windows
 from .whisper import WhisperSettings, first_language, needs_a_larger_whisper, transcribe
 
@@ -63,21 +63,22 @@ def read_speech(
     settings = WhisperSettings(whisper, language, dtype, torch.device(device))
     with open_tracks(path) as container:
         origin = picture_origin(path, container)
-        tracks = tracks_to_hear(container, language_code(language))
-        voices = [partial(_voices, path, track.index, origin, start, end) for track in tracks]
+        groups = tracks_to_hear(container, language_code(language))
+        tracks, indexes = groups[0], [[track.index for track in group] for group in groups]
+        voices = partial(_voices, path, origin, start, end)
         if subtitles:
             choice = Subtitles(path, container, origin, confined_to)
             tags = map(language_code, [language, *(track.language for track in tracks)])
             spoken = next(filter(None, tags), None)
-            if spoken is None and len(choice.languages) > 1 and voices:
-                spoken = language_code(first_language(voices[0](), settings))
+            if spoken is None and len(choice.languages) > 1 and tracks:
+                spoken = language_code(first_language(voices(tracks[0].index), settings))
             if lines := choice.lines(spoken, is_demanded=bool(language)):
                 yield from within(lines, start, end)
                 return
         if container.streams.audio and not tracks:
             raise SpeechError(f"The sound of {path} has a codec that FFmpeg can't decode.")
     has_warned = False
-    for line in merged([transcribe(windows(), settings) for windows in voices]):
+    for line in _heard(indexes, voices, settings):
         if not has_warned and needs_a_larger_whisper(settings, line.language):
             has_warned = True
             warn_about(
@@ -89,8 +90,20 @@ def read_speech(
         yield line._replace(start=first, end=min(last, end))
 
 
+def _heard(
+    groups: list[list[int]], voices: Callable[[int], Iterator[Window]], settings: WhisperSettings
+) -> Iterator[Line]:
+    """Yield the lines of the first group of tracks that has any."""
+    for tracks in groups:
+        lines = merged([transcribe(voices(track), settings) for track in tracks])
+        if (first := next(lines, None)) is not None:
+            yield first
+            yield from lines
+            return
+
+
 def _voices(
-    path: str | os.PathLike, track: int, origin: float, start: float, end: float
+    path: str | os.PathLike, origin: float, start: float, end: float, track: int
 ) -> Iterator[Window]:
     with open_tracks(path) as container:
         yield from voiced_windows(sound_blocks(path, container.streams[track], origin, start, end))

@@ -3,6 +3,7 @@
 import html
 import io
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,22 +11,24 @@ from typing import Any, NamedTuple
 import chardet
 import pysubs2
 from pysubs2.formats.subrip import SubripFormat
+from pysubs2.formats.substation import parse_tags
 
+from .subtitle_slips import TIME, TIMES_MARK, sort_rows
 from .times import seconds_on_clock
 
 MOST_BYTES = 50 * 10**6  # A week of speech.
-# It shows as nothing. Put inside what looks like markup, it keeps that text.
-JOINER = "\N{WORD JOINER}"
 
-# SRT and WebVTT are read alike, and as people type them: the hours and fractions may be missing.
-TIME, ARROW = r"(?:\d+:)?\d+:\d+(?:[.,:]\d+)?", r"[ \t]*[-–—]+ ?>[ \t]*"
-TIMING = re.compile(rf"[ \t]*{TIME}{ARROW}{TIME}(?:[ \t].*)?")
-TWO_FULL_TIMES = re.compile(r"[\d:.,]{8,20}\W{1,9}[\d:.,]{8,20}")
-NO_CUE = re.compile(r"(?:NOTE|STYLE|REGION)\b")  # Other blocks of WebVTT.
+# With those of DOS and old Macs, an apostrophe of Windows would be read as a letter.
+ERAS = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO
+LOOK_ALIKE = "iso8859-15"  # Of Windows-1252, which is far more common.
+NO_IDEA, UNSURE = 0.01, 0.05  # chardet's confidence, below which we refuse its guess, or name it.
+ASS_COMMAS = 9  # Before a cue's words.
+FRAMES_A_SECOND = 30  # For an editor's timecodes, which don't say.
 # Only the tags that the formats have, so that "List<String>" and "x < 5" stay.
 STYLE = re.compile(
-    rf"</?(?:[bius]|c|ruby)(?:\.[^\s<>]*)?>|</?(?:font|span|lang)(?:[ .][^<>]*)?>|</v>|<{TIME}>"
-    r"|<rt>.*?</rt>|\{\\[^{}]*}",
+    r"</?(?:[bius]|c|em|strong|ruby)(?:\.[^\s<>]*)?>|</?(?:font|span|lang)(?:[ .][^<>]*)?>"
+    rf"|</v>|<{TIME}>|<rt>.*?</rt>"
+    r"|\{\\[^{}]*}|\{(?:/|y:)[biu]}|\{[biu]}(?=[^{]*\{/[biu]})",
     re.IGNORECASE,
 )
 VOICE = re.compile(r"<v(?:\.[^\s<>]*)?[ \t]+([^<>]*)>")
@@ -43,16 +46,21 @@ class Cue(NamedTuple):
 class Cues(NamedTuple):
     cues: list[Cue]
     are_chapters: bool = False  # WebVTT can say so, in the names of its cues.
-    mistimed: Sequence[str] = ()  # The cues that were left out, since their times can't be read.
+    unreadable: Sequence[str] = ()  # The first row of each cue that was left out.
+    guessed_encoding: str | None = None  # If it is unsure.
 
 
 class _TypedTimes(SubripFormat):
-    TIMESTAMP = re.compile(rf"(?:^(?={TIMING.pattern}$)[ \t]*|(?<=\d){ARROW})({TIME})")
+    TIMESTAMP = re.compile(rf"(?<={TIMES_MARK}){TIME}")
 
     @staticmethod
     def timestamp_to_ms(groups: Any) -> int:
-        clock = re.sub(r",|(?<=:\d\d):(?=\d{3}$)", ".", groups)
-        return round(1000 * seconds_on_clock(clock))
+        """Read "1:02,5", "00:01:02:500", or an editor's timecode "00:01:02:15"."""
+        if timecode := re.fullmatch(r"(\d+:\d+:\d+):(\d\d)", groups):
+            seconds = seconds_on_clock(timecode[1]) + int(timecode[2]) / FRAMES_A_SECOND
+        else:
+            seconds = seconds_on_clock(re.sub(r",|(?<=:\d\d):(?=\d{3}$)", ".", groups))
+        return round(1000 * seconds)
 
 
 def cues_of_file(file: Path) -> Cues:
@@ -62,27 +70,54 @@ def cues_of_file(file: Path) -> Cues:
     if file.stat().st_size > MOST_BYTES:
         raise ValueError(f"is larger than {MOST_BYTES // 10**6} MB")
     data = file.read_bytes()
-    words = re.sub(rb"(?m)^[\d:.,> -]+\r?\n", b"", data)  # Times say nothing of an encoding.
-    in_use = chardet.EncodingEra.MODERN_WEB
-    found = chardet.detect(words, encoding_era=in_use, max_bytes=MOST_BYTES, prefer_superset=True)
+    # Times and padding say nothing of an encoding.
+    words = re.sub(rb"(?m)^[\d:.,> -]+\r?\n|\0{8,}", b"", data)
+    found = chardet.detect(
+        words,
+        encoding_era=ERAS,
+        exclude_encodings=[LOOK_ALIKE],
+        prefer_superset=True,
+        max_bytes=MOST_BYTES,
+    )
+    if found["confidence"] < NO_IDEA:
+        raise ValueError("has several encodings, or a rare one. Save it as UTF-8")
     text = data.decode(found["encoding"] or "utf-8", "replace")
-    text = re.sub("[\0\N{BYTE ORDER MARK}]", "", text)
+    text = re.sub("[\0\N{SUBSTITUTE}\N{BYTE ORDER MARK}]", "", text)
     rows = [row.rstrip() for row in re.split(r"\r?\r\n|\r|\n", text)]
-    return Cues(_cues_of_ass("\n".join(rows))) if "[Events]" in rows else _cues_of_rows(rows)
+    is_ass = bool(re.match(r"\s*\[(?:script info|events)]", text, re.IGNORECASE))
+    cues = _cues_of_ass(rows) if is_ass else _cues_of_rows(rows)
+    return cues._replace(
+        guessed_encoding=found["encoding"] if found["confidence"] < UNSURE else None
+    )
 
 
-def _cues_of_ass(text: str) -> list[Cue]:
-    events = pysubs2.SSAFile.from_string(text, "ass").get_text_events()  # Less drawings.
-    return [_cue_of_event(event, event.start / 1000, event.end / 1000) for event in events]
+def _cues_of_ass(rows: list[str]) -> Cues:
+    """Read a row at a time, so that a slip in a style or in another cue costs no words."""
+    by_row = [(row, _cue_of_row(row)) for row in rows if row.lstrip().startswith("Dialogue:")]
+    unreadable = [row for row, cue in by_row if cue is None]
+    return Cues([cue for _, cue in by_row if cue], unreadable=unreadable)
 
 
-def _cue_of_event(event: pysubs2.SSAEvent, start: float, end: float) -> Cue:
-    return Cue(start, end, event.plaintext.split("\n"), event.name.strip(), event.text)
+def _cue_of_row(row: str) -> Cue | None:
+    if row.count(",") < ASS_COMMAS:
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Of margins and layers.
+            (event,) = pysubs2.SSAFile.from_string(row, "ass")
+    except ValueError:
+        return None
+    return _ass_cue(event.start / 1000, event.end / 1000, event.text, event.name)
+
+
+def _ass_cue(start: float, end: float, as_written: str, speaker: str) -> Cue:
+    words = "".join(text for text, style in parse_tags(as_written) if not style.drawing)
+    rows = pysubs2.SSAEvent(text=words).plaintext.split("\n")
+    return Cue(start, end, rows, speaker.strip(), as_written)
 
 
 def _cues_of_rows(rows: list[str]) -> Cues:
     """Read SRT or WebVTT."""
-    kept, names, mistimed = _times_and_words(rows)
+    kept, names, mistimed = sort_rows(rows)
     events = pysubs2.SSAFile()
     _TypedTimes.from_file(events, io.StringIO("\n".join(kept)), "srt", keep_html_tags=True)
     cues: list[Cue] = []
@@ -92,40 +127,9 @@ def _cues_of_rows(rows: list[str]) -> Cues:
     return Cues(cues, 0 < len(events) == len(chapters), mistimed)
 
 
-def _times_and_words(rows: list[str]) -> tuple[list[str], list[str], list[str]]:
-    """Return the rows for pysubs2, the cues' names, and the rows with times that can't be read.
-
-    It would take every other row, such as a comment, for words of the cue before.
-    """
-    kept, names, mistimed = [], [], []
-    is_webvtt, is_in_a_cue = "".join(rows[:9]).lstrip().startswith("WEBVTT"), False
-    for before, row, after in zip(["", *rows], rows, [*rows[1:], ""], strict=False):
-        follows_times = bool(TIMING.fullmatch(before))
-        if TIMING.fullmatch(row):
-            kept.append(row)
-            is_in_a_cue = True
-        elif is_webvtt and not before and NO_CUE.match(row):
-            is_in_a_cue = False
-        elif _is_meant_as_times(after) and (not before or row.strip().isdecimal()):
-            names.append(row)
-        elif _is_meant_as_times(row) and not follows_times:
-            mistimed.append(row)
-            is_in_a_cue = False
-        elif is_in_a_cue and row:
-            # Else it would take digits for the next cue's number, and \N for the end of a row.
-            row = row.replace("\\N", f"\\{JOINER}N")
-            kept.append(row + JOINER if row.strip().isdecimal() else row)
-    return kept, names, mistimed
-
-
-def _is_meant_as_times(row: str) -> bool:
-    has_arrow_and_clock = "-->" in row and re.search(r"\d:\d", row)
-    return bool(has_arrow_and_clock or TIMING.fullmatch(row) or TWO_FULL_TIMES.fullmatch(row))
-
-
 def _tagged_cues(start: float, end: float, as_written: str) -> Iterator[Cue]:
     """Yield a cue for each speaker in a text of SRT or WebVTT."""
-    before_any, *speakers_and_words = VOICE.split(re.sub(r"<br */?>", "\n", as_written))
+    before_any, *speakers_and_words = VOICE.split(re.sub(r"(?i)<br */?>", "\n", as_written))
     speakers, texts = ["", *speakers_and_words[::2]], [before_any, *speakers_and_words[1::2]]
     for speaker, text in zip(speakers, texts, strict=True):
         words = ENTITY.sub(lambda entity: html.unescape(entity[0]), STYLE.sub("", text))
@@ -153,5 +157,4 @@ def _cues_of_packet(packet: Any, start: float, end: float) -> Iterator[Cue]:
         return
     for part in packet.decode():
         _, _, _, speaker, _, _, _, _, text = part.ass.decode(errors="replace").split(",", 8)
-        if not (event := pysubs2.SSAEvent(text=text, name=speaker)).is_drawing:
-            yield _cue_of_event(event, start, end)
+        yield _ass_cue(start, end, text, speaker)

@@ -104,6 +104,15 @@ def test_no_output_replaces_any_videos_subtitles(hierarq, talk, command, name):
         assert (status == 0) == name.startswith("talk") == (file.read_text() != typed)
 
 
+@pytest.mark.parametrize("name", ["other.en.forced.srt", "OTHER.srt", "Subs/other.srt"])
+def test_nor_those_that_only_players_would_take(hierarq, talk, name):
+    talk.with_name("other.mp4").write_bytes(talk.read_bytes()[:99])  # Half downloaded.
+    (talk.parent / "Subs").mkdir()
+    (file := talk.parent / name).write_text("typed")
+    assert "would replace the subtitles" in hierarq("transcript", talk, "--output", file)[2]
+    assert file.read_text() == "typed"
+
+
 def test_a_warning_comes_with_each_use_of_its_result(hierarq, talk, caplog, windows):
     talk.with_suffix(".srt").write_text("some notes")
     for command in ["transcript"], ["transcript"], ["ask", WHEN], ["ask", WHEN], ["search", "a"]:

@@ -275,6 +275,21 @@ def test_two_tracks_that_speak_at_once_both_keep_their_words():
     assert list(merged([iter(one), iter(other), iter(mix)])) == one + other
 
 
+def test_a_reply_in_much_the_same_words_stays():
+    one, other = (
+        [Line(0, 3, "We meet on Monday at ten.")],
+        [Line(3, 6, "We meet on Friday at ten.")],
+    )
+    assert list(merged([iter(one), iter(other)])) == one + other
+
+
+def test_a_silent_track_says_nothing_of_the_language_and_a_clip_has_every_track(tmp_path, windows):
+    path = write_tracks(tmp_path / "a.mkv", (0 * EARLY, "ger"), (EARLY, "eng"))
+    assert times(path) == [2, 4]
+    save_part(Clip(path), 1, 5, tmp_path / "part.mp4")
+    assert times(tmp_path / "part.mp4") == [1, 3]
+
+
 def test_a_track_that_cannot_be_decoded_gives_way(tmp_path, windows):
     path = write_tracks(tmp_path / "a.mkv", (LATE, "und"), (EARLY, "und"))
     path.write_bytes(path.read_bytes().replace(b"A_FLAC", b"A_NONE", 1))

@@ -144,6 +144,12 @@ SLIPS = {
     "a colon before milliseconds": srt(*THREE).replace(",", ":"),
     "a tight arrow": srt(*THREE).replace(" --> ", "-->"),
     "a word processor's arrow": srt(*THREE).replace("-->", "—>"),
+    "words beside the times": srt(*THREE).replace("\nTwo", " Two"),
+    "double spacing": srt(*THREE).replace("\n", "\n\n"),
+    "an editor's timecodes": srt(*THREE).replace(",000", ":00").replace(",500", ":15"),
+    "a DOS end mark": srt(*THREE) + "\x1a",
+    "segments of a stream": VTT.replace("\n\n2", "\n\nWEBVTT\nX-TIMESTAMP-MAP=MPEGTS:0\n\n2"),
+    "other programs' styles": srt(*THREE).replace("Two.", r"\h\h{i}<em>Two.</em>{/i}<BR>\N"),
     "a title": f"My talk\nby me\n\n{srt(*THREE)}",
     "two files joined": f"\ufeff{srt(*THREE[:2])}\ufeff{srt(THREE[2])}",
 }
@@ -154,19 +160,55 @@ def test_a_slip_costs_no_word(silent, slip, caplog):
     assert said(silent, SLIPS[slip]) == [Line(*cue) for cue in THREE] and not caplog.text
 
 
-@pytest.mark.parametrize("times", ["00:00:O3,000 --> 00:00:04,000", "00:00:03,000 00:00:04,000"])
+@pytest.mark.parametrize(
+    "times",
+    ["00:00:O3,000 --> 00:00:04,000", "00:00:03,000 00:00:04,000", "00:00:03,000 to 00:00:04,000"],
+)
 def test_times_that_cannot_be_read_cost_their_own_cue_and_are_named(silent, times, caplog):
     content = srt(*THREE).replace("00:00:03,000 --> 00:00:04,000", times)
     assert [line.text for line in said(silent, content)] == ["One.", "Three."]
     assert times in caplog.text
 
 
+def test_a_cue_past_the_end_is_named(silent, caplog):
+    lines = said(silent, srt(*THREE).replace("00:00:0", "00:10:0", 2))
+    assert [line.text for line in lines] == ["Two.", "Three."] and "at 10:01" in caplog.text
+
+
+def test_a_slip_in_ass_costs_its_own_cue(silent, caplog):
+    rows = "0:00:01.00,0:00:02.00,A,,0,0,0,,One.", "0:00:O3.00,0:00:04.00,A,,0,0,0,,Two.", "0:00:0"
+    events = "".join(f"Dialogue: 0,{row}\n" for row in rows)
+    lines = said(silent, f"[Script Info]\nStyle: A,Arial,20px\n[events]\n{events}", ".ass")
+    assert lines == [Line(1, 2, "One.")] and "2 of the cues" in caplog.text
+
+
+def test_a_file_of_two_encodings_is_named(silent, caplog):
+    content = srt(*[(1, 2, "Où est passé le garçon ? Il a déjà mangé.")] * 9).encode()
+    assert not said(silent, content + srt((3, 4, "© Bo")).encode("cp1252"))
+    assert "Save it as UTF-8" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "form", ["$GPRMC,1200{0:02}.00,A,4807.038,N*{0:02X}", "4{0} km/h", "ch:1 time:{0} bat:16.{0}V"]
+)
+def test_a_log_is_no_speech(silent, caplog, form):
+    assert not said(silent, srt(*[(n, n + 1, form.format(n)) for n in range(9)]))
+    assert "camera's log" in caplog.text
+
+
+def test_a_file_of_signs_gives_way_to_a_full_one(silent):
+    silent.with_suffix(".en.srt").write_text(srt(*THREE))
+    assert len(said(silent, srt((1, 1.5, "EXIT")))) == 3
+
+
 @pytest.mark.parametrize(
     ("encoding", "text"),
     [
         ("cp1252", "It’s on Friday."),
+        ("cp1252", "We meet in Lisbon. Don’t."),
         ("cp1252", "La réunion a lieu vendredi, près de la forêt. Ça vous va ?"),
         ("cp1251", "Встреча назначена на утро пятницы, принесите зелёную папку."),
+        ("iso8859-2", "Gdzie się podziała książka? Muszę już iść do domu."),
         ("gbk", "下周五我们先去仓库点货再谈预算。"),
         ("shift_jis", "会議は金曜日の朝です。"),
         ("utf-16-le", "Héllo there."),
@@ -182,7 +224,7 @@ AS_SAID = [
     "If x < 5 or y > 2",
     "a[0] and b[index] are a List<String>",
     r"C:\new and D:\Notes",
-    "{x} costs R&D&copy",
+    "{i} costs R&D&copy",
     "From 10:30:00.000 to 11:00:00.000",
     "Dial 555 0100",
     "42",
@@ -205,7 +247,16 @@ def test_words_stay_as_they_were_written(silent, text):
         ([(1, 2, "<u>We</u> meet\nnow"), (2, 3, "We <u>meet</u>\nnow")], ["We meet now"]),
         ([(1, 1.3, "We"), (1.3, 1.6, "We meet"), (1.6, 3, "We meet now.")], ["We meet now."]),
         ([(1, 2, "a\nb\nc"), (2, 3, "b\nc\nd.")], ["a b c d."]),
-        ([(1, 3, "Hi."), (1, 3, "Hi.")], ["Hi."]),
+        ([(1, 3, "A."), (1, 3, "B."), (1, 3, "<b>A.</b>"), (1, 3, "<b>B.</b>")], ["A.", "B."]),
+        ([(1, 1.3, "<u>We</u> meet"), (1.8, 3, "We <u>meet</u>")], ["We meet"]),
+        ([(1, 2, "<i>Hello?</i>"), (2, 3, "Hello?")], ["Hello?", "Hello?"]),
+        ([(1, 2, "- So?\n- Yes."), (2, 3, "- Yes.\n- Go.")], ["So?", "Yes.", "Yes.", "Go."]),
+        ([(1, 1.8, "No"), (1.8, 3, "No one came.")], ["No No one came."]),
+        ([(1, 1.4, "We"), (1.4, 3, "We go."), (3, 4, "We go. Now")], ["We go.", "Now"]),
+        ([(1, 1.4, "我们"), (1.4, 2, "我们明天")], ["我们明天"]),
+        ([(1, 2, "(SIGHS) Well.\n*laughs*\n（拍手）")], ["Well."]),
+        ([(1, 2, "[SPEAKER_00]: Hi.")], ["SPEAKER_00: Hi."]),
+        ([(1, 2, "It is 3.50 or 4.50.")], ["It is 3.50 or 4.50."]),
         ([(1, 2, "[a door\nslams] -Who?\n- Me &amp; you.")], ["Who?", "Me & you."]),
         ([(0, 4, "再谈预\n算然"), (4, 10, "后吃饭。")], ["再谈预算然后吃饭。"]),
         ([(0, 5, "A road."), (5, 10, "A dog.")], ["A road.", "A dog."]),
@@ -236,6 +287,9 @@ PIECES = [
     "{\\an8}",
     "&amp;",
     "\\N",
+    "\\h",
+    "{/b}",
+    "*",
     "0:01",
     "music",
 ]
@@ -264,6 +318,9 @@ def test_any_words_that_we_write_come_back_unchanged(tmp_path_factory, write, su
         ("a [x1].mp4", "a [x1].en-orig.vtt"),
         ("film.mp4", "film.German.srt"),
         ("film.mp4", "film_eng.srt"),
+        ("film.mp4", "film (English).srt"),
+        ("film.mp4", "film.en (1).srt"),
+        ("film.mp4", "film.en-aB3-dEfGh1j.vtt"),
     ],
 )
 def test_the_names_that_programs_give(tmp_path, video, name):
@@ -301,6 +358,7 @@ FULL, SIGN = [(1, 9, r"All of a List<String> in C:\new.")], [(2, 3, "NORTH")]
         ([({}, SIGN), ({}, FULL)], FULL[0][2]),
         ([({"title": "Signs & Songs"}, [(1, 9, "NORTH")])], "Blah."),
         ([({}, SIGN)], "Blah."),
+        ([({"title": "Dialogue and songs"}, FULL)], FULL[0][2]),
         ([({"language": "ger"}, [(1, 9, "Alles.")]), ({"language": "eng"}, FULL)], FULL[0][2]),
     ],
 )
@@ -324,3 +382,11 @@ def test_subtitles_fit_the_language(tmp_path, windows, monkeypatch, tag, languag
     for name in files:
         path.with_suffix(f".{name}.srt").write_text(srt((1, 2, name)))
     assert next(read_speech(path, language=language)).text == expected
+
+
+def test_a_demanded_language_comes_first_and_a_translation_is_named(tmp_path, caplog):
+    path = write_with_tracks(tmp_path / "a.mkv", "eng")
+    path.with_suffix(".de.srt").write_text(srt((1, 9, "de")))
+    assert next(read_speech(path)).text == "de" and "seems to be en" in caplog.text
+    assert said(path, srt((1, 9, "plain")))[0].text == "plain"
+    assert next(read_speech(path, language="de")).text == "de"

@@ -18,6 +18,10 @@ SUFFIXES = ".srt", ".vtt", ".ass", ".ssa"
 KINDS = "sdh|cc|default|auto|full|transcript|captions?|subtitles?|subs?"
 KIND = re.compile(rf"[._ -](?:{KINDS})(?![^._ -])", re.IGNORECASE)
 LANGUAGE = re.compile(r"([._ -])([a-z]+)(?:[-_][a-z0-9]{2,4})*(?:\.hi)?", re.IGNORECASE)
+# Other ways to give it: with the id of YouTube's track, as a second download, or in brackets.
+WITH_MORE = re.compile(
+    r"(\.)([a-z]{2})(?:[-\w]{12,}|[-\w]* \(\d+\))|( )\(([a-z]+)\)", re.IGNORECASE
+)
 # Zoom adds a recording's view and size to the video's name, but not to its transcript's.
 VIEW_AND_SIZE = re.compile(r"(?:_(?:as|avo|gvo|gallery|speaker))?_\d+x\d+$")
 SETTLED = 2.0  # Seconds after a change, within which a file's times may not show another.
@@ -61,9 +65,9 @@ def _tags_after(name: str, video: Path) -> str | None:
         return None
     if not (tags := KIND.sub("", stem.removeprefix(beginning))):
         return ""
-    if not (language := LANGUAGE.fullmatch(tags)):
+    if not (language := LANGUAGE.fullmatch(tags) or WITH_MORE.fullmatch(tags)):
         return None
-    separator, word = language.groups()
+    separator, word = filter(None, language.groups())
     return word if is_known_language(word) or (separator == "." and len(word) in (2, 3)) else None
 
 
@@ -73,7 +77,32 @@ def media_subtitled_by(file: Path) -> list[Path]:
         return []
     others = [file.parent / name for name in _names_in(file.parent) if name[:1] == file.name[:1]]
     named = [other for other in others if is_named_after(file.name, other)]
-    return [x for x in named if tracks_of(x).has_pictures or tracks_of(x).has_sound]
+    return list(filter(_is_media, named))
+
+
+def media_named_like(file: Path) -> list[Path]:
+    """Return the videos and sounds for which any player may take a file as subtitles.
+
+    Players take more names than we do: with any tags, in any case, and in a folder such as Subs.
+    """
+    name = file.name.casefold()
+    if file.suffix.lower() not in SUFFIXES or ".chapters." in name:
+        return []
+    folders = file.parent, file.absolute().parent.parent
+    others = [folder / other for folder in folders for other in _names_in(folder)]
+    named = [x for x in others if _begins_with(name, x.stem.casefold())]
+    return media_subtitled_by(file) + list(filter(_is_media, named))
+
+
+def _begins_with(name: str, words: str) -> bool:
+    return name.startswith(words) and not name.removeprefix(words)[:1].isalnum()
+
+
+def _is_media(file: Path) -> bool:
+    """A video that is still being downloaded counts too."""
+    if file.suffix.lower() in VIDEO_SUFFIXES:
+        return True
+    return file.is_file() and (tracks_of(file).has_pictures or tracks_of(file).has_sound)
 
 
 def _names_in(folder: Path) -> list[str]:

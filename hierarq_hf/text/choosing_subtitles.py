@@ -16,7 +16,7 @@ from ..video.tracks import declared_seconds, player_origin, sound_tracks, text_t
 from ..video.warnings import warn_about
 from .languages import language_code
 from .lines import Line
-from .subtitle_files import subtitle_files
+from .subtitle_file_names import subtitle_files
 from .subtitle_formats import cues_of_file, cues_of_tracks
 from .subtitle_lines import is_a_log, spoken_lines
 from .times import clock
@@ -27,6 +27,7 @@ MOST_LATE = 0.1  # A share of the cues.
 LEAST_COVERED = 0.1
 LEAST_OF_THE_FULLEST = 0.5  # and has less than this share of the letters of a full track.
 PARTIAL_TITLE = re.compile(r"\b(?:forced|signs?|songs?|foreign|commentary)\b", re.IGNORECASE)
+WHOLE_TITLE = re.compile(r"full|dialog|no[nt].?forced", re.IGNORECASE)
 
 
 class Candidate(NamedTuple):
@@ -76,38 +77,64 @@ class Subtitles:
         def is_translated(candidate: Candidate) -> bool:
             return bool(language and candidate.language and candidate.language != language)
 
-        for candidate in sorted(self.candidates, key=is_translated):
-            try:
-                if is_translated(candidate) and is_demanded and self.has_sound:
-                    raise ValueError(f"is in another language than {language}")
-                if lines := candidate.read():
-                    return lines
-            except (OSError, ValueError, pysubs2.Pysubs2Error) as error:
-                reason = f"can't be read: {error.strerror}" if isinstance(error, OSError) else error
-                warn_about(self.path, f"Not used as subtitles: {candidate.name} {reason}.")
+        def rank(candidate: Candidate) -> tuple[bool, bool]:
+            return is_translated(candidate), is_demanded and candidate.language != language
+
+        chosen: tuple[Candidate, list[Line]] | None = None
+        for candidate in sorted(self.candidates, key=rank):
+            if is_translated(candidate) and is_demanded and self.has_sound:
+                self._pass_over(candidate, f"is in another language than {language}")
+            elif lines := self._read(candidate):
+                if chosen is None or _letters(chosen[1]) < LEAST_OF_THE_FULLEST * _letters(lines):
+                    chosen = candidate, lines
+                if not self._is_sparse(lines):  # Else it may have only signs, so we look on.
+                    break
+        if chosen and is_translated(chosen[0]):
+            text = f"{chosen[0].name} is read, though the sound's language seems to be {language}."
+            warn_about(self.path, f"{text} To listen instead, pass --set subtitles=false.")
+        return chosen[1] if chosen else []
+
+    def _read(self, candidate: Candidate) -> list[Line]:
+        try:
+            return candidate.read()
+        except OSError as error:
+            self._pass_over(candidate, f"can't be read: {error.strerror}")
+        except (ValueError, pysubs2.Pysubs2Error) as error:
+            self._pass_over(candidate, str(error))
         return []
 
+    def _pass_over(self, candidate: Candidate, reason: str) -> None:
+        warn_about(self.path, f"Not used as subtitles: {candidate.name} {reason}.")
+
+    def _is_sparse(self, lines: list[Line]) -> bool:
+        return sum(line.end - line.start for line in lines) < LEAST_COVERED * self.seconds
+
     def _of_file(self, file: Path) -> list[Line]:
-        cues, are_chapters, mistimed = cues_of_file(file)
+        cues, are_chapters, unreadable, guessed_encoding = cues_of_file(file)
         if are_chapters:
             return []
         if not cues:
             raise ValueError("has no cues of SRT, WebVTT or ASS")
-        lines = self._checked(spoken_lines(cues), self.origin - player_origin(self.container))
-        if mistimed:
-            first = " ".join(mistimed[0].split())[:80]
-            text = f"{file} has times that can't be read, in {len(mistimed)} of its cues. "
-            text += f"Those are left out. The first is {first!r}."
-            warn_about(self.path, text, loses_speech=True)
+        origin = self.origin - player_origin(self.container)
+        lines = self._checked(spoken_lines(cues), origin, str(file))
+        if unreadable:
+            first = " ".join(unreadable[0].split())[:80]
+            text = f"{len(unreadable)} of the cues of {file} can't be read, and are left out."
+            warn_about(self.path, f"{text} The first is {first!r}.", loses_speech=True)
+        if guessed_encoding:
+            text = f"{file} is not all UTF-8, and {guessed_encoding} is only a guess."
+            warn_about(self.path, f"{text} If its letters are wrong, save it as UTF-8.")
         return lines
 
     def _of_track(self, track: Any) -> list[Line]:
-        lines = self._checked(self._lines_by_track[track.index], self.origin)
+        lines = self._checked(
+            self._lines_by_track[track.index], self.origin, f"track {track.index}"
+        )
         alike = [x for x in self._tracks if x.language == track.language]
         fullest = max(_letters(self._lines_by_track[x.index]) for x in alike)
         if _letters(lines) < LEAST_OF_THE_FULLEST * fullest:
             return []
-        if self.has_sound and sum(x.end - x.start for x in lines) < LEAST_COVERED * self.seconds:
+        if self.has_sound and self._is_sparse(lines):
             raise ValueError("covers too little to be all that is said")
         return lines
 
@@ -119,7 +146,7 @@ class Subtitles:
                 index: spoken_lines(x) for index, x in cues_of_tracks(container, tracks).items()
             }
 
-    def _checked(self, lines: list[Line], origin: float) -> list[Line]:
+    def _checked(self, lines: list[Line], origin: float, name: str) -> list[Line]:
         """Return the lines on the clock of the pictures, if they are speech and fit its length."""
         lines = [
             x._replace(start=round(max(x.start - origin, 0), 3), end=round(x.end - origin, 3))
@@ -134,13 +161,18 @@ class Subtitles:
         in_time = [line for line in lines if line.start < end]
         if not in_time or len(lines) - len(in_time) > max(MOST_LATE * len(lines), 1):
             raise ValueError(f"goes on until {clock(int(lines[-1].end))}, past the video's end")
+        if late := lines[len(in_time) :]:
+            text = f"{len(late)} of the cues of {name} are past the video's end, and are left out."
+            warn_about(
+                self.path, f"{text} The first is at {clock(late[0].start)}.", loses_speech=True
+            )
         return in_time
 
 
 def _is_marked_as_partial(track: Any) -> bool:
     title = track.metadata.get("title", "") or track.metadata.get("handler_name", "")
     is_forced = track.disposition & av.stream.Disposition.forced
-    return bool(is_forced or (PARTIAL_TITLE.search(title) and "full" not in title.lower()))
+    return bool(is_forced or (PARTIAL_TITLE.search(title) and not WHOLE_TITLE.search(title)))
 
 
 def _letters(lines: list[Line]) -> int:
