@@ -12,6 +12,7 @@ def language_code(tag: str | None) -> str | None:
     with suppress(ValueError):
         code = TO_LANGUAGE_CODE.get((tag or "").lower(), tag or "und")
         found = langcodes.Language.get(re.split("[-_]", code)[0]).prefer_macrolanguage().language
+        found = "no" if found == "nb" else found  # Whisper's Norwegian is Bokmål.
         return None if found in ("mul", "mis", "zxx") else found  # Several, unlisted, and no words.
     return None
 

@@ -7,7 +7,6 @@ from difflib import SequenceMatcher
 from itertools import repeat
 from typing import Any
 
-from ..video.tracks import sound_tracks
 from .languages import language_code
 from .lines import Line
 
@@ -17,18 +16,18 @@ SAME_WORDS = 0.6  # A line is another track's if that has this share of its lett
 LONGEST_STRETCH = 120.0  # Seconds of unbroken speech that are compared at a time.
 
 
-def tracks_to_hear(container: Any, language: str | None) -> list[list[Any]]:
-    """Return the sound tracks by language. Later groups are dubs, unless the first has no voice.
+def tracks_to_hear(tracks: Sequence[Any], language: str | None) -> list[list[int]]:
+    """Return the tracks' indexes by language. Later groups are dubs, unless the first has no voice.
 
     A screen recorder may have the microphone on any track, so the first has all without a tag. Its
-    language is the one that the user gave or, if no track has that, the first that any has.
+    language is the one given or, if no track can have that, the first that any has.
     """
-    tracks = sound_tracks(container)
     tags = [language_code(track.language) for track in tracks]
-    wanted = language if language and language in tags else next(filter(None, tags), None)
-    groups: dict[str | None, list[Any]] = {wanted: []}
+    may_be_there = language and (language in tags or None in tags)
+    wanted = language if may_be_there else next(filter(None, tags), None)
+    groups: dict[str | None, list[int]] = {wanted: []}
     for track, tag in zip(tracks, tags, strict=True):
-        groups.setdefault(tag or wanted, []).append(track)
+        groups.setdefault(tag or wanted, []).append(track.index)
     return list(groups.values())
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import torch
@@ -10,7 +10,7 @@ import torch
 from ..video.opening import open_tracks
 from ..video.sampling import Sampling
 from ..video.sound import sound_blocks
-from ..video.tracks import picture_origin, tracks_of
+from ..video.tracks import picture_origin, sound_tracks, tracks_of
 from ..video.warnings import warn_about
 from .choosing_subtitles import Subtitles
 from .languages import language_code, language_name
@@ -63,22 +63,28 @@ def read_speech(
     settings = WhisperSettings(whisper, language, dtype, torch.device(device))
     with open_tracks(path) as container:
         origin = picture_origin(path, container)
-        groups = tracks_to_hear(container, language_code(language))
-        tracks, indexes = groups[0], [[track.index for track in group] for group in groups]
-        voices = partial(_voices, path, origin, start, end)
+        tracks, voices = sound_tracks(container), partial(_voices, path, origin, start, end)
+        tags = [language_code(track.language) for track in tracks]
+        spoken = language_code(language) or next(iter(tags), None)
+
+        @cache
+        def detected() -> str | None:
+            return language_code(first_language(voices(tracks[0].index), settings))
+
         if subtitles:
             choice = Subtitles(path, container, origin, confined_to)
-            tags = map(language_code, [language, *(track.language for track in tracks)])
-            spoken = next(filter(None, tags), None)
             if spoken is None and len(choice.languages) > 1 and tracks:
-                spoken = language_code(first_language(voices(tracks[0].index), settings))
+                spoken = detected()
             if lines := choice.lines(spoken, is_demanded=bool(language)):
                 yield from within(lines, start, end)
                 return
         if container.streams.audio and not tracks:
             raise SpeechError(f"The sound of {path} has a codec that FFmpeg can't decode.")
+        if spoken is None and any(tags):  # A track with a tag may be a dub of the first.
+            spoken = detected()
+        groups = tracks_to_hear(tracks, spoken)
     has_warned = False
-    for line in _heard(indexes, voices, settings):
+    for line in _heard(groups, voices, settings):
         if not has_warned and needs_a_larger_whisper(settings, line.language):
             has_warned = True
             warn_about(

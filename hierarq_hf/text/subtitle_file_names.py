@@ -9,7 +9,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from ..video.folders import VIDEO_SUFFIXES
+from ..video.folders import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 from ..video.tracks import tracks_of
 from .languages import is_known_language, language_code
 
@@ -43,8 +43,7 @@ def subtitle_files(video: str | os.PathLike, confined_to: Path | None = None) ->
     longer = [other for other in videos if len(other.stem) > len(video.stem)]
     for name in sorted(near, key=len):
         path, tags = video.parent / name, _tags_after(name, video)
-        is_anothers = any(name.startswith(x.stem) and is_named_after(name, x) for x in longer)
-        if tags is None or is_anothers:
+        if tags is None or any(is_named_after(name, other) for other in longer):
             continue
         if confined_to is None or Path(os.path.realpath(path)).is_relative_to(confined_to):
             found.append(SubtitleFile(path, language_code(tags)))
@@ -68,7 +67,9 @@ def _tags_after(name: str, video: Path) -> str | None:
     if not (language := LANGUAGE.fullmatch(tags) or WITH_MORE.fullmatch(tags)):
         return None
     separator, word = filter(None, language.groups())
-    return word if is_known_language(word) or (separator == "." and len(word) in (2, 3)) else None
+    if is_known_language(word) or (separator == "." and len(word) == 2):
+        return word
+    return "" if separator == "." and len(word) == 3 else None  # Such as talk.raw.srt.
 
 
 def media_subtitled_by(file: Path) -> list[Path]:
@@ -86,7 +87,7 @@ def media_named_like(file: Path) -> list[Path]:
     Players take more names than we do: with any tags, in any case, and in a folder such as Subs.
     """
     name = file.name.casefold()
-    if file.suffix.lower() not in SUFFIXES or ".chapters." in name:
+    if file.suffix.lower() not in SUFFIXES or re.search(r"[._ -]chapters\.", name):
         return []
     folders = file.parent, file.absolute().parent.parent
     others = [folder / other for folder in folders for other in _names_in(folder)]
@@ -102,7 +103,9 @@ def _is_media(file: Path) -> bool:
     """A video that is still being downloaded counts too."""
     if file.suffix.lower() in VIDEO_SUFFIXES:
         return True
-    return file.is_file() and (tracks_of(file).has_pictures or tracks_of(file).has_sound)
+    if file.suffix.lower() in PICTURE_SUFFIXES or not file.is_file():
+        return False
+    return tracks_of(file).has_pictures or tracks_of(file).has_sound
 
 
 def _names_in(folder: Path) -> list[str]:

@@ -7,6 +7,7 @@ import shutil
 
 import pytest
 from huggingface_hub import constants
+from PIL import Image
 
 from hierarq_hf import Line, SpeechError
 from hierarq_hf.shared.answers import CANNOT_HEAR
@@ -111,6 +112,13 @@ def test_nor_those_that_only_players_would_take(hierarq, talk, name):
     (file := talk.parent / name).write_text("typed")
     assert "would replace the subtitles" in hierarq("transcript", talk, "--output", file)[2]
     assert file.read_text() == "typed"
+
+
+@pytest.mark.parametrize("name", ["talk_chapters.vtt", "plot.vtt"])
+def test_other_outputs_are_written_again(hierarq, talk, name):
+    Image.new("RGB", (8, 8)).save(talk.with_name("plot.png"))
+    talk.with_name(name).write_text("old")
+    assert hierarq("chapters", talk, "--output", talk.with_name(name))[0] == 0
 
 
 def test_a_warning_comes_with_each_use_of_its_result(hierarq, talk, caplog, windows):

@@ -269,6 +269,14 @@ def test_every_track_in_the_language_is_heard_once(tmp_path, windows, tracks, la
     assert expected == times(write_tracks(tmp_path / "a.mkv", *tracks), language=language)
 
 
+@pytest.mark.parametrize(("heard", "expected"), [("english", [2, 4]), ("german", [2, 4, 8, 10])])
+def test_whisper_tells_whether_a_tagged_track_dubs_an_untagged_one(
+    tmp_path, windows, monkeypatch, heard, expected
+):
+    monkeypatch.setattr("hierarq_hf.text.speech.first_language", lambda *_: heard)
+    assert times(write_tracks(tmp_path / "a.mkv", (EARLY, "und"), (LATE, "ger"))) == expected
+
+
 def test_two_tracks_that_speak_at_once_both_keep_their_words():
     one, other = [Line(1, 4, "Is the report ready?")], [Line(2, 5, "Sorry, my line broke up.")]
     mix = [Line(1.2, 4, "is the report ready")]

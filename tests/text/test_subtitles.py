@@ -373,6 +373,8 @@ def test_a_track_is_used_if_it_has_all_that_is_said(tmp_path, windows, tracks, e
         ("eng", "german", ["deu", "en"], "deu"),
         ("und", None, ["de", "fr"], "fr"),  # As Whisper hears it.
         ("eng", None, ["zh"], "zh"),
+        ("nor", None, ["en", "nb"], "nb"),
+        ("eng", "en", ["raw"], "raw"),
         ("eng", "en", ["de"], "Blah."),
     ],
 )
