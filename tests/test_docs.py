@@ -11,7 +11,7 @@ import yaml
 from accelerate.commands.config.config_args import load_config_from_file
 
 from hierarq_hf import HierarQModel, HierarQProcessor, memory, read_frames, sources
-from hierarq_hf.data.training_recipes import load_recipe
+from hierarq_hf.data.recipes import load_recipe
 
 from .tiny import video
 

@@ -25,7 +25,7 @@ processing_hierarq processing_hierarq_chat
 modeling_hierarq modeling_hierarq_chat
 """
 TOOLS = """
-families
+families training_settings
 storage
 tables
 runtime

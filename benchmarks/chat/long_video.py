@@ -18,11 +18,11 @@ import transformers
 from hierarq_hf.asking.many_questions import answer_from_chunks
 from hierarq_hf.data.metrics import score
 from hierarq_hf.data.rows import fill_in
-from hierarq_hf.data.training_recipes import Recipe
 from hierarq_hf.runtime.loading import load_model, load_processor
 from hierarq_hf.runtime.shared_arguments import add_settings
 from hierarq_hf.storage.feature_cache import FeatureCache
 from hierarq_hf.tables.rows import Row
+from hierarq_hf.training_settings import Recipe
 from hierarq_hf.video.reading import Clip
 
 HOUR, BURIED_AFTER = 240, 75  # In chunks of up to 16 frames.

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from hierarq_hf import HierarQConfig, HierarQModel
-from hierarq_hf.data.training_recipes import load_recipe
+from hierarq_hf.data.recipes import load_recipe
 from hierarq_hf.qformer.inputs import PROMPT_INPUTS
 from hierarq_hf.qformer.layers import Gate
 from hierarq_hf.training.optimizer_and_schedule import make_optimizer

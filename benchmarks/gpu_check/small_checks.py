@@ -11,10 +11,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hierarq_hf.data.training_recipes import Recipe
 from hierarq_hf.runtime.loading import load_model, load_processor
 from hierarq_hf.training.optimizer_and_schedule import make_optimizer
 from hierarq_hf.training.trainable_model import add_adapter, trained_tensors
+from hierarq_hf.training_settings import Recipe
 from tests import clips, tiny, tiny_chat
 
 from .results import Result, verdict

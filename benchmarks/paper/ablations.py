@@ -15,7 +15,7 @@ from typing import Any
 
 from examples import finetune
 from hierarq_hf.data.metrics import headline
-from hierarq_hf.data.training_recipes import ABLATIONS
+from hierarq_hf.data.recipes import ABLATIONS
 from hierarq_hf.training import parse_arguments
 from hierarq_hf.training.synthetic import PROMPT, write_order_clips
 

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hierarq_hf.data.training_recipes import Recipe
 from hierarq_hf.training.optimizer_and_schedule import make_optimizer
 from hierarq_hf.training.trainable_model import trained_tensors
+from hierarq_hf.training_settings import Recipe
 
 
 def fit(model: Any, next_loss: Callable[[], Tensor], steps: int, recipe: Recipe) -> None:

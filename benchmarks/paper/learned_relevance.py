@@ -18,7 +18,6 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from hierarq_hf.data.metrics import Z, words
-from hierarq_hf.data.training_recipes import Recipe
 from hierarq_hf.questions.tidying import tidy
 from hierarq_hf.runtime.loading import load_model, load_processor
 from hierarq_hf.runtime.shared_arguments import add_settings
@@ -26,6 +25,7 @@ from hierarq_hf.storage.feature_cache import FeatureCache
 from hierarq_hf.tables.reading import read_table
 from hierarq_hf.tables.rows import Row
 from hierarq_hf.training.trainable_model import add_adapter
+from hierarq_hf.training_settings import Recipe
 from hierarq_hf.video.reading import Clip
 from hierarq_hf.video.sampling import Sampling
 

@@ -14,9 +14,10 @@ import torch
 from torch import Tensor
 
 from hierarq_hf import HierarQModel
-from hierarq_hf.data.training_recipes import Recipe, load_recipe
+from hierarq_hf.data.recipes import load_recipe
 from hierarq_hf.runtime.shared_arguments import add_settings
 from hierarq_hf.training.trainable_model import add_adapter
+from hierarq_hf.training_settings import Recipe
 
 from .fitting import fit
 from .miniature_tasks import COLOURS, QUESTIONS, TASKS, THINGS, WORDS, Clips, Task

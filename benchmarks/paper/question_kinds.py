@@ -16,7 +16,7 @@ import torch
 
 from hierarq_hf.asking.many_questions import answer_from_chunks
 from hierarq_hf.data.metrics import words
-from hierarq_hf.data.training_recipes import PAPER_BANKS
+from hierarq_hf.data.recipes import PAPER_BANKS
 from hierarq_hf.qformer.tokenizing import extract_nouns
 
 from .long_video import Asker

@@ -14,7 +14,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from hierarq_hf import HierarQModel
-from hierarq_hf.data.training_recipes import load_recipe
+from hierarq_hf.data.recipes import load_recipe
 from hierarq_hf.qformer.inputs import PROMPT_INPUTS
 from hierarq_hf.training.trainable_model import add_adapter
 

@@ -16,7 +16,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from hierarq_hf import HierarQConfig, HierarQModel, HierarQProcessor, read_frames
 from hierarq_hf.asking.demo_clip import write_demo_clip
 from hierarq_hf.asking.many_questions import answer_from_chunks
-from hierarq_hf.data.training_recipes import PAPER_BANKS
+from hierarq_hf.data.recipes import PAPER_BANKS
 from hierarq_hf.qformer.layers import Gate
 from hierarq_hf.runtime.loading import load_model, load_processor
 from hierarq_hf.storage.feature_cache import FeatureCache

@@ -12,7 +12,7 @@ from hierarq_hf.asking.chapters import chapters_in_chunks
 from hierarq_hf.chat.read.chat_template import message
 from hierarq_hf.data.evaluation import cached_clips, predict
 from hierarq_hf.data.rows import fill_in, load_rows
-from hierarq_hf.data.training_recipes import Recipe
+from hierarq_hf.training_settings import Recipe
 from hierarq_hf.video.reading import Clip
 
 from ..measure import Cost, Row, Rows, cost_of

@@ -17,7 +17,7 @@ from ..chat.recall.presence import described_subject
 from ..families.choosing import family_for
 from ..questions.tidying import checked_text
 from ..shared.evidence import Span, span_of
-from ..storage.cache_database import GIGABYTES
+from ..storage.cache_location_and_size import GIGABYTES
 from ..storage.feature_cache import FeatureCache
 from ..text.matching import belief_in
 from ..video.folders import list_videos

@@ -11,8 +11,8 @@ from pysubs2.formats.subrip import SubripFormat
 from ..chat.computed.chapter_titles import Chapter
 from ..text.escaping import one_line, spreadsheet_text
 from ..text.lines import Line
+from ..text.malformed_subtitles import JOINER
 from ..text.subtitle_lines import kept_as_speech
-from ..text.subtitle_slips import JOINER
 from ..text.times import clock
 
 Cues = Sequence[Chapter | Line]  # Each begins with its start, its end and its words.

@@ -10,7 +10,6 @@ from typing import Any
 from ..asking.display import json_line, span_records, times_text
 from ..data.evaluation import cached_clips, predict, progress_folder
 from ..data.rows import load_questions
-from ..data.training_recipes import Recipe
 from ..runtime.devices import join_processes
 from ..runtime.loading import load_model, model_folders
 from ..shared.answers import Answer, check_answers
@@ -20,6 +19,7 @@ from ..storage.output_checks import check_outputs
 from ..tables.rows import Row
 from ..tables.writing import WRITERS, free_name
 from ..text.escaping import one_line
+from ..training_settings import Recipe
 from .shared_steps import processor_for
 
 

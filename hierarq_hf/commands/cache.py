@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..live.stream_files import read_stream
-from ..storage.atomic_files import cache_folder
 from ..storage.cache_database import Database
+from ..storage.cache_location_and_size import cache_folder
 
 # Beside the database, what can be made again: datasets' videos as files, and evaluations' answers
 # so far.

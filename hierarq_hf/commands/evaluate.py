@@ -9,8 +9,8 @@ from ..asking.display import json_line, span_records
 from ..asking.frames_and_speech import with_speech
 from ..data.evaluation import cached_clips, predict, progress_folder
 from ..data.metrics import check_scorer, judge_input, report, score
+from ..data.recipes import recipe_from
 from ..data.rows import fill_in, load_rows
-from ..data.training_recipes import Recipe, recipe_from
 from ..runtime.devices import join_processes
 from ..runtime.loading import load_model, load_processor, model_folders
 from ..shared.answers import Answer, check_answers
@@ -20,6 +20,7 @@ from ..storage.output_checks import check_outputs
 from ..tables.rows import Row
 from ..tables.writing import free_name
 from ..text.escaping import one_line
+from ..training_settings import Recipe
 
 OTHER_FORMATS = ".csv", ".tsv", ".xlsx", ".parquet", ".toml"
 

@@ -14,7 +14,7 @@ from ..questions.tidying import checked_text
 from ..runtime.addresses import check_exists, is_address, short_form
 from ..runtime.loading import load_model, load_processor, model_folders
 from ..shared.answers import check_answers
-from ..storage.atomic_files import cache_folder
+from ..storage.cache_location_and_size import cache_folder
 from ..storage.output_checks import check_outputs
 from ..text.escaping import one_line
 from ..text.times import clock

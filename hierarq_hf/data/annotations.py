@@ -13,9 +13,9 @@ from typing import Any
 
 from ..tables.reading import NO_VIDEO_SUFFIXES, to_rows
 from ..tables.rows import Row, TableError
+from ..training_settings import Recipe
 from ..video.folders import PICTURE_SUFFIXES
 from ..video.reading import check_video
-from .training_recipes import Recipe
 
 Record = dict[str, Any]
 logger = logging.getLogger(__name__)

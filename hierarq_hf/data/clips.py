@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..tables.rows import Row
+from ..training_settings import Recipe
 from ..video.frames_at_times import Frame
 from ..video.reading import Clip
 from ..video.sampling import Sampling
-from .training_recipes import Recipe
 
 
 def folder_rate(recipe: Recipe, processor: Any) -> float | None:

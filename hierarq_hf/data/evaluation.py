@@ -16,15 +16,15 @@ from ..asking.frames_and_speech import seen_and_heard
 from ..asking.many_questions import answer_from_chunks
 from ..shared.answers import Answer
 from ..shared.evidence import span_of
-from ..storage.atomic_files import cache_folder
+from ..storage.cache_location_and_size import cache_folder
 from ..storage.feature_cache import FeatureCache
 from ..storage.fingerprints import fingerprint, of_weights
 from ..storage.transcript_cache import SPEECH_VERSION, status_with_subtitles
 from ..tables.rows import Row, TableError
+from ..training_settings import Recipe
 from ..video.errors import VideoError
 from ..video.reading import Clip
 from .clips import clip_of
-from .training_recipes import Recipe
 
 # Each question keeps its state, up to 25 MB in hierarq-base, until the video ends.
 QUESTIONS_PER_READ = 128

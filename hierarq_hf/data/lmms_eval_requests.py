@@ -15,7 +15,7 @@ from ..families.choosing import family_for
 from ..questions.lettered_options import choice_in
 from ..runtime.loading import load_model, load_processor
 from ..shared.processing import as_list
-from ..storage.cache_database import GIGABYTES
+from ..storage.cache_location_and_size import GIGABYTES
 from ..storage.feature_cache import FeatureCache
 from ..video.file_objects import is_file, names_frames, path_of, picture_of
 from ..video.frames_at_times import Frame

@@ -10,7 +10,7 @@ from statistics import fmean, pstdev
 from typing import Any
 
 from ..tables.rows import Row
-from .training_recipes import Recipe
+from ..training_settings import Recipe
 
 Z = 1.96  # For intervals of 95%.
 

@@ -15,12 +15,12 @@ from ..questions.tidying import tidy, with_template
 from ..tables.file_formats import dataset_records
 from ..tables.reading import read_table, to_rows
 from ..tables.rows import Row, TableError
+from ..training_settings import Recipe
 from ..video.errors import VideoError
 from ..video.reading import check_video
 from ..video.tracks import sound_seconds
 from .annotations import read_annotations
 from .clips import folder_rate
-from .training_recipes import Recipe
 
 PROMPTS = {"label": "what is the video about?", "captions": "what does the video describe?"}
 BE_BRIEF = "Answer in one word."  # For a chat model, whose sentences match no answer.

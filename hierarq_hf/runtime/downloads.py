@@ -15,7 +15,8 @@ from huggingface_hub import constants, try_to_load_from_cache
 from .. import __version__
 from ..families.choosing import FAMILIES_BY_ALIAS
 from ..hub.checkpoint_files import ALIASES
-from ..storage.atomic_files import cache_folder, staged
+from ..storage.atomic_files import staged
+from ..storage.cache_location_and_size import cache_folder
 from ..storage.fingerprints import fingerprint
 
 

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from ..storage.cache_database import GIGABYTES
+from ..storage.cache_location_and_size import GIGABYTES
 from .addresses import addresses_among, hide_addresses
 
 DTYPES = ("float32", "bfloat16", "float16")

@@ -10,7 +10,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
-from huggingface_hub import constants
 
 PARTIAL = ".partial-"  # In the name of every scratch folder.
 # Two files in a scratch folder. Its process holds the lock, which the system frees however that
@@ -74,10 +73,3 @@ def staged(target: Path) -> Iterator[Path]:
         if target.is_dir():  # A folder can't be renamed over another.
             target.rename(stage / "old")
         draft.replace(target)
-
-
-def cache_folder(name: str = "") -> Path:
-    """Return a folder in the Hugging Face cache that only this user can read."""
-    root = Path(constants.HF_HOME, "hierarq")
-    root.mkdir(0o700, parents=True, exist_ok=True)
-    return root / name

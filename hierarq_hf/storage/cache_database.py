@@ -12,11 +12,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 
-from .atomic_files import cache_folder
+from .cache_location_and_size import SPARE_BYTES, cache_folder
 
 FILE_NAME = "cache.sqlite"
-GIGABYTES = 5.0  # Over two hours for hierarq-base.
-SPARE_BYTES = 2 * 10**9  # Of the disk, left free for results.
 # An entry makes room only for one of its own kind or of a kind that comes later here. A glance is
 # as slow to compute as a frame's features, and 400 times as small. A video's index stands for all
 # of its glances, and is smaller again. Speech is as small, and has nothing to be made from.

@@ -20,7 +20,8 @@ from ..text.subtitle_file_names import SETTLED
 from ..video.errors import not_opened
 from ..video.reading import Clip
 from ..video.warnings import FileWarning, warn_about, warnings_about
-from .cache_database import GIGABYTES, Database, open_cache
+from .cache_database import Database, open_cache
+from .cache_location_and_size import GIGABYTES
 from .fingerprints import fingerprint, is_unchanged, of_status, of_video, of_vision
 
 END = b""  # The chunk after a clip's last.

@@ -10,7 +10,8 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from ..storage.atomic_files import cache_folder, staged
+from ..storage.atomic_files import staged
+from ..storage.cache_location_and_size import cache_folder
 from .columns import NEEDED, find_layout, is_header
 from .rows import MAX_ROWS, Records, TableError
 

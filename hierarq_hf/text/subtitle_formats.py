@@ -13,7 +13,7 @@ import pysubs2
 from pysubs2.formats.subrip import SubripFormat
 from pysubs2.formats.substation import parse_tags
 
-from .subtitle_slips import TIME, TIMES_MARK, sort_rows
+from .malformed_subtitles import TIME, TIMES_MARK, sort_rows
 from .times import seconds_on_clock
 
 MOST_BYTES = 50 * 10**6  # A week of speech.

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from .lines import NOTE, PAUSE, SENTENCE_END, Line, as_one_row
+from .malformed_subtitles import JOINER
 from .subtitle_formats import STYLE, Cue
-from .subtitle_slips import JOINER
 
 # Marks of another speaker. "-5 degrees" and "-rf" have none.
 NEW_SPEAKER = re.compile(r"^\s*(?:[-–—](?=\s|[^\W\da-z])|>>+\s)")

@@ -13,10 +13,10 @@ from accelerate.utils import gather_object
 from tqdm.auto import tqdm
 
 from ..data.clips import folder_rate
-from ..data.training_recipes import Recipe
 from ..runtime.loading import load_processor
 from ..storage.fingerprints import fingerprint, of_video
 from ..tables.rows import Row
+from ..training_settings import Recipe
 from .folders import OutputFolder
 from .former_lengths import with_former_lengths
 from .state_files import STATE_VERSION, read_record

@@ -4,7 +4,7 @@ import math
 
 import torch
 
-from ..data.training_recipes import Recipe
+from ..training_settings import Recipe
 from .trainable_model import trained_tensors
 
 

@@ -14,11 +14,12 @@ from typing import Any
 from ..asking.frames_and_speech import with_speech
 from ..data.clips import folder_rate
 from ..data.metrics import check_scorer
+from ..data.recipes import recipe_from
 from ..data.rows import fill_in, label_names, load_rows
-from ..data.training_recipes import Recipe, recipe_from
 from ..families.choosing import family_for
 from ..runtime.loading import load_processor
 from ..tables.rows import Row, TableError
+from ..training_settings import Recipe
 from .former_lengths import with_former_lengths
 from .identity import FIRST_BY_CONTENT, Identity, as_begun, identify, version_begun
 from .synthetic import write_order_clips

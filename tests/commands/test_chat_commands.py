@@ -13,8 +13,8 @@ from hierarq_hf import Chapter, HierarQChatModel, answer_questions, read_frames
 from hierarq_hf.asking.writing_subtitles import CHAPTER_FORMATS as FORMATS
 from hierarq_hf.chat.record import glances
 from hierarq_hf.data.metrics import score
-from hierarq_hf.data.training_recipes import Recipe
 from hierarq_hf.tables.rows import Row
+from hierarq_hf.training_settings import Recipe
 
 from .. import scripted
 from ..clips import write_clip

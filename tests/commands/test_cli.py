@@ -14,7 +14,7 @@ from hierarq_hf.asking.display import span_records
 from hierarq_hf.commands import evaluate, shared_steps
 from hierarq_hf.commands.arguments import parse_command
 from hierarq_hf.data import evaluation
-from hierarq_hf.data.training_recipes import load_recipe
+from hierarq_hf.data.recipes import load_recipe
 from hierarq_hf.modeling_hierarq import HierarQModel
 from hierarq_hf.runtime import devices, loading
 

@@ -23,7 +23,7 @@ from hierarq_hf.commands import evaluate
 from hierarq_hf.data import evaluation
 from hierarq_hf.runtime import errors
 from hierarq_hf.runtime.errors import run_command
-from hierarq_hf.storage import atomic_files
+from hierarq_hf.storage import cache_location_and_size
 
 from ..tiny import BASE, load, video
 
@@ -138,9 +138,8 @@ def test_eval_needs_no_room_for_its_notes(hierarq, table, monkeypatch, fault):
     if fault == "full disk":
         monkeypatch.setattr(Path, "write_text", fail_with(errno.ENOSPC))
     else:
-        monkeypatch.setattr(
-            atomic_files.constants, "HF_HOME", str(table)
-        )  # No folder can be made in it.
+        # No folder can be made in it.
+        monkeypatch.setattr(cache_location_and_size.constants, "HF_HOME", str(table))
     assert hierarq("eval", table)[:2] == expected and expected[0] == 0
 
 

@@ -12,8 +12,8 @@ import hierarq_hf
 from hierarq_hf import Archive, Glancer, HierarQChatModel
 from hierarq_hf.chat.record import glances
 from hierarq_hf.storage import feature_cache
-from hierarq_hf.storage.atomic_files import cache_folder
 from hierarq_hf.storage.cache_database import Database
+from hierarq_hf.storage.cache_location_and_size import cache_folder
 from hierarq_hf.storage.feature_cache import FeatureCache
 from hierarq_hf.video.reading import Clip
 

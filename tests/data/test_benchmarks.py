@@ -8,8 +8,8 @@ from PIL import Image
 
 import hierarq_cli as cli
 from hierarq_hf.data.clips import read_clip
+from hierarq_hf.data.recipes import ABLATIONS, NAMES, load_recipe
 from hierarq_hf.data.rows import read_rows
-from hierarq_hf.data.training_recipes import ABLATIONS, NAMES, load_recipe
 from hierarq_hf.tables.rows import Row
 
 from ..clips import picture, tick_of, write_clip

@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 
 from hierarq_hf.data.metrics import score, wilson_interval
-from hierarq_hf.data.training_recipes import Recipe, load_recipe
+from hierarq_hf.data.recipes import load_recipe
 from hierarq_hf.tables.rows import Row
+from hierarq_hf.training_settings import Recipe
 
 
 def row(answers, kind="answer", video="a", question="What is it?", **more):

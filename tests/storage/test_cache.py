@@ -13,8 +13,8 @@ import torch
 from hierarq_hf import HierarQModel
 from hierarq_hf.storage import cache_database
 from hierarq_hf.storage import feature_cache as caching
-from hierarq_hf.storage.atomic_files import cache_folder
 from hierarq_hf.storage.cache_database import Database
+from hierarq_hf.storage.cache_location_and_size import cache_folder
 from hierarq_hf.storage.feature_cache import FeatureCache
 from hierarq_hf.video.reading import Clip
 from hierarq_hf.video.sampling import Sampling

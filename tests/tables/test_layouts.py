@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hierarq_hf.data.rows import fill_in
-from hierarq_hf.data.training_recipes import Recipe
 from hierarq_hf.tables.cells import read_list
 from hierarq_hf.tables.reading import read_table
 from hierarq_hf.tables.rows import TableError
+from hierarq_hf.training_settings import Recipe
 
 from ..tiny import bert_tokenizer
 

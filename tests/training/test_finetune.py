@@ -17,7 +17,7 @@ from torch.testing import assert_close
 import hierarq_cli as cli
 from examples import finetune
 from hierarq_hf import HierarQModel, training
-from hierarq_hf.data.training_recipes import load_recipe
+from hierarq_hf.data.recipes import load_recipe
 from hierarq_hf.families import paper
 from hierarq_hf.runtime.errors import run_command
 from hierarq_hf.storage import tensor_files
