@@ -53,6 +53,7 @@ def test_ask_find_and_eval_share_what_one_of_them_stored(hierarq, tmp_path, enco
 
 
 def test_the_command_shows_and_clears_all_but_saved_streams(hierarq, clip):
+    shutil.rmtree(cache_folder("streams"), ignore_errors=True)  # Other tests have saved some.
     hierarq("ask", clip, "who?")
     (stream := cache_folder("streams") / "mine").parent.mkdir(exist_ok=True)
     stream.touch()
