@@ -24,9 +24,9 @@ from ..storage.atomic_files import scratch_folder
 from ..storage.feature_cache import FeatureCache
 from .api_requests import FOR_LARGER_VIDEOS, MOST_REQUEST_BYTES, CompletionRequest, Talk
 from .api_videos import Videos
-from .hosts_and_keys import Server
 from .job_queue import Event, Worker
 from .refusals import Refusal, json_response, known_as, parsed_body, refusal_for
+from .server import Server
 
 
 class Completion(NamedTuple):

@@ -24,12 +24,12 @@ from ..shared.answers import check_answers
 from ..storage.atomic_files import scratch_folder
 from ..storage.feature_cache import FeatureCache
 from ..video.reading import check_video
-from .hosts_and_keys import Server, listen, listen_from, url_of
 from .job_queue import Worker
 from .page_preview import write_preview
 from .page_report import report
 from .page_uploads import MOST_UPLOADED_BYTES, Upload, Uploads
 from .refusals import json_response, known_as, limited_body, parsed_body, refusal_for
+from .server import Server, listen, listen_from, url_of
 
 FIRST_PORT = 7860
 MOST_SAID_BYTES = 10**6

@@ -1,7 +1,7 @@
 import argparse
 
 from ..app.api_routes import api_server
-from ..app.hosts_and_keys import is_loopback, listen, url_of
+from ..app.server import is_loopback, listen, url_of
 from ..runtime.loading import load_model
 from ..storage.feature_cache import FeatureCache
 from .shared_steps import processor_for

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from hierarq_hf.app.hosts_and_keys import url_of
+from hierarq_hf.app.server import url_of
 from hierarq_hf.asking.conversation import Conversation
 
 

@@ -14,7 +14,7 @@ from PIL import Image
 
 from hierarq_hf import HierarQChatModel, answer_questions, read_frames
 from hierarq_hf.app import api_routes, job_queue
-from hierarq_hf.app.hosts_and_keys import listen
+from hierarq_hf.app.server import listen
 from hierarq_hf.asking.display import span_records
 from hierarq_hf.storage.feature_cache import FeatureCache
 

@@ -11,7 +11,7 @@ from urllib.request import urlopen
 
 import pytest
 
-from hierarq_hf.app.hosts_and_keys import Server, listen_from, url_of
+from hierarq_hf.app.server import Server, listen_from, url_of
 
 
 @pytest.mark.parametrize(("command", "stop"), [("serve", "SIGTERM"), ("app", "SIGHUP")])

@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from hierarq_hf import HierarQChatModel, answer_questions, read_frames
 from hierarq_hf.app import page_routes as page_module
 from hierarq_hf.app import page_uploads
-from hierarq_hf.app.hosts_and_keys import listen
+from hierarq_hf.app.server import listen
 
 from .. import scripted, tiny
 from ..clips import write_clip
