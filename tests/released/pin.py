@@ -21,7 +21,6 @@ from pathlib import Path
 QUESTIONS = ["what is the dog doing?", "is there a red ball?", "who is the man now?", "describe"]
 TRAINING = "--model source --train labels.csv --eval labels.csv --epochs 2 --batch-size 3"
 TRAINING += " --learning-rate 1e-3 --set save_steps=2"
-LONG_TRAINING = f"{TRAINING} --fps 4"  # Its clips overflow the memory, so relevance is learnt.
 STOPPED_AT = 4  # Of 6 steps.
 # Runs the fine-tuning script, and dies as soon as that step's state is on disk.
 STOP = f"""
@@ -36,6 +35,11 @@ def replace_then_die(self, target):
 pathlib.Path.replace = replace_then_die
 runpy.run_path(sys.argv.pop(1), run_name="__main__")
 """
+
+
+def long_training(version):
+    """Its clips overflow the memory, so relevance is learnt. Only 0.4.0 did that unasked."""
+    return f"{TRAINING} --fps 4" + ("" if version == "0.4.0" else " --set learned_relevance=true")
 
 
 def load(folder):
@@ -163,7 +167,8 @@ def main():
         write_inputs()
         expected = write_checkpoints() | write_runs(checkout)
         if hasattr(hierarq_hf.HierarQConfig, "learned_relevance"):
-            expected |= write_runs(checkout, LONG_TRAINING, "learned", "learned-unfinished")
+            command = long_training(hierarq_hf.__version__)
+            expected |= write_runs(checkout, command, "learned", "learned-unfinished")
         if hasattr(hierarq_hf, "HierarQChatModel"):
             expected |= write_chat(checkout)
         if hasattr(hierarq_hf, "LiveStream"):

@@ -17,7 +17,7 @@ from hierarq_hf.runtime.errors import run_command
 
 from . import pin
 
-RELEASES = ["0.1.0", "0.2.0", "0.3.0", "0.4.0"]
+RELEASES = ["0.1.0", "0.2.0", "0.3.0", "0.4.0", "0.5.0"]
 WITH_STREAMS, WITH_CHAT, WITH_LEARNED = RELEASES[1:], RELEASES[2:], RELEASES[3:]
 
 
@@ -59,7 +59,7 @@ def test_a_chat_checkpoint_or_adapter_gives_its_logits(expected, folder):
     ("release", "command", "unfinished", "tuned"),
     [
         *((x, pin.TRAINING, "unfinished", "tuned") for x in RELEASES),
-        *((x, pin.LONG_TRAINING, "learned-unfinished", "learned") for x in WITH_LEARNED),
+        *((x, pin.long_training(x), "learned-unfinished", "learned") for x in WITH_LEARNED),
     ],
 )
 def test_an_unfinished_run_ends_as_it_would_have(expected, monkeypatch, command, unfinished, tuned):
