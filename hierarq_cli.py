@@ -4,7 +4,9 @@ This stands outside `hierarq_hf`, whose import must load PyTorch to register the
 `--help` and a mistyped option are answered at once.
 """
 
+import atexit
 import gc
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -48,3 +50,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return signals.report_interruption()
     return run_subcommand(args)
+
+
+def run() -> None:
+    """Run the command, and end the process once every library's handler of `atexit` has run.
+
+    Taking PyTorch's modules apart would cost a second, or else Triton would report them as leaks.
+    """
+    status = None
+
+    @atexit.register  # The first to be registered runs last.
+    def end_at_once() -> None:
+        if status is not None:
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(status)
+
+    status = main()
+    raise SystemExit(status)

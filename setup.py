@@ -73,7 +73,7 @@ setup(
     install_requires=REQUIRED,
     extras_require={**EXTRAS, "all": sorted({x for names in EXTRAS.values() for x in names})},
     entry_points={
-        "console_scripts": ["hierarq = hierarq_cli:main"],
+        "console_scripts": ["hierarq = hierarq_cli:run"],
         "lmms_eval.models": ["hierarq = hierarq_lmms_eval:manifest"],
     },
 )

@@ -66,7 +66,7 @@ def cost_of(job: Callable[..., object], *arguments: Any, **options: Any) -> Cost
 
 def run_hierarq(*arguments: object) -> Run:
     """Run a command as the installed `hierarq` does, and without the cache."""
-    launcher = "import hierarq_cli; raise SystemExit(hierarq_cli.main())"
+    launcher = "import hierarq_cli; hierarq_cli.run()"
     return run_python("-c", launcher, *arguments, "--cache-gb", 0)
 
 

@@ -1,7 +1,7 @@
 """The arguments of the `hierarq` command.
 
-This file imports only the standard library, and siblings that do the same. `hierarq_cli.py` loads
-it alone, so that `--help` and a mistyped option are answered before PyTorch is imported.
+This file imports no large library, and nor do those that it imports. `hierarq_cli.py` loads it
+alone, so that `--help` and a mistyped option are answered before PyTorch is imported.
 """
 
 import argparse

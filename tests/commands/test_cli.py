@@ -311,3 +311,15 @@ def test_a_model_that_fits_one_gpu_stays_on_one(
     monkeypatch.setattr(HierarQModel, "from_pretrained", load)
     loading.load_model(folder, dtype="float32", quantize=quantize)
     assert str(load.call_args.kwargs["device_map"]) == expected
+
+
+def test_the_command_ends_with_its_status_and_lets_libraries_clean_up():
+    code = """if True:
+        import atexit, hierarq_cli, os
+        class Leftover:
+            __del__ = lambda self, write=os.write: write(1, b"taken apart")
+        leftover = Leftover()
+        hierarq_cli.main = lambda: atexit.register(print, "cleaned up", end="") and 3
+        hierarq_cli.run()"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (3, "cleaned up")
