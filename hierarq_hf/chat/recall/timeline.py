@@ -20,6 +20,8 @@ MOST_CHAPTERS = 24
 NEW_SCENE = 0.4  # A squared distance.
 # Glances this near (a squared distance) are as good as equal: no query scores the two much apart.
 ALIKE = 0.06
+# Two frames are equally near their mean, and rounding, which varies by chunk, must not choose.
+ROUNDING = 1e-5
 
 
 class Segment(NamedTuple):
@@ -136,7 +138,8 @@ def _merged(timeline: Timeline, index: int) -> Timeline:
     )
     seconds = first.seconds + second.seconds
     mean = first.mean + (second.mean - first.mean) * np.float32(second.seconds / seconds)
-    best = max(first, second, key=lambda x: (x.peak, float(x.frame @ mean)))
+    is_nearer = float((second.frame - first.frame) @ mean) > ROUNDING
+    best = second if (second.peak, is_nearer) > (first.peak, False) else first
     low = min(first.low, second.low)
     both = Segment(first.start, seconds, mean, low, best.peak, best.frame_ms, best.frame)
     both = _following(before[-1], both) if before else both
