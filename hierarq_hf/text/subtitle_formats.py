@@ -21,7 +21,8 @@ MOST_BYTES = 50 * 10**6  # A week of speech.
 # With those of DOS and old Macs, an apostrophe of Windows would be read as a letter.
 ERAS = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO
 LOOK_ALIKE = "iso8859-15"  # Of Windows-1252, which is far more common.
-NO_IDEA, UNSURE = 0.01, 0.05  # chardet's confidence, below which we refuse its guess, or name it.
+# chardet's confidence. An unsure guess is refused, but that of Windows-1252 is only named.
+NO_IDEA, UNSURE = 0.01, 0.05
 ASS_COMMAS = 9  # Before a cue's words.
 FRAMES_A_SECOND = 30  # For an editor's timecodes, which don't say.
 # Only the tags that the formats have, so that "List<String>" and "x < 5" stay.
@@ -79,7 +80,7 @@ def cues_of_file(file: Path) -> Cues:
         prefer_superset=True,
         max_bytes=MOST_BYTES,
     )
-    if found["confidence"] < NO_IDEA:
+    if found["confidence"] < (NO_IDEA if found["encoding"] == "Windows-1252" else UNSURE):
         raise ValueError("has several encodings, or a rare one. Save it as UTF-8")
     text = data.decode(found["encoding"] or "utf-8", "replace")
     text = re.sub("[\0\N{SUBSTITUTE}\N{BYTE ORDER MARK}]", "", text)

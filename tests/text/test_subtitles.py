@@ -182,6 +182,11 @@ def test_a_slip_in_ass_costs_its_own_cue(silent, caplog):
     assert lines == [Line(1, 2, "One.")] and "2 of the cues" in caplog.text
 
 
+def test_an_encoding_of_dos_is_refused(silent, caplog):
+    text = "Wir müssen morgen früh los. Die Straße ist gesperrt. Schön, dass du da bist."
+    assert not said(silent, srt((1, 2, text)).encode("cp850")) and "Save it" in caplog.text
+
+
 def test_a_file_of_two_encodings_is_named(silent, caplog):
     content = srt(*[(1, 2, "Où est passé le garçon ? Il a déjà mangé.")] * 9).encode()
     assert not said(silent, content + srt((3, 4, "© Bo")).encode("cp1252"))
