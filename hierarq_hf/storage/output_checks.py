@@ -47,12 +47,17 @@ def check_outputs(
             raise ValueError(f"Writing {output} would {harm}. Choose another name.")
         if place.is_file() and not is_writable(place):
             raise ValueError(f"{output} is read-only. Choose another name.")
-        videos = media_named_like(Path(output)) + media_named_like(place)
-        is_asked = may_replace_subtitles_of and any(map(may_replace_subtitles_of.samefile, videos))
-        if videos and place.exists() and not is_asked:
-            raise ValueError(
-                f"Writing {output} would replace the subtitles of {videos[0]}. Choose another name."
-            )
+        if place.exists():
+            _check_is_no_subtitles(output, place, may_replace_subtitles_of)
+
+
+def _check_is_no_subtitles(output: Name, place: Path, unless_of: Path | None) -> None:
+    videos = media_named_like(Path(output)) + media_named_like(place)
+    is_asked = unless_of and any(map(unless_of.samefile, videos))
+    if videos and not is_asked:
+        raise ValueError(
+            f"Writing {output} would replace the subtitles of {videos[0]}. Choose another name."
+        )
 
 
 def _harm_to_inputs(place: Path, sources: list[Path]) -> str | None:
