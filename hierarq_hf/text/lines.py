@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from safetensors import SafetensorError
@@ -62,6 +63,12 @@ class SpeechError(ValueError):
 def as_one_row(rows: Iterable[str]) -> str:
     """Join rows by spaces, except in scripts that have none: there a break may be inside a word."""
     return " ".join(NO_SPACE_AT_A_BREAK.sub("", "\n".join(rows)).split())
+
+
+def turns(lines: Iterable[Line]) -> Iterator[tuple[str, str]]:
+    """Yield each speaker, with all that they say until another speaks."""
+    for speaker, turn in groupby(lines, key=lambda line: line.speaker):
+        yield speaker, " ".join(line.text for line in turn)
 
 
 def within(lines: Iterable[Line], start: float, end: float) -> Iterator[Line]:

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from itertools import groupby
 
 from ...questions.recognising import Question, indefinite
-from ...text.lines import Line
+from ...text.lines import Line, turns
 from ...text.times import clock
 
 MOST_LISTED = 5
@@ -26,11 +25,9 @@ def unsure(subject: str) -> str:
 
 def quoted(lines: Sequence[Line]) -> str:
     """Each speaker that is known stands before their words."""
-    turns = []
-    for speaker, turn in groupby(lines, key=lambda line: line.speaker):
-        words = " ".join(line.text for line in turn)
-        turns.append(f'{speaker}: "{words}"' if speaker else f'"{words}"')
-    return " ".join(turns)
+    return " ".join(
+        f'{speaker}: "{words}"' if speaker else f'"{words}"' for speaker, words in turns(lines)
+    )
 
 
 def time_text(milliseconds: float) -> str:

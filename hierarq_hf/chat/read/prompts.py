@@ -1,9 +1,8 @@
 """What we ask the VLM ourselves, and how speech is put to it."""
 
 from collections.abc import Sequence
-from itertools import groupby
 
-from ...text.lines import Line
+from ...text.lines import Line, turns
 
 CAPTION = "Write a very brief caption."
 DESCRIBE = "Describe this picture in one short sentence."  # It names more than a caption does.
@@ -17,8 +16,5 @@ READ = "OCR: write only the exact words that appear in the image."
 
 def told(lines: Sequence[Line]) -> str:
     """Return what stands between the pictures and the question. Times would be copied wrongly."""
-    turns = [
-        f'{speaker or "someone"} says: "{" ".join(line.text for line in turn)}"'
-        for speaker, turn in groupby(lines, key=lambda line: line.speaker)
-    ]
-    return f"\nIn the video, {' '.join(turns)}\n"
+    said = [f'{speaker or "someone"} says: "{words}"' for speaker, words in turns(lines)]
+    return f"\nIn the video, {' '.join(said)}\n"
