@@ -5,6 +5,7 @@ pysubs2 would take every row that it can't read as times for words of the cue be
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 # It shows as nothing. Put inside what looks like markup, it keeps that text.
@@ -36,9 +37,9 @@ class SortedRows(NamedTuple):
 def sort_rows(texts: list[str]) -> SortedRows:
     found, rows = SortedRows([], [], []), list(_filled_rows(texts))
     is_webvtt, is_in_a_cue = bool(rows) and rows[0].text.lstrip().startswith("WEBVTT"), False
-    for before, row, after in zip([Row(), *rows], rows, [*rows[1:], Row()], strict=False):
+    for row, after in pairwise([*rows, Row()]):
         awaits_words = is_in_a_cue and found.kept[-1].startswith(TIMES_MARK)
-        follows_times = awaits_words and not before.ends_a_block
+        follows_times = awaits_words and not row.begins_a_block
         has_names = bool(found.names or not found.kept)
         lacks_words = awaits_words and not is_webvtt  # WebVTT has cues without any.
         if timing := TIMING.fullmatch(row.text):
