@@ -29,6 +29,7 @@ from .modeling_hierarq_chat import HierarQChatModel
 from .processing_hierarq import HierarQProcessor
 from .processing_hierarq_chat import HierarQChatProcessor
 from .qformer.state import HierarQState
+from .screen.reading import read_screens
 from .shared.answers import Answer
 from .shared.evidence import Span
 from .telemetry import turn_off_telemetry
@@ -67,6 +68,7 @@ __all__ = [
     "find_chapters",
     "find_moments",
     "read_frames",
+    "read_screens",
     "read_speech",
     "watch_for",
     "write_demo_clip",

@@ -11,9 +11,11 @@ from .memory import RULES
 from .shared.trainer_support import SuitsTrainers, auto_map_of
 from .text.languages import language_name
 from .text.matching import MATCHER
+from .text.reranking import RERANKER
 from .text.speech import WHISPER
 
-CHAT_FORMAT_VERSION = 2  # It adds the settings of speech, and of cheaper glances.
+# 2 adds the settings of speech and of cheaper glances, and 3 those of screens and passages.
+CHAT_FORMAT_VERSION = 3
 SMALL_WIDTH = 1024  # Of a small VLM's language model, such as the default's.
 AUTO_MAP = auto_map_of(
     "configuration_hierarq_chat.HierarQChatConfig", "modeling_hierarq_chat.HierarQChatModel"
@@ -41,7 +43,10 @@ class HierarQChatConfig(HubMixin, SuitsTrainers, PreTrainedConfig):
             no part of a checkpoint, and are loaded at the first speech.
         language: Of the speech, such as "de" or "german". By default Whisper finds it.
         subtitles: Whether a video's subtitles, if it has any, are read in place of its sound.
-        most_lines: The most sentences of speech that the VLM reads for a question.
+        screen_text: Whether the text on a file's screens is read.
+        reranker: The cross-encoder that ranks English passages anew, if any. As `matcher` is, it is
+            loaded when it is first needed.
+        most_lines: The most sentences, heard or written, that a small VLM reads for a question.
         computed_answers: Whether questions of time, presence and summary are answered from the
             memory. If not, the VLM answers them as it does any other.
         lettered_options: Whether options are put to the VLM as a lettered choice. If not, each is
@@ -77,6 +82,8 @@ class HierarQChatConfig(HubMixin, SuitsTrainers, PreTrainedConfig):
     matcher: str = MATCHER
     language: str | None = None
     subtitles: bool = True
+    screen_text: bool = True
+    reranker: str | None = RERANKER
     most_lines: int = 8
     computed_answers: bool = True
     lettered_options: bool = True
@@ -98,6 +105,9 @@ class HierarQChatConfig(HubMixin, SuitsTrainers, PreTrainedConfig):
                 f"This checkpoint has format version {version}, and this hierarq_hf reads up to "
                 f"{CHAT_FORMAT_VERSION}. Upgrade hierarq_hf."
             )
+        if version < 3 and config_dict.get("lettered_options") is False:
+            # It was fine-tuned, on prompts without any text of the screen.
+            config_dict = {"screen_text": False} | config_dict
         return super().from_dict(config_dict, **kwargs)
 
     def validate_architecture(self) -> None:
@@ -126,3 +136,7 @@ class HierarQChatConfig(HubMixin, SuitsTrainers, PreTrainedConfig):
         """`pictures`, or its default: a larger language model makes use of more."""
         width = self.get_text_config().hidden_size
         return self.pictures or (4 if width <= SMALL_WIDTH else 8 if width < 3072 else 12)
+
+    @property
+    def reads_screens(self) -> bool:
+        return self.screen_text and not self.plain

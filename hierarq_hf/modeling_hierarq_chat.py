@@ -5,11 +5,9 @@ VLM look at only a few pictures.
 """
 
 import copy
-import logging
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -26,55 +24,33 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_N
 from transformers.utils import ModelOutput, can_return_tuple
 
 from .chat.answering import Generation, answer_to, generate_rows
-from .chat.computed.about_speech import spans_that_mention
-from .chat.computed.by_kind import plan_for
+from .chat.computed.by_form import plan_for
 from .chat.computed.chapter_titles import Chapter, titled
 from .chat.computed.multiple_choice import letter_scores
 from .chat.loading import GLANCE_TOKENIZER, VLM_PROCESSOR, load_chat_model
 from .chat.loss import aligned_outputs, next_token_loss, prompts_before
+from .chat.memory_mixin import FRAME_INPUTS, MemoryMixin, has_footage
 from .chat.read.chat_template import Prompt, text_of
 from .chat.read.vlm import Looker, check_length
-from .chat.recall.choosing_pictures import Asked
-from .chat.recall.presence import subject_text
-from .chat.recall.state import HierarQChatState, Row, Subject, after_chunk, after_speech
+from .chat.recall.moments import Asked, moments_of
+from .chat.recall.plans import for_the_vlm, shown
+from .chat.recall.state import HierarQChatState
 from .chat.record.glances import (
-    GLANCES_PER_STEP,
-    as_one,
-    device_of,
-    embed_texts,
-    glance_through,
-    logits,
-    sources_of,
     unwrapped,
-    with_pictures,
 )
-from .chat.record.sentences import SpeechSource, Transcriber
 from .configuration_hierarq_chat import HierarQChatConfig
 from .hub.pushing import HubMixin
-from .memory import Chunk
 from .questions.recognising import Question
 from .questions.tidying import IGNORED
 from .shared.answers import Answer, Choices, with_options
 from .shared.evidence import Span
-from .shared.state import times_after
 from .shared.trainer_support import (
     USE_THE_COLLATOR,
     given_arguments,
     without_first,
 )
-from .text.lines import SpeechError
 
-FRAME_INPUTS = (
-    "video_sources",
-    "frame_features",
-    "frame_times_ms",
-    "frame_mask",
-    "frame_pictures",
-    "frame_scores",
-    "speech_sources",
-)
 PROMPT_INPUTS = "input_ids", "attention_mask", "questions"
-logger = logging.getLogger(__name__)
 
 # `Trainer`'s label smoothing shifts labels only for a class named here. Without the shift, a model
 # would silently learn to repeat each token.
@@ -93,7 +69,7 @@ class HierarQChatOutput(ModelOutput):
     last_hidden_state: Tensor | None = None
 
 
-class HierarQChatModel(HubMixin, PreTrainedModel, GenerationMixin):
+class HierarQChatModel(MemoryMixin, HubMixin, PreTrainedModel, GenerationMixin):
     """Answers in sentences about a video of any length, which it reads into a bounded state.
 
     `forward` and `generate` take the processor's output. Underneath, and for streams:
@@ -163,19 +139,17 @@ class HierarQChatModel(HubMixin, PreTrainedModel, GenerationMixin):
                 f"The prompt lacks {lacks}. Use processor(text=...). {USE_THE_COLLATOR}"
             )
         check_length(self.config, int(inputs["attention_mask"].sum(1).max()))  # Before any frame.
-        questions: list[Question] = unwrapped(inputs["questions"])
-        embed = cache(lambda text: self.get_text_glances([text])[0])  # Questions share words.
-        rows = [
-            Row(prompt, x, tuple(Subject(subject_text(name, embed)) for name in x.subjects))
-            for prompt, x in zip(self._prompts_in(inputs), questions, strict=True)
-        ]
-        return HierarQChatState(
-            input_ids=inputs["input_ids"],
-            attention_mask=inputs["attention_mask"],
-            focus=torch.stack([(embed(x.focus) + embed(x.statement)) / 2 for x in questions]),
-            rows=tuple(rows),
-            time_ms=torch.full((len(rows),), -1),
+        state = self.begin(unwrapped(inputs["questions"]), self._prompts_in(inputs))
+        return replace(
+            state, input_ids=inputs["input_ids"], attention_mask=inputs["attention_mask"]
         )
+
+    def score_frames(
+        self, features: Tensor, inputs: Mapping[str, Any] | HierarQChatState
+    ) -> Tensor:
+        """Return SigLIP's logit between each prompt and each glance, (prompts, frames)."""
+        state = inputs if isinstance(inputs, HierarQChatState) else self.start(inputs)
+        return super().score_frames(features, state)
 
     def _prompts_in(self, inputs: Mapping[str, Any]) -> list[str]:
         ids, masks = inputs["input_ids"], inputs["attention_mask"].bool()
@@ -184,98 +158,6 @@ class HierarQChatModel(HubMixin, PreTrainedModel, GenerationMixin):
             text_of(self.vlm_processor.tokenizer, row[real].tolist(), prompt)
             for row, real, prompt in zip(ids, masks, prompts, strict=True)
         ]
-
-    @torch.no_grad()
-    def step(self, frames: Mapping[str, Any], state: HierarQChatState) -> HierarQChatState:
-        """Return the state after more frames. The result is the same however a video is cut up.
-
-        Args:
-            frames: `processor(videos=...)`, or `with_features` of it: one video for each prompt, or
-                one for them all. `frame_scores`, (prompts, frames), may go with features.
-                Speech comes with a file, or alone, from `processor(speech=lines)`.
-                Times that don't go on from the state's are moved to begin a second after it.
-            state: From `start` or an earlier `step`. It stays valid and unchanged.
-        """
-        shift = None
-        for chunk in self._chunks(frames):
-            glances, prompts = chunk["frame_features"].float().cpu(), len(state.rows)
-            videos, count = glances.shape[:2]
-            _check_count(videos, prompts)
-            own_times = chunk.get("frame_times_ms")
-            times, mask = times_after(
-                state.time_ms, own_times, chunk.get("frame_mask"), videos, count
-            )
-            if own_times is not None:  # Later chunks move as far as the first.
-                shift = (times - own_times.cpu())[:, :1] if shift is None else shift
-                times = own_times.cpu() + shift
-            scores = chunk.get("frame_scores")
-            scores = self.score_frames(glances, state) if scores is None else scores.float().cpu()
-            seen = Chunk(glances, mask[..., None], times, scores.expand(prompts, -1))
-            state = after_chunk(state, seen, chunk["frame_pictures"], self.config)
-        return self._listen(unwrapped(frames.get("speech_sources") or []), state, shift)
-
-    def _listen(
-        self, sources: Sequence[SpeechSource], state: HierarQChatState, shift_ms: Tensor | None
-    ) -> HierarQChatState:
-        """Return the state after each video's speech, which moves as far as its frames did."""
-        if not any(sources):
-            return state
-        _check_count(len(sources), len(state.rows))
-        transcriber = Transcriber.of(self)
-        query_of = cache(transcriber.query)  # Questions share words.
-        for video, source in enumerate(sources):
-            numbers = range(len(state.rows)) if len(sources) == 1 else [video]
-            seconds = 0 if shift_ms is None else int(shift_ms[video]) / 1000
-            for spoken in transcriber.hear(source):
-                spoken = spoken.later_by(seconds)
-                try:
-                    state = after_speech(state, spoken, numbers, query_of, self.config)
-                except (
-                    SpeechError
-                ) as error:  # Sentences from a cache, and no matcher for a question.
-                    logger.warning(f"Not all of the speech is heard. {error}")
-                    missed = replace(spoken, lines=(), vectors=spoken.vectors[:0], has_gaps=True)
-                    state = after_speech(state, missed, numbers, query_of, self.config)
-                    break
-        return state
-
-    def _chunks(self, inputs: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-        """Yield glances a few at a time. A file is read only now, and never held whole."""
-        if inputs.get("frame_features") is None:
-            if not (sources := sources_of(inputs)) and not inputs.get("speech_sources"):
-                raise ValueError("There are no frames. Use processor(videos=...).")
-            yield from glance_through(self.glancer, self.config, sources)
-            return
-        inputs = with_pictures(inputs)
-        for first in range(0, inputs["frame_features"].shape[1], GLANCES_PER_STEP):
-            part = slice(first, first + GLANCES_PER_STEP)
-            chunk = {
-                x: inputs[x][:, part] for x in FRAME_INPUTS if isinstance(inputs.get(x), Tensor)
-            }
-            yield chunk | {"frame_pictures": [row[part] for row in inputs["frame_pictures"]]}
-
-    def with_features(self, frames: Mapping[str, Any]) -> dict[str, Any]:
-        """Return `processor(videos=...)` with its glances and speech, for many states to share."""
-        if sources := unwrapped(frames.get("speech_sources") or []):
-            frames = {
-                **frames,
-                "speech_sources": list(map(Transcriber.of(self).hear_whole, sources)),
-            }
-        if frames.get("frame_features") is not None:
-            return with_pictures(frames)
-        chunks = list(self._chunks(frames))  # A file with only sound has none.
-        return (as_one(chunks) if chunks else {}) | dict(frames)
-
-    def get_text_glances(self, texts: Sequence[str]) -> Tensor:
-        """Return what glances are scored against: each text's scaled vector, and SigLIP's bias."""
-        return embed_texts(self.glancer, self.glance_tokenizer, texts, device_of(self.glancer))
-
-    def score_frames(
-        self, features: Tensor, inputs: Mapping[str, Any] | HierarQChatState
-    ) -> Tensor:
-        """Return SigLIP's logit between each prompt and each glance, (prompts, frames)."""
-        state = inputs if isinstance(inputs, HierarQChatState) else self.start(inputs)
-        return logits(features[:, :, 0].float().cpu(), state.focus)
 
     # Looking
 
@@ -290,13 +172,7 @@ class HierarQChatModel(HubMixin, PreTrainedModel, GenerationMixin):
             ids.cpu(), state.input_ids.cpu()
         ):
             raise ValueError("The state was read for other prompts. model.start(...) begins anew.")
-        if (
-            sources_of(inputs)
-            or inputs.get("speech_sources")
-            or inputs.get("frame_features") is not None
-        ):
-            state = self.step(inputs, state)
-        return state
+        return self.step(inputs, state) if has_footage(inputs) else state
 
     @can_return_tuple
     def forward(
@@ -314,6 +190,7 @@ class HierarQChatModel(HubMixin, PreTrainedModel, GenerationMixin):
         state: HierarQChatState | None = None,
         speech_sources: Any = None,
         prompts: Sequence[Prompt] | None = None,
+        screen_sources: Any = None,
         **kwargs: Any,
     ) -> HierarQChatOutput:
         """Run the VLM on the pictures that the memory picks. Nothing is computed in its place.
@@ -330,6 +207,7 @@ class HierarQChatModel(HubMixin, PreTrainedModel, GenerationMixin):
             frame_pictures,
             frame_scores,
             speech_sources,
+            screen_sources,
         )
         inputs = dict(zip(FRAME_INPUTS, values, strict=True))
         if attention_mask is None and input_ids is not None:
@@ -419,14 +297,14 @@ class HierarQChatModel(HubMixin, PreTrainedModel, GenerationMixin):
         """
         looker = self.looker()
         prompts = [Asked(looker, state, number) for number in range(len(state.rows))]
-        return [(plan_for(x) if computed else x.for_the_vlm()).evidence for x in prompts]
+        return [(plan_for(x) if computed else for_the_vlm(x)).evidence for x in prompts]
 
     @torch.no_grad()
     def score_answers(self, state: HierarQChatState, labels: Tensor, row: int = 0) -> Tensor:
         """Return each answer's log-likelihood. `labels` is from `processor.tokenize_answers`."""
         looker = self.looker()
         asked = Asked(looker, state, row)
-        prompt, pictures = asked.shown(asked.for_the_vlm())
+        prompt, pictures = shown(asked, for_the_vlm(asked))
         endings = [text_of(looker.tokenizer, x[x != IGNORED].tolist(), None) for x in labels]
         return torch.stack([looker.log_likelihood(prompt, pictures, x) for x in endings])
 
@@ -436,7 +314,7 @@ class HierarQChatModel(HubMixin, PreTrainedModel, GenerationMixin):
     ) -> Tensor:
         """Offer up to 26 options as a lettered choice, and return each letter's log-likelihood."""
         asked = Asked(self.looker(), state, row)
-        return letter_scores(asked, asked.for_the_vlm(), asked.prompt, options)
+        return letter_scores(asked, for_the_vlm(asked), asked.prompt, options)
 
     @torch.no_grad()
     def chapters(self, state: HierarQChatState, row: int = 0) -> list[Chapter]:
@@ -449,19 +327,4 @@ class HierarQChatModel(HubMixin, PreTrainedModel, GenerationMixin):
 
         A span's score is the sigmoid of its margin in the test of presence, so 0.5 is a bare pass.
         """
-        asked, least = Asked(self.looker(), state, row), torch.tensor(threshold).logit().item()
-        found = asked.search().sightings(least).found if asked.has_pictures else []
-        spans = [
-            Span(x.start / 1000, x.end / 1000, torch.tensor(x.margin).sigmoid().item())
-            for x in found
-        ]
-        spans += [span for span in spans_that_mention(asked) if span.score >= threshold]
-        return sorted(spans, key=lambda span: -span.score)
-
-
-def _check_count(videos: int, prompts: int) -> None:
-    if videos not in (1, prompts):
-        raise ValueError(
-            f"The state has {prompts} prompts, but there are {videos} videos. Give one video, or "
-            "one for each prompt."
-        )
+        return moments_of(Asked(self.looker(), state, row), threshold)

@@ -22,7 +22,6 @@ from .qformer.relevance.probes import Probe, probe_from_question
 from .qformer.tokenizing import extract_nouns, tokenize_answers, tokenize_probes, tokenize_prompts
 from .questions.lettered_options import Choice, choice_in
 from .questions.recognising import recognise
-from .questions.wordings import ABOUT_SOUND
 from .shared.chat_messages import Messages, split_answer
 from .shared.processing import UNSET, VideoProcessorMixin, as_list, as_prompts, one_for_each
 from .sources import Source
@@ -223,7 +222,9 @@ class HierarQProcessor(VideoProcessorMixin):
             probes = [Probe(text) for text in as_list(probes)]
         data |= tokenize_probes(self.tokenizer, self.qformer_tokenizer, probes)
         if answers is None:
-            data["about_sound"] = torch.tensor([recognise(x).kind in ABOUT_SOUND for x in as_typed])
+            data["about_sound"] = torch.tensor(
+                [recognise(x).only_speech_can_tell for x in as_typed]
+            )
             return data | tokenize_choices(self.tokenizer, choices)
         labels = self.tokenize_answers(list(map(in_words, as_list(answers), choices)))
         return data | dict.fromkeys(ANSWER_INPUTS, labels)

@@ -26,12 +26,11 @@ from .chat.read.chat_template import (
     without_thinking,
 )
 from .chat.record.pictures import HeldFrames
-from .chat.record.sentences import SpeechSource, Transcript
+from .chat.record.sentences import given_lines
 from .hub.checkpoint_files import base_of, has_file, resolve_name
 from .questions.follow_ups import Turn, in_context, thread_of
 from .questions.recognising import Question, recognise
 from .questions.tidying import IGNORED, MAX_PROMPT_LETTERS, check_characters, without_placeholders
-from .questions.wordings import Kind
 from .shared.chat_messages import Messages, words_of
 from .shared.processing import UNSET, VideoProcessorMixin, as_prompts, one_for_each
 from .text.lines import Line
@@ -115,11 +114,11 @@ class HierarQChatProcessor(VideoProcessorMixin):
             text_target: The answer to each. It is added to `input_ids`, and `labels` marks it.
             questions: For each prompt, what the memory goes by, in place of the user's last words.
             speech: Whether to listen to files, in place of `self.speech`; or the lines that are
-                said in the one video.
+                said in the one video, with any that `read_screens` found written in it.
         """
         speech = self.speech if speech is None else speech
         if not isinstance(speech, bool) and videos is None and images is None and text is None:
-            return BatchFeature({"speech_sources": _speech_sources([], speech)})
+            return BatchFeature(given_lines(speech))
         prompts = [] if text is None else as_prompts(text)
         if (
             isinstance(images, list)
@@ -135,9 +134,12 @@ class HierarQChatProcessor(VideoProcessorMixin):
             data |= self._text_inputs(prompts, questions, text_target, has_video=bool(clips))
         if clips:
             data["video_sources"] = [_checked(x, listens=speech is not False) for x in clips]
-        # Also if there is nothing to hear, since a pipeline batches only inputs with the same keys.
-        if sources := _speech_sources(clips, speech):
-            data["speech_sources"] = sources
+        if not isinstance(speech, bool):
+            data |= given_lines(speech, len(clips))
+        elif (
+            clips
+        ):  # Also if there is nothing to hear: a pipeline batches only inputs with like keys.
+            data["speech_sources"] = [_to_hear(x) if speech else None for x in clips]
         return BatchFeature(data)
 
     def chunks(self, frames: Iterable[Frame], size: int) -> Iterator[dict[str, Any]]:
@@ -189,10 +191,8 @@ class HierarQChatProcessor(VideoProcessorMixin):
         for chat in chats:
             said = [without_placeholders(words_of(x)) for x in chat if x["role"] == "user"]
             question = _last_question(said)
-            if (
-                chat[-1]["role"] != "user"
-            ):  # The answer is begun, and only the VLM can go on with it.
-                question = replace(question, kind=Kind.OPEN, subjects=(), wants_a_letter=False)
+            if chat[-1]["role"] != "user":
+                question = question.left_to_the_reader()  # Only it can go on with a begun answer.
             questions.append(question)
         return {"questions": questions}
 
@@ -248,16 +248,8 @@ def _padded(rows: Sequence[Sequence[int]], value: int) -> Tensor:
     return pad_sequence(tensors, batch_first=True, padding_value=value, padding_side="left")
 
 
-def _speech_sources(videos: list[Any], speech: bool | Iterable[Line]) -> list[SpeechSource]:
-    if isinstance(speech, bool):
-        return [
-            _lasting(x) if speech and isinstance(x, Clip) and may_have_speech(x.path) else None
-            for x in videos
-        ]
-    if isinstance(speech, str | os.PathLike) or len(videos) > 1:
-        raise ValueError("speech is True, False, or the lines of one video, as read_speech yields.")
-    lines = [Line(*line)._replace(speaker=getattr(line, "speaker", "")) for line in speech]
-    return [Transcript(tuple(sorted(lines)))]
+def _to_hear(video: Clip | Iterator[Frame]) -> Clip | None:
+    return _lasting(video) if isinstance(video, Clip) and may_have_speech(video.path) else None
 
 
 def _lasting(clip: Clip) -> Clip:

@@ -15,6 +15,7 @@ import torch
 from hypothesis import settings
 
 import hierarq_cli
+from hierarq_hf.chat.recall import choosing_lines
 
 from . import tiny, tiny_chat
 from .clips import write_clip
@@ -28,6 +29,12 @@ settings.load_profile("quick")
 @pytest.fixture(autouse=True)
 def one_thread():
     torch.set_num_threads(1)  # The models are too small to gain from more.
+
+
+@pytest.fixture(autouse=True)
+def no_reranker(monkeypatch):
+    """It would be downloaded. Passages then keep the matcher's scores."""
+    monkeypatch.setattr(choosing_lines, "rerank", lambda *_: None)
 
 
 @pytest.fixture(autouse=True)

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 
 from hierarq_hf import Frame
-from hierarq_hf.chat.read.prompts import HAS_TEXT, READ
 from hierarq_hf.chat.read.vlm import Looker
 from hierarq_hf.chat.record import glances
 
@@ -49,17 +48,17 @@ def install(monkeypatch, model):
         return torch.tensor([[*row, -12.0] for row in named])
 
     def yes_over_no(looker, picture, question):
-        if question == HAS_TEXT:
-            return 3.0 if thing_in(looker.fetch([picture])[0]) == "slide" else -3.0
         looks.add((picture, question))
         return 2.0 if thing_in(looker.fetch([picture])[0]) in re.findall(r"\w+", question) else -2.0
 
     def say(looker, pictures, request, most_tokens):
         thing = thing_in(looker.fetch(pictures)[0])
-        if request == READ:
-            return SLIDE if thing == "slide" else f"A {thing}, a dog, a man, a boat."
         return f"The image shows a {thing}. It is"
 
+    def text_in(looker, picture):
+        return SLIDE if thing_in(looker.fetch([picture])[0]) == "slide" else ""
+
+    monkeypatch.setattr(Looker, "text_in", text_in)
     monkeypatch.setattr(glances, "glance_at", glance_at)
     monkeypatch.setattr(model, "get_text_glances", get_text_glances)
     monkeypatch.setattr(Looker, "yes_over_no", yes_over_no)

@@ -12,13 +12,13 @@ import transformers as tf
 from hierarq_hf import Line
 from hierarq_hf.chat.record import sentences
 from hierarq_hf.text import speech, voice_detection
-from hierarq_hf.text.matching import forms_of, key_words
+from hierarq_hf.text.matching import key_words, stem_of
 from hierarq_hf.video.sound import RATE
 
 from .clips import OPTIONS, write_clip
 from .tiny import randomise
 
-SAME_MEANING = {"perro": "dog", "puppy": "dog"}
+SAME_MEANING = {"perro": "dog", "puppi": "dog"}
 
 
 def babble(seconds, seed=0):
@@ -125,7 +125,7 @@ def script_matcher(monkeypatch):
         vectors = torch.zeros(len(texts), 1024)
         for vector, text in zip(vectors, texts, strict=True):
             for word in key_words(text) or [text]:
-                stem = min(forms_of(word), key=len)
+                stem = stem_of(word)
                 vector[zlib.crc32(SAME_MEANING.get(stem, stem).encode()) % 1024] = 1
         return torch.nn.functional.normalize(vectors).half()
 

@@ -13,7 +13,7 @@ MODELS = """
 telemetry memory
 video
 text
-questions hub
+questions hub screen
 shared
 configuration_hierarq configuration_hierarq_chat
 sources chat.record

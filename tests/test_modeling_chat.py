@@ -371,4 +371,4 @@ def test_a_follow_up_keeps_its_subject_and_a_begun_answer_is_the_vlms(chat):
     thread = "Is there a bicycle?", "Yes.", "What colour is it?", "Red.", "When does it leave?"
     assert "bicycle" in asked(*thread[:3]).focus and asked(*thread).subjects == ("a bicycle",)
     assert "bicycle" not in asked(*thread[:2], "Who is singing?").focus
-    assert asked("How long is this video?", "It is", continue_final_message=True).kind == "open"
+    assert asked("How long is this video?", "It is", continue_final_message=True).form == "other"

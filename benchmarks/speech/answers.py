@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hierarq_hf.asking.frames_and_speech import seen_and_heard
 from hierarq_hf.asking.many_questions import answer_from_chunks
+from hierarq_hf.asking.senses import recorded
 from hierarq_hf.runtime.loading import load_model, load_processor
 from hierarq_hf.storage.feature_cache import FeatureCache
 from hierarq_hf.text.times import parse_seconds
@@ -58,7 +58,7 @@ def main() -> None:
         if args.talks and talk["name"] not in args.talks:
             continue
         questions = [x for x, _ in talk["questions"] + talk["mentions"]] + talk["unsaid"]
-        chunks = seen_and_heard(cache, Clip(video, Sampling(FPS)))
+        chunks = recorded(cache, Clip(video, Sampling(FPS)))
         answers = [x.text for x in answer_from_chunks(model, processor, chunks, questions)]
         starts = offset + np.cumsum([0, *map(len, sentences)]) / RATE
         group = "tuned on" if talk.get("tuned") else talk.get("voice", "held back")

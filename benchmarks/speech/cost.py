@@ -45,7 +45,7 @@ def compare(video: Path, samples: np.ndarray, dtype: str) -> None:
     stock = pipeline("automatic-speech-recognition", config.whisper, dtype=precision, device="cpu")
     greedy = {"return_timestamps": True, "generate_kwargs": {"num_beams": 1}}
     runs = (
-        lambda: Transcriber(config, precision).hear_whole(Clip(video)),
+        lambda: Transcriber(config, precision).all_sentences_in(Clip(video)),
         lambda: stock(samples.copy(), **greedy),
     )
     rounds = [[cpu_seconds(run) for run in runs] for _ in range(3)]

@@ -96,6 +96,6 @@ def _hits(found: dict[int, list[Sighting]], least: float) -> list[Hit]:
     """Join each video's sightings across its parts. A score is the sigmoid of a margin."""
     hits = []
     for video, sightings in found.items():
-        for start, end, margin, _ in believed(sightings, least):
+        for start, end, margin, *_ in believed(sightings, least):
             hits.append(Hit(video, start, end, torch.tensor(margin).sigmoid().item()))
     return sorted(hits, key=lambda hit: -hit.score)

@@ -2,19 +2,18 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
 from transformers import AutoTokenizer, PreTrainedTokenizerFast, SiglipModel
 from transformers.utils import PROCESSOR_NAME
 
 from ..chat.loading import GLANCE_TOKENIZER, GLANCER, chat_config_of, vlm_config_of
-from ..chat.record.glances import as_one, device_of, embed_texts, glance_through
+from ..chat.memory_mixin import MemoryMixin
 from ..chat.record.pictures import HeldFrames
 from ..configuration_hierarq_chat import HierarQChatConfig
 from ..hub.checkpoint_files import base_of, has_file, resolve_name
@@ -22,7 +21,7 @@ from ..video.frames_at_times import Frame
 
 
 @dataclass
-class Glancer:
+class Glancer(MemoryMixin):
     """It stands in for a chat model and its processor, and shares their entries in the cache."""
 
     config: HierarQChatConfig
@@ -64,12 +63,6 @@ class Glancer:
         frames = iter(frames)
         while chunk := tuple(islice(frames, size)):
             yield {"video_sources": [HeldFrames(chunk)]}
-
-    def with_features(self, frames: Mapping[str, Any]) -> dict[str, Any]:
-        return as_one(list(glance_through(self.glancer, self.config, frames["video_sources"])))
-
-    def get_text_glances(self, texts: Sequence[str]) -> Tensor:
-        return embed_texts(self.glancer, self.glance_tokenizer, texts, device_of(self.glancer))
 
 
 def _move(siglip: Any, dtype: torch.dtype, device: torch.device) -> None:

@@ -1,8 +1,9 @@
 """Reading many videos into the cache: only what is new, and never at the cost of each other."""
 
 import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,9 @@ from typing import Any
 from safetensors.torch import save
 from tqdm.auto import tqdm
 
+from ..asking.senses import transcripts_in
+from ..chat.record.sentences import Sentences
+from ..screen.ocr import ScreenError
 from ..storage.feature_cache import END, FeatureCache, Shelf
 from ..storage.fingerprints import fingerprint, is_unchanged, of_status
 from ..text.escaping import one_line
@@ -37,7 +41,9 @@ class Indexer:
     Args:
         cache: Of a `Glancer`, or of a model of the paper's family, which has features but no runs.
         report: Is told of each video that can't be read. Without it, the first one raises.
-        listens: Whether a file with only sound is put in `only_sound`, and not taken for broken.
+        listens: Whether speech is taken in. A file with only sound is then put in `only_sound`,
+            and not taken for broken.
+        reads_screens: Whether on-screen text is.
     """
 
     def __init__(
@@ -46,10 +52,13 @@ class Indexer:
         clips: Sequence[Clip],
         report: Callable[[str], None] | None,
         listens: bool = False,
+        reads_screens: bool = False,
     ) -> None:
         self.cache, self.clips, self.report, self.tally = cache, clips, report, Tally()
         self.broken: dict[Path, VideoError] = {}
         self.listens, self.only_sound = listens, list[Clip]()
+        self.reads_screens = reads_screens
+        self._watched: dict[Clip, Clip] = {}  # Those whose screens were read with their glances.
         self.has_runs = cache.family.has_glances
         if cache.shelf:
             cache.shelf.database.spare_what_is_used_from_now()
@@ -84,6 +93,22 @@ class Indexer:
                     yield clip, runs
                 bar.update()
 
+    def each_sentences(self) -> Iterator[tuple[Clip, Sentences]]:
+        """After `each`, yield what is said and written, and take in what the cache lacks of it."""
+        if not (self.listens or self.reads_screens):
+            return
+        database = self.cache.shelf and self.cache.shelf.database
+        clips = [clip for clip in self.clips if Path(clip.path) not in self.broken]
+        with database.held_open() if database else nullcontext() as held:
+            transcripts = replace(transcripts_in(self.cache), database=held)
+            for clip in tqdm(
+                clips, "Taking in words", leave=False, unit="video", delay=QUIET_SECONDS
+            ):
+                found = list(transcripts.spoken(clip)) if self.listens else []
+                if self.reads_screens and clip not in self.only_sound:
+                    found += transcripts.written(self._watched.pop(clip, clip))
+                yield from ((clip, sentences) for sentences in found if sentences.lines)
+
     def _known(self) -> Iterator[tuple[Clip, list[Runs]]]:
         if not self.cache.shelf:
             return
@@ -111,10 +136,15 @@ class Indexer:
         key, status = shelf and _key(shelf, clip), None
         with suppress(OSError):  # The reader will name the fault.
             status = of_status(path)
-        chunks = _shown(self.cache.chunks(clip), bar)
+        watched = transcripts_in(self.cache).watched(clip) if self.reads_screens else clip
+        chunks = _shown(self.cache.chunks(watched), bar)
         runs = list(runs_in(chunks, clip.sampling.fps)) if self.has_runs else []
         for _ in chunks:  # Features are only read into the cache.
             pass
+        if self.reads_screens:
+            self._watched[clip] = watched
+            with suppress(ScreenError):  # Stored now, in case of a stop. A fault is named later.
+                deque(transcripts_in(self.cache).screen_lines(watched), maxlen=0)
         # A file that has changed meanwhile is no longer what the key names.
         if shelf and key and status and is_unchanged(path, status):
             is_kept = (

@@ -12,11 +12,11 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from ..asking.finding import check_threshold, check_top
-from ..asking.frames_and_speech import transcripts_in
+from ..asking.senses import transcripts_in
 from ..chat.recall.presence import described_subject
 from ..families.choosing import family_for
 from ..questions.tidying import checked_text
-from ..shared.evidence import Span, span_of
+from ..shared.evidence import Span, span_of, span_of_line
 from ..storage.cache_location_and_size import GIGABYTES
 from ..storage.feature_cache import FeatureCache
 from ..text.matching import belief_in
@@ -26,9 +26,9 @@ from ..video.sampling import Sampling
 from .confirming import confirmed
 from .glancer import Glancer
 from .indexing import Indexer
+from .line_table import LineTable
 from .ranking import Scored, best_first
 from .run_table import RunTable
-from .speech_table import SpeechTable
 
 # A sentence is mostly about more than one frame, so a run's surroundings have this share of its
 # score. A picture is one frame.
@@ -45,18 +45,25 @@ class Match(NamedTuple):
     end: float
     score: float
 
+    # Neither is an item of the tuple. A moment that was seen has neither.
     @property
     def heard(self) -> str | None:
-        """The words, if the moment was heard; None if it was seen. It is no item of the tuple."""
+        """The words, if the moment was heard."""
+        return None
+
+    @property
+    def written(self) -> str | None:
+        """The words, if the moment was read off the screen."""
         return None
 
     @property
     def span(self) -> Span:
-        return span_of(self.start, self.end, self.score, self.heard)
+        return span_of(self.start, self.end, self.score, self.heard, self.written)
 
 
-class HeardMatch(Match):
-    heard: str = ""
+class WordedMatch(Match):
+    heard: str | None = None
+    written: str | None = None
 
 
 class Found(list[Match]):
@@ -75,6 +82,7 @@ class Archive:
         cache_gb: The size of the cache, which keeps the index. With 0, all is read each time.
         report: Is told of each broken video, and of a cache that is too small.
         speech: Whether what is said is searched too.
+        screens: Whether what is written on screen is, unless the model's `screen_text` is off.
 
     Attributes:
         clips: The videos that could be read.
@@ -91,6 +99,7 @@ class Archive:
         cache_gb: float = GIGABYTES,
         report: Callable[[str], None] = logger.warning,
         speech: bool = True,
+        screens: bool = True,
     ) -> None:
         if not family_for(model.config).has_glances:
             raise ValueError("An archive is searched by glances, which only a chat model has.")
@@ -99,10 +108,11 @@ class Archive:
         clips = [Clip(path, sampling) for path in dict.fromkeys(map(Path, paths))]
         self.model, self._glancer = model, Glancer.of(model)
         cache = FeatureCache(self._glancer, self._glancer, cache_gb)
-        indexer = Indexer(cache, clips, report if len(clips) > 1 else None, speech)
+        screens = screens and model.config.reads_screens
+        indexer = Indexer(cache, clips, report if len(clips) > 1 else None, speech, screens)
         self._table = RunTable(indexer.each(), model.config.glance_config.vision_config.hidden_size)
         self.clips, self.broken = self._table.clips + indexer.only_sound, indexer.broken
-        self._speech = SpeechTable(transcripts_in(cache), self.clips if speech else [])
+        self._lines = LineTable(transcripts_in(cache).transcriber, indexer.each_sentences())
         if indexer.tally.not_kept and cache.shelf and not cache.shelf.database.faults:
             report(
                 f"The archive has outgrown the cache ({cache_gb:g} GB): "
@@ -122,9 +132,9 @@ class Archive:
         """
         check_top(top)
         seen = self._seen(query, top)
-        heard = self._heard(checked_text(query)) if isinstance(query, str) else []
-        heard = heard[: top - min(len(seen), top // 2)]
-        return heard + seen[: top - len(heard)]
+        worded = self._in_words(checked_text(query)) if isinstance(query, str) else []
+        worded = worded[: top - min(len(seen), top // 2)]
+        return worded + seen[: top - len(worded)]
 
     def _seen(self, query: Any, top: int) -> list[Match]:
         is_text = isinstance(query, str)
@@ -158,7 +168,7 @@ class Archive:
         check_top(top)
         subject, text = described_subject(self.model, description)
         threshold = threshold or family_for(self.model.config).find_threshold
-        found = [match for match in self._heard(subject) if match.score >= threshold]
+        found = [match for match in self._in_words(subject) if match.score >= threshold]
         skipped: set[int] = set()
         if self._table.clips:
             least = torch.tensor(threshold).logit().item()
@@ -168,11 +178,12 @@ class Archive:
         best.not_checked = [Path(self.clips[video].path) for video in sorted(skipped)]
         return best
 
-    def _heard(self, text: str) -> list[Match]:
+    def _in_words(self, text: str) -> list[Match]:
         matches: list[Match] = []
-        for clip, line, score in self._speech.mentions(text):
-            match = HeardMatch(Path(clip.path), line.start, line.end, belief_in(score))
-            match.heard = line.text
+        for clip, line, score in self._lines.mentions(text):
+            span = span_of_line(line, belief_in(score))
+            match = WordedMatch(Path(clip.path), *span)
+            match.heard, match.written = span.heard, span.written
             matches.append(match)
         return matches
 

@@ -13,9 +13,9 @@ from ..storage.transcript_cache import status_with_subtitles
 from ..video.reading import Clip
 from ..video.sampling import Sampling
 from .chapters import chapters_in_chunks
-from .frames_and_speech import progress_of, seen_and_heard
 from .many_questions import Group, Reading, Trace
 from .progress import Listener, WordStreamer, stoppable
+from .senses import progress_of, recorded, sentences_of
 
 # Of features: nine hours of glances, or three minutes for the paper's family. A longer video's
 # come from the cache at each question.
@@ -86,10 +86,10 @@ class Conversation:
 
     def _read_and_hold(self, listener: Listener) -> Iterator[dict[str, Any]]:
         chunks, size, has_failed = [], 0, False
-        for chunk in map(self.model.with_features, seen_and_heard(self.cache, self.clip)):
+        for chunk in map(self.model.with_features, recorded(self.cache, self.clip)):
             listener.on_progress(progress_of(chunk)[1])
             size += chunk["frame_features"].nbytes if "frame_features" in chunk else 0
-            has_failed |= any(spoken.has_failed for spoken in chunk.get("speech_sources", ()))
+            has_failed |= any(found.has_failed for found in sentences_of(chunk))
             if size <= MOST_HELD_BYTES:
                 chunks.append(chunk)
             yield chunk

@@ -6,7 +6,7 @@ from typing import Any
 
 from PIL import Image, ImageOps
 
-from ..shared.evidence import Span
+from ..shared.evidence import Span, words_of
 from ..text.times import clock
 from ..video.reading import Clip
 
@@ -14,7 +14,7 @@ from ..video.reading import Clip
 def span_text(span: Span) -> str:
     """Write a span of evidence. Its score is only a share, which would read as a confidence."""
     times = "-".join(dict.fromkeys(map(clock, span[:2])))
-    return times if span.heard is None else f"{times} heard"
+    return " ".join([times, *words_of(span)])
 
 
 def main_spans(evidence: Sequence[Span]) -> list[Span]:
@@ -32,14 +32,13 @@ def belief_text(span: Span) -> str:
 
 
 def with_words(text: str, span: Span) -> str:
-    return text if span.heard is None else f'{text} "{span.heard}"'
+    return text + "".join(f' "{words}"' for words in words_of(span).values())
 
 
 def span_records(spans: Iterable[Span]) -> list[dict[str, Any]]:
-    """Only a span that was heard has the key "heard", with its words."""
+    """Only a span that was heard or written has such a key, with its words."""
     return [
-        {"start": span.start, "end": span.end, "score": round(span.score, 4)}
-        | ({} if span.heard is None else {"heard": span.heard})
+        {"start": span.start, "end": span.end, "score": round(span.score, 4)} | words_of(span)
         for span in spans
     ]
 

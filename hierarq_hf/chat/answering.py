@@ -11,11 +11,12 @@ from transformers.generation import GenerateBeamDecoderOnlyOutput, GenerateDecod
 
 from ..shared.answers import Answer, chosen_answer, written_answer
 from ..shared.evidence import Span
-from .computed.by_kind import plan_for
+from .computed.by_form import plan_for
 from .computed.multiple_choice import option_scores
 from .read.chat_template import defused
 from .read.vlm import Looker
-from .recall.choosing_pictures import Asked
+from .recall.moments import Asked
+from .recall.plans import for_the_vlm, shown
 from .recall.state import HierarQChatState
 
 
@@ -39,7 +40,7 @@ def write(asked: Asked, generation: Generation, guess: bool = False) -> Written:
     plan, prompt_ids = plan_for(asked, guess), asked.state.input_ids[asked.number]
     if plan.text is None:
         output, length = asked.looker.generate(
-            *asked.shown(plan), prompt_ids, generation_config=settings, **options
+            *shown(asked, plan), prompt_ids, generation_config=settings, **options
         )
         sequences = getattr(output, "sequences", output)[:, length:].cpu()
         return Written(plan.evidence, list(sequences), output)
@@ -53,7 +54,7 @@ def write(asked: Asked, generation: Generation, guess: bool = False) -> Written:
 
 def answer_to(asked: Asked, options: Sequence[str], generation: Generation, guess: bool) -> Answer:
     if options:
-        plan = asked.for_the_vlm()
+        plan = for_the_vlm(asked)
         return chosen_answer(options, option_scores(asked, plan, options), plan.evidence)
     evidence, (ids, *_), _ = write(asked, generation, guess)
     return written_answer(asked.looker.tokenizer, ids, generation.settings.eos_token_id, evidence)

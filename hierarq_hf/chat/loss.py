@@ -13,7 +13,8 @@ from torch.nn.utils.rnn import pad_sequence
 from ..questions.tidying import IGNORED
 from ..shared.trainer_support import USE_THE_COLLATOR, inputs_of
 from .read.vlm import Looker
-from .recall.choosing_pictures import Asked
+from .recall.moments import Asked
+from .recall.plans import for_the_vlm, shown
 from .recall.state import HierarQChatState
 
 
@@ -31,7 +32,7 @@ def aligned_outputs(looker: Looker, state: HierarQChatState) -> Aligned:
         asked, ids = Asked(looker, state, number), state.input_ids[number].cpu()[real]
         if asked.prompt.count(looker.markup.picture) > 1:
             raise ValueError(f"input_ids join two prompts, each made apart. {USE_THE_COLLATOR}")
-        prompt, pictures = asked.shown(asked.for_the_vlm())
+        prompt, pictures = shown(asked, for_the_vlm(asked))
         with inputs_of(looker.vlm.get_output_embeddings()) as states:
             output, long_ids = looker.forward(prompt, pictures)
         places = _places(ids, long_ids.cpu())

@@ -17,8 +17,8 @@ from ..runtime.shared_arguments import (
     add_cache_argument,
     add_model_arguments,
     add_recipe_arguments,
+    add_sense_arguments,
     add_settings,
-    add_speech_argument,
     new_command,
 )
 from .arguments_asking import add_asking_commands
@@ -43,7 +43,7 @@ def build_parser() -> argparse.ArgumentParser:
     add_recipe_arguments(command)
     add_cache_argument(command)
     add_model_arguments(command)
-    add_speech_argument(command, "a chat model does, except under a recipe")
+    add_sense_arguments(command, "a chat model does, except under a recipe")
 
     add = new_command(commands, "cache", "show the cache's size, or clear it").add_argument
     add(

@@ -27,6 +27,7 @@ def add_asking_commands(commands: Any) -> None:
     add("questions", metavar="QUESTION", nargs="*", help=QUESTIONS_HELP)
     add("--options", metavar="ANSWER", nargs="+", default=[], help="answer with one of these")
     add("--plot", metavar="FILE", type=Path, help="draw relevance over time, and the evidence")
+    add("--evidence", metavar="DIR", type=Path, help="save what a reader would get; load none")
     add("--json", action="store_true", help="print a line of JSON for each question")
     add_asking_arguments(command)
 
@@ -42,12 +43,13 @@ def add_asking_commands(commands: Any) -> None:
     add("--json", action="store_true", help="print a line of JSON for each chapter")
     add_asking_arguments(command)
 
-    command = new_command(commands, "transcript", "write down what is said")
+    command = new_command(commands, "transcript", "write down what is said, or shown as text")
     add = command.add_argument
     add("video", metavar="VIDEO", help="a video, or a file with only sound")
     add_reading_arguments(command)
+    add("--screen", action="store_true", help="the text on screen, in place of the speech")
     add("--output", metavar="FILE", type=Path, help="write it as .txt, .srt or .vtt")
-    add("--json", action="store_true", help="print a line of JSON for each line of speech")
+    add("--json", action="store_true", help="print a line of JSON for each line")
     add_asking_arguments(command, may_listen=False)
 
     command = new_command(commands, "app", "serve the web page on 127.0.0.1")

@@ -7,14 +7,18 @@ from ..asking.display import json_line, span_records, times_text
 from ..asking.many_questions import Reading, Trace
 from ..questions.tidying import check_characters
 from ..shared.answers import check_answers
+from ..shared.evidence import words_of
 from ..text.escaping import one_line
 from ..video.tracks import sound_seconds
-from . import ask_table
+from . import ask_evidence, ask_table
 from .shared_steps import Footage, prompts_for, say
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.table:
+    _check_options(args.options)
+    if args.evidence and (args.table or not (args.output or args.videos)):
+        ask_evidence.run(args)
+    elif args.table:
         ask_table.run(args)
     elif args.output or args.videos:
         raise ValueError("--output and --videos go with --table.")
@@ -22,13 +26,16 @@ def run(args: argparse.Namespace) -> None:
         _ask_about_footage(args)
 
 
-def _ask_about_footage(args: argparse.Namespace) -> None:
-    if not all(map(str.strip, args.options)):
+def _check_options(options: list[str]) -> None:
+    if not all(map(str.strip, options)):
         raise ValueError("An option is empty.")
-    if len(set(args.options)) == 1:
+    if len(set(options)) == 1:
         raise ValueError("--options needs at least two answers to choose from.")
-    for option in args.options:
+    for option in options:
         check_characters(option)
+
+
+def _ask_about_footage(args: argparse.Namespace) -> None:
     footage = Footage(args)
     processor = footage.processor
     prompts = prompts_for(processor, args.questions)
@@ -59,7 +66,7 @@ def _ask_about_footage(args: argparse.Namespace) -> None:
             line = f"{question} -> {text}" if len(answers) > 1 else text
             print(one_line(f"{video}: {line}" if footage.is_folder else line), flush=True)
             # Not on standard output, which a program may take for the answer.
-            if evidence and (len(trace.times) > 1 or evidence[0].heard):
+            if evidence and (len(trace.times) > 1 or words_of(evidence[0])):
                 say(f"Evidence, best first: {times_text(evidence)}")
         if args.plot:
             plot_answers(args.plot, asked, answers, trace, footage.clip(video))

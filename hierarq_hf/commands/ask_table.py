@@ -11,7 +11,7 @@ from ..asking.display import json_line, span_records, times_text
 from ..data.evaluation import cached_clips, predict, progress_folder
 from ..data.rows import load_questions
 from ..runtime.devices import join_processes
-from ..runtime.loading import load_model, model_folders
+from ..runtime.loading import model_folders
 from ..shared.answers import Answer, check_answers
 from ..storage.atomic_files import staged
 from ..storage.feature_cache import FeatureCache
@@ -20,7 +20,7 @@ from ..tables.rows import Row
 from ..tables.writing import WRITERS, free_name
 from ..text.escaping import one_line
 from ..training_settings import Recipe
-from .shared_steps import processor_for
+from .shared_steps import model_for, processor_for
 
 
 def run(args: argparse.Namespace) -> None:
@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> None:
         if write:  # A missing extra, or a place that can't be written, fails before the work.
             draft = stack.enter_context(staged(args.output))
             write(draft, [])
-        model = load_model(args.model, args.device, args.dtype, args.quantize, **dict(args.set))
+        model = model_for(args)
         progress = progress_folder(model, processor, Recipe(), args.table)
         read = cached_clips(FeatureCache(model, processor, args.cache_gb), Recipe())
         asked = [_as_asked(row, processor) for row in rows]

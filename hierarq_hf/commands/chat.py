@@ -10,12 +10,12 @@ from tqdm.auto import tqdm
 from ..asking.conversation import Conversation, Reply
 from ..asking.display import json_line, span_records, times_text
 from ..asking.progress import Listener, Stopped
-from ..runtime.loading import load_model
 from ..shared.answers import check_answers
+from ..shared.evidence import words_of
 from ..storage.feature_cache import FeatureCache
 from ..text.escaping import one_line
 from ..video.errors import VideoError
-from .shared_steps import Footage, say
+from .shared_steps import Footage, model_for, say
 
 GREETING = "Ask away. Ctrl-C stops an answer, /new forgets what was said, and /exit ends."
 ENDINGS = "/exit", "/quit", "exit", "quit"
@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> None:
     footage = Footage(args)
     if footage.is_folder:
         raise ValueError("A chat is about one video. `hierarq ask` takes a folder of them.")
-    model = load_model(args.model, args.device, args.dtype, args.quantize, **dict(args.set))
+    model = model_for(args)
     cache = FeatureCache(model, footage.processor, args.cache_gb)
     conversation = Conversation(cache, footage.clip(footage.videos[0]))
     _read(conversation, footage.seconds(footage.videos[0]))
@@ -93,7 +93,7 @@ def _print_piece(piece: str) -> None:
 
 def _times_of(reply: Reply) -> str:
     evidence = reply.answer.evidence
-    is_still = len(reply.trace.times) == 1 and not any(span.heard for span in evidence)
+    is_still = len(reply.trace.times) == 1 and not any(map(words_of, evidence))
     return f"  [{times_text(evidence)}]" if evidence and not is_still else ""
 
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from ..asking.display import json_line, span_records
-from ..asking.frames_and_speech import with_speech
+from ..asking.senses import with_speech
 from ..data.evaluation import cached_clips, predict, progress_folder
 from ..data.metrics import check_scorer, judge_input, report, score
 from ..data.recipes import recipe_from
@@ -21,14 +21,17 @@ from ..tables.rows import Row
 from ..tables.writing import free_name
 from ..text.escaping import one_line
 from ..training_settings import Recipe
+from .shared_steps import text_setting
 
 OTHER_FORMATS = ".csv", ".tsv", ".xlsx", ".parquet", ".toml"
 
 
 def run(args: argparse.Namespace) -> None:
     world, recipe = join_processes(args.device), recipe_from(args)
-    # A recipe's scores are compared with those of models that hear nothing.
-    speech = False if args.speech is None and (args.recipe or args.ablation) else args.speech
+    # A recipe's scores are compared with those of models that hear nothing, and read no screens.
+    has_recipe = bool(args.recipe or args.ablation)
+    speech, text = (False if x is None and has_recipe else x for x in (args.speech, args.text))
+    settings = {"exact": has_recipe} | text_setting(args.model, text) | recipe.config
     processor = with_speech(load_processor(args.model, recipe.fps), speech)
     rows, left_out = load_rows(args.table, args.videos, recipe, processor, training=False)
     rows = fill_in(rows, processor, recipe)
@@ -39,7 +42,6 @@ def run(args: argparse.Namespace) -> None:
     device = str(world.device) if world.num_processes > 1 else args.device
     with ExitStack() as stack:
         draft = output and stack.enter_context(staged(output))  # Fails now, not after the work.
-        settings = {"exact": bool(args.recipe or args.ablation)} | recipe.config
         model = load_model(args.model, device, args.dtype, args.quantize, **settings)
         progress = progress_folder(model, processor, recipe, args.table)
         read = cached_clips(FeatureCache(model, processor, args.cache_gb), recipe)

@@ -6,15 +6,14 @@ from typing import Any
 from ..archive.searching import Archive, Found, Match
 from ..asking.display import belief_text, json_line, span_records
 from ..asking.finding import check_threshold, check_top, find_in_chunks
-from ..asking.frames_and_speech import listens
+from ..asking.senses import listens
 from ..families.choosing import family_for
 from ..questions.tidying import checked_text
-from ..runtime.loading import load_model
 from ..shared.evidence import Span
 from ..text.escaping import one_line
 from ..video.errors import VideoError
 from .saving_matches import check_saving, save_results
-from .shared_steps import Footage, refuse_broken, say
+from .shared_steps import Footage, model_for, refuse_broken, say
 
 
 def run(args: argparse.Namespace) -> None:
@@ -46,8 +45,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _by_the_index(footage: Footage, args: argparse.Namespace) -> tuple[Found, list[Path]]:
     """Return the matches, best first, and the videos that could be read."""
-    settings = {"small_glances": False, **dict(args.set)}
-    model = load_model(args.model, args.device, args.dtype, args.quantize, **settings)
+    model = model_for(args, small_glances=False)
     sampling = footage.processor.fps, footage.start, footage.end
     archive = Archive(
         model, footage.videos, *sampling, args.cache_gb, say, listens(footage.processor)

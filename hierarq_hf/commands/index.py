@@ -1,22 +1,19 @@
 import argparse
 import os
 from collections import Counter, deque
-from pathlib import Path
 
 from accelerate.utils import gather_object
 
 from ..archive.glancer import saved_fps
 from ..archive.indexing import Indexer
-from ..archive.speech_table import each_spoken
-from ..asking.frames_and_speech import transcripts_in
+from ..asking.senses import reads_screens
 from ..runtime.addresses import check_exists
 from ..runtime.devices import join_processes
-from ..runtime.loading import load_model
 from ..storage.feature_cache import FeatureCache
 from ..video.folders import list_videos
 from ..video.reading import Clip
 from ..video.sampling import Sampling, check_fps
-from .shared_steps import load_glancer, processor_for, refuse_broken, say
+from .shared_steps import load_glancer, model_for, processor_for, refuse_broken, say
 
 MORE_ROOM = "Raise --cache-gb, or HIERARQ_CACHE_GB for every command."
 
@@ -33,14 +30,14 @@ def run(args: argparse.Namespace) -> None:
     share = videos[world.process_index :: world.num_processes]
     clips = [Clip(video, Sampling(fps)) for video in share]
     listening = cache.family.hears and args.speech is not False
-    indexer = Indexer(cache, clips, say if len(videos) > 1 else None, listening)
+    report = say if len(videos) > 1 else None
+    indexer = Indexer(cache, clips, report, listening, reads_screens(cache.model.config))
     world.wait_for_everyone()  # From here on, each spares what any of them uses.
     for _ in indexer.each():
         if indexer.tally.not_kept:  # Reading more would be in vain.
             break
-    if listening and not indexer.tally.not_kept:
-        readable = [clip for clip in clips if Path(clip.path) not in indexer.broken]
-        deque(each_spoken(transcripts_in(cache), readable), maxlen=0)
+    if not indexer.tally.not_kept:
+        deque(indexer.each_sentences(), maxlen=0)
     if indexer.tally.not_kept and (faults := cache.shelf.database.faults):
         raise OSError(f"The index can't be kept in {cache.shelf.database.path}: {faults[0]}.")
     counts = vars(indexer.tally) | {
@@ -56,7 +53,7 @@ def _load(args: argparse.Namespace, device: str | None) -> tuple[FeatureCache, f
     if glancer := load_glancer(args, device):
         return FeatureCache(glancer, glancer, args.cache_gb), args.fps or saved_fps(args.model)
     processor = processor_for(args)
-    model = load_model(args.model, device, args.dtype, args.quantize, **dict(args.set))
+    model = model_for(args, device)
     return FeatureCache(model, processor, args.cache_gb), processor.fps
 
 

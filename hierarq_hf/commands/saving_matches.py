@@ -11,6 +11,7 @@ from pathlib import Path
 from ..archive.saving_clips import save_part
 from ..archive.searching import Match
 from ..runtime.loading import model_folders
+from ..shared.evidence import words_of
 from ..storage.atomic_files import staged
 from ..storage.new_files import add_file
 from ..storage.output_checks import check_outputs
@@ -31,14 +32,19 @@ def check_saving(args: argparse.Namespace, footage: Path, inputs: Sequence[Path]
         raise ValueError(f"Can't write {args.output}. End its name in .csv.")
     check_outputs([args.output], [*inputs, *model_folders(args.model)])
     if args.clips:
-        if footage.resolve() in (args.clips.resolve(), *args.clips.resolve().parents):
-            raise ValueError(
-                f"Clips in {args.clips} would join {footage}, and be found by the next search. "
-                "Choose a folder outside it."
-            )
-        check_folder(args.clips, model_folders(args.model))
+        check_new_files(args.clips, footage, args.model, "Clips")
     if args.output:
         check_folder(args.output.parent, [])
+
+
+def check_new_files(folder: Path, footage: Path, model: str, kind: str) -> None:
+    """Refuse a folder in which new clips or pictures would be taken for footage."""
+    if footage.resolve() in (folder.resolve(), *folder.resolve().parents):
+        raise ValueError(
+            f"{kind} in {folder} would join {footage}, and be found by the next search. "
+            "Choose a folder outside it."
+        )
+    check_folder(folder, model_folders(model))
 
 
 def check_folder(folder: Path, inputs: Sequence[str]) -> None:
@@ -79,11 +85,13 @@ def _save_clips(moments: list[tuple[Path, float, float]], folder: Path, fps: flo
 def _as_csv(results: dict[str, list[Match]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
-    any_heard = any(match.heard for matches in results.values() for match in matches)
-    writer.writerow([*COLUMNS, "heard"] if any_heard else COLUMNS)
+    senses = sorted(
+        {x for found in results.values() for match in found for x in words_of(match.span)}
+    )
+    writer.writerow([*COLUMNS, *senses])
     for query, matches in results.items():
         for match in matches:
             names = spreadsheet_text(query), spreadsheet_text(str(match.video))
-            words = [spreadsheet_text(match.heard or "")] if any_heard else []
+            words = [spreadsheet_text(words_of(match.span).get(sense, "")) for sense in senses]
             writer.writerow([*names, match.start, match.end, round(match.score, 4), *words])
     return text.getvalue()

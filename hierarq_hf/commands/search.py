@@ -24,7 +24,8 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError(f"{args.model} has no glances to search by. Use a chat model, or `find`.")
     fps = args.fps or saved_fps(args.model)
     listens = bool(args.queries) and args.speech is not False
-    archive = Archive(glancer, videos, fps, cache_gb=args.cache_gb, report=say, speech=listens)
+    senses = {"speech": listens, "screens": bool(args.queries)}
+    archive = Archive(glancer, videos, fps, None, None, args.cache_gb, say, **senses)
     queries, results = [*args.queries, *args.like], {}
     for query in queries:
         matches = results[str(query)] = archive.search(query, args.top)

@@ -2,9 +2,8 @@ import argparse
 
 from ..app.api_routes import api_server
 from ..app.server import is_loopback, listen, url_of
-from ..runtime.loading import load_model
 from ..storage.feature_cache import FeatureCache
-from .shared_steps import processor_for
+from .shared_steps import model_for, processor_for
 
 
 def run(args: argparse.Namespace) -> None:
@@ -14,7 +13,7 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError(f"{args.videos} is no folder.")
     processor = processor_for(args)
     with listen(args.host, args.port) as port:  # Before the weights load, as it may be taken.
-        model = load_model(args.model, args.device, args.dtype, args.quantize, **dict(args.set))
+        model = model_for(args)
         cache = FeatureCache(model, processor, args.cache_gb)
         with api_server(cache, args.model, port, args.videos, args.api_key) as server:
             print(f"Serving {args.model} at {url_of(port)}/v1", flush=True)

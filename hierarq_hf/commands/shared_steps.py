@@ -9,13 +9,7 @@ from typing import Any
 from tqdm.auto import tqdm
 
 from ..archive.glancer import Glancer
-from ..asking.frames_and_speech import (
-    check_footage,
-    listens,
-    progress_of,
-    seen_and_heard,
-    with_speech,
-)
+from ..asking.senses import check_footage, listens, progress_of, recorded, with_speech
 from ..families.choosing import family_for
 from ..runtime.addresses import check_exists
 from ..runtime.devices import given_or_picked_dtype, pick_device
@@ -57,9 +51,30 @@ def processor_for(args: argparse.Namespace) -> Any:
     return with_speech(load_processor(args.model, args.fps), args.speech)
 
 
+def settings_of(args: argparse.Namespace) -> dict[str, Any]:
+    """Return the values of the model's config that `--set` and `--text` give."""
+    return text_setting(args.model, getattr(args, "text", None)) | dict(args.set)
+
+
+def text_setting(model: str, reads: bool | None) -> dict[str, Any]:
+    if reads is None:
+        return {}
+    if family_for(load_config(model)).hears:
+        return {"screen_text": reads}
+    if reads:
+        raise ValueError("--text needs a chat model, such as hierarq-chat.")
+    return {}
+
+
+def model_for(args: argparse.Namespace, device: str | None = None, **options: Any) -> Any:
+    """Load the model that a command's arguments name. `options` are those of `load_model`."""
+    settings = options | settings_of(args)
+    return load_model(args.model, device or args.device, args.dtype, args.quantize, **settings)
+
+
 def config_for(args: argparse.Namespace) -> Any:
     """Return the model's config with `--set` applied, for a command that needs no whole model."""
-    config, settings = load_config(args.model), dict(args.set)
+    config, settings = load_config(args.model), settings_of(args)
     check_settings(args.model, config, settings)
     config.update(settings)
     config.validate()
@@ -90,10 +105,12 @@ class Footage:
     def clip(self, video: Path) -> Clip:
         return Clip(video, self.sampling)
 
-    def each(self, handle: Callable[[Any, Path, Iterator[dict[str, Any]]], None]) -> None:
+    def each(
+        self, handle: Callable[[Any, Path, Iterator[dict[str, Any]]], None], model: Any = None
+    ) -> None:
         """Load the model, and call `handle` with it, each video, and its inputs of `step`."""
         args, broken = self.args, 0
-        model = load_model(args.model, args.device, args.dtype, args.quantize, **dict(args.set))
+        model = model_for(args) if model is None else model
         cache = FeatureCache(model, self.processor, args.cache_gb)
         for video in self.videos:
             try:
@@ -109,14 +126,16 @@ class Footage:
     def _chunks(self, cache: FeatureCache, video: Path) -> Iterator[dict[str, Any]]:
         seconds = self.seconds(video)
         with tqdm(None, "Reading", round(seconds) if seconds else None, False, unit="s") as bar:
-            for chunk in seen_and_heard(cache, self.clip(video)):
+            for chunk in recorded(cache, self.clip(video)):
                 yield chunk
                 doing, time = progress_of(chunk)
                 bar.set_description_str(doing, refresh=False)
                 bar.update(max(int(time - (self.start or 0)), 0) - bar.n)
 
 
-def load_glancer(args: argparse.Namespace, device: str | None) -> Glancer | None:
+def load_glancer(
+    args: argparse.Namespace, device: str | None, small_glances: bool = False
+) -> Glancer | None:
     """Load it in the whole model's precision, to share glances. The paper's family has none."""
     place = pick_device(device)
     config = config_for(args)
@@ -124,9 +143,12 @@ def load_glancer(args: argparse.Namespace, device: str | None) -> Glancer | None
         return None
     dtype = given_or_picked_dtype(args.dtype, config, place)
     shortcuts = family.loading_options(
-        config, may_be_inexact=may_be_inexact(args.dtype), small_glances=False, copy_scorer=False
+        config,
+        may_be_inexact=may_be_inexact(args.dtype),
+        small_glances=small_glances,
+        copy_scorer=False,
     )
-    config.update(shortcuts | dict(args.set))
+    config.update(shortcuts | settings_of(args))
     with reading_weights(args.model), from_disk_if_whole(args.model, "glancer"):
         return Glancer.from_pretrained(args.model, dtype, place, config)
 

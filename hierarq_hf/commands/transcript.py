@@ -4,7 +4,7 @@ from pathlib import Path
 from tqdm.auto import tqdm
 
 from ..asking.display import json_line
-from ..asking.frames_and_speech import check_footage
+from ..asking.senses import check_footage
 from ..asking.writing_subtitles import TRANSCRIPT_FORMATS as FORMATS
 from ..asking.writing_subtitles import as_text
 from ..chat.record.sentences import Transcriber
@@ -31,24 +31,24 @@ def run(args: argparse.Namespace) -> None:
     if video.is_dir():
         raise ValueError("A transcript is of one file, not of a folder.")
     start, end = (x and parse_seconds(x) for x in (args.start, args.end))
-    clip = Clip(video, Sampling(start=start, end=end))
-    seconds = check_footage(video, start, 1, listening=True)
+    clip = Clip(video, Sampling(args.fps or 1, start, end))
+    seconds = check_footage(video, start, 1, listening=not args.screen)
     if args.output:
         _check_output(args, video)
     database = open_cache(args.cache_gb)
     transcripts, lines = Transcripts(_transcriber(args), database), []
-    if not may_have_speech(video):
+    if not (args.screen or may_have_speech(video)):
         raise ValueError(f"{video} has no sound and no subtitles.")
     total = round(seconds) if seconds else None
     prints = args.json or not args.output  # The lines themselves then show the progress.
-    with tqdm(desc="Listening", total=total, unit="s", leave=False, disable=prints) as bar:
-        for line in transcripts.lines(clip):
+    with tqdm(desc="Transcribing", total=total, unit="s", leave=False, disable=prints) as bar:
+        for line in transcripts.screen_lines(clip) if args.screen else transcripts.lines(clip):
             lines.append(line)
             bar.update(int(line.end) - bar.n)
             if prints:
                 print(_json(line) if args.json else as_text([line]).rstrip(), flush=True)
     if not lines:
-        say(f"There is no speech in {video}.")
+        say(f"There is no {'text on screen' if args.screen else 'speech'} in {video}.")
     elif args.output:
         with staged(args.output) as draft:
             draft.write_bytes(FORMATS[args.output.suffix.lower()](lines).encode())
@@ -61,7 +61,7 @@ def _check_output(args: argparse.Namespace, video: Path) -> None:
     own = None if dict(args.set).get("subtitles", True) else video
     check_outputs([output], [video, *model_folders(args.model)], may_replace_subtitles_of=own)
     subtitled = media_subtitled_by(output)
-    is_its_own = any(map(video.samefile, subtitled)) and not (args.start or args.end)
+    is_its_own = any(map(video.samefile, subtitled)) and not (args.start or args.end or args.screen)
     if subtitled and not is_its_own:
         raise ValueError(
             f"{output} would be taken for all that is said in {subtitled[0]}. Choose another name."

@@ -12,7 +12,7 @@ from ..live.stream import LiveStream
 from ..live.stream_files import read_stream
 from ..questions.tidying import checked_text
 from ..runtime.addresses import check_exists, is_address, short_form
-from ..runtime.loading import load_model, load_processor, model_folders
+from ..runtime.loading import load_processor, model_folders
 from ..shared.answers import check_answers
 from ..storage.cache_location_and_size import cache_folder
 from ..storage.output_checks import check_outputs
@@ -21,7 +21,7 @@ from ..text.times import clock
 from ..video.frames_at_times import Frame
 from ..video.reading import check_video
 from .saving_matches import check_folder
-from .shared_steps import prompts_for, say
+from .shared_steps import model_for, prompts_for, say
 from .watch_alerts import Alerting
 
 SAVE_SECONDS = 60
@@ -47,8 +47,7 @@ def run(args: argparse.Namespace) -> None:
     _check_alerts(args, processor)
     has_a_task = resumes or args.descriptions
     prompts = prompts_for(processor, args.questions) if args.questions or not has_a_task else {}
-    settings = {"small_glances": False, **dict(args.set)}
-    model = load_model(args.model, args.device, args.dtype, args.quantize, **settings)
+    model = model_for(args, small_glances=False)
     stream = (
         LiveStream.load(args.state, model, processor) if resumes else LiveStream(model, processor)
     )

@@ -12,8 +12,8 @@ from accelerate import PartialState
 from accelerate.utils import gather_object
 from tqdm.auto import tqdm
 
-from ..asking.frames_and_speech import seen_and_heard
 from ..asking.many_questions import answer_from_chunks
+from ..asking.senses import recorded
 from ..shared.answers import Answer
 from ..shared.evidence import span_of
 from ..storage.cache_location_and_size import cache_folder
@@ -45,7 +45,10 @@ def _keep_note(note: Path, answers: list[Answer]) -> None:
     """A note only saves time, so one that can't be written is no reason to fail."""
     with suppress(OSError):
         note.parent.mkdir(parents=True, exist_ok=True)
-        kept = [(text, ranks, [(*x, x.heard) for x in spans]) for text, ranks, spans in answers]
+        kept = [
+            (text, ranks, [(*x, x.heard, x.written) for x in spans])
+            for text, ranks, spans in answers
+        ]
         note.write_text(json.dumps([fingerprint(note.name, kept), kept]))
 
 
@@ -61,7 +64,7 @@ def _read_note(note: Path) -> list[Answer] | None:
 
 
 def cached_clips(cache: FeatureCache, recipe: Recipe) -> Reader:
-    return lambda row: seen_and_heard(cache, clip_of(row, recipe, cache.processor.fps))
+    return lambda row: recorded(cache, clip_of(row, recipe, cache.processor.fps))
 
 
 def predict(

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from tqdm.auto import tqdm
 
-from ..asking.frames_and_speech import seen_and_heard, with_speech
 from ..asking.many_questions import answer_from_chunks
+from ..asking.senses import recorded, with_speech
 from ..families.choosing import family_for
 from ..questions.lettered_options import choice_in
 from ..runtime.loading import load_model, load_processor
@@ -126,7 +126,7 @@ class Responder:
 
     def _chunks(self, video: Video) -> Iterable[Mapping[str, Any]]:
         if isinstance(video, Clip):
-            return seen_and_heard(self.cache, video)
+            return recorded(self.cache, video)
         return self.processor.chunks(video, self.model.config.chunk_frames)
 
 

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ..asking.frames_and_speech import listens
+from ..asking.senses import listens
 from ..qformer.tokenizing import tokenize_options
 from ..questions.tidying import tidy, with_template
 from ..tables.file_formats import dataset_records

@@ -41,6 +41,7 @@ PACKAGES = (
     "numpy>=2.0,<3",
     "pillow>=10.1,<14",
     "safetensors>=0.8,<1",
+    "snowballstemmer>=3.0,<4",
     "textblob>=0.19,<1",
     "torch>=2.11,<3",
     "transformers>=5.27,<6",
@@ -154,6 +155,7 @@ CHAT_PACKAGES = (
     "num2words>=0.5.13,<1",
     "onnxruntime>=1.32,<2",
     "pysubs2>=1.8,<2",
+    "rapidocr>=3.10,<4",
     "silero-vad>=6.3,<7",
     "torchvision>=0.26,<1",
 )

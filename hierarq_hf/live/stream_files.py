@@ -11,8 +11,9 @@ from torch import Tensor
 
 from ..storage.tensor_files import is_whole, write_tensors
 
-# 2 adds the chat family's streams, and names the family. 3 adds options and kinds of question.
-STREAM_VERSION = 3
+# 2 adds the chat family's streams, and names the family. 3 adds options and kinds of question, and
+# 4 has a question's form in place of its kind.
+STREAM_VERSION = 4
 
 
 def write_stream(

@@ -17,7 +17,7 @@ NOW = re.compile(
     re.IGNORECASE,
 )
 NOT_NOW = re.compile(
-    r"\b(until|till|before|just) now\b|\bfrom now on\b|\bnow and (then|again)\b"
+    r"\b(until|till|before|just|for) now\b|\bfrom now on\b|\bnow and (then|again)\b"
     r"|\b(has|have|had)\b.* (by|up to) now\b"
     # "Now describe the video" only begins an instruction.
     r"|^now,? (please|answer|tell|describe|say|list|give|explain|write|summari[sz]e|look|watch|"

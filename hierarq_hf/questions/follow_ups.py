@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from .forms import Form
 from .recognising import Question, recognise
-from .wordings import Kind
 
 REFERS_BACK = re.compile(r"\b(?:its?|he|him|his|she|her|they|them|their|that one)\b", re.IGNORECASE)
 # Follow-ups that have no "it" or "she" in them.
@@ -18,7 +18,9 @@ GOES_ON = re.compile(
 )
 STANDS_FOR_A_THING = re.compile(r"\b(?:it|he|him|she|her|they|them|that(?: one)?)\b", re.IGNORECASE)
 # What looks like a subject in "How many of them are there?" or "Is there another one?".
-ONLY_POINTS = re.compile(r"(?:(?:of|them|those|these|an?|the|any|more|(?:an)?others?|ones?) )+")
+ONLY_POINTS = re.compile(
+    r"(?:(?:of|it|this|that|them|those|these|an?|the|any|more|(?:an)?others?|ones?) )+"
+)
 # Of one word or two, and what they ask in full.
 IN_FULL = {
     "when": "When does it appear?",
@@ -35,9 +37,11 @@ class Turn(NamedTuple):
 def is_follow_up(text: str) -> bool:
     """Whether a question leans on an earlier one. "Is the dog on its back?" names its subject."""
     question = recognise(text)
-    if _only_points(question) or STANDS_FOR_A_THING.fullmatch(question.topic):
+    if _only_points(question):
         return True
-    if question.subjects or question.kind != Kind.OPEN:
+    if question.sought or question.form not in (Form.OTHER, Form.YES_NO):
+        return False
+    if question.asks_to_hear and not question.has_a_topic:  # "What does she say at 1:30?"
         return False
     return bool(REFERS_BACK.search(question.focus) or GOES_ON.fullmatch(question.focus))
 
@@ -56,22 +60,23 @@ def in_context(text: str, thread: Sequence[Turn]) -> Question:
     if not thread:
         return question
     opening = recognise(thread[0].question)
-    if STANDS_FOR_A_THING.fullmatch(question.topic):  # "When does she mention it?"
-        return replace(question, topic=opening.topic or next(iter(opening.subjects), opening.focus))
+    if _only_points(question) and question.asks_to_hear:  # "When does she mention it?"
+        return replace(question, subjects=opening.sought[:1] or (opening.focus,))
     if _only_points(question):
-        question = replace(question, kind=Kind.OPEN, subjects=())
-    elif opening.subjects:
+        question = replace(question, form=Form.OTHER, subjects=(), anchor="", premise="")
+    elif opening.sought:
         # "When does it appear?" is computed from the memory, which needs the thing's name.
         whole = IN_FULL.get(text.lower().strip("?!. "), text)
-        named = recognise(STANDS_FOR_A_THING.sub(lambda _: opening.subjects[0], whole, count=1))
-        if named.kind != Kind.OPEN:
+        named = recognise(STANDS_FOR_A_THING.sub(lambda _: opening.sought[0], whole, count=1))
+        if named.subjects:
             return named
-    whole = f"{opening.focus} {question.focus}"
-    question = replace(question, focus=whole, topic=question.focus, is_follow_up=True)
+    question = replace(
+        question, focus=f"{opening.focus} {question.focus}", follow_up=question.focus
+    )
     if question.window or question.latest:
         return question
     return replace(question, window=opening.window, latest=opening.latest)
 
 
 def _only_points(question: Question) -> bool:
-    return any(ONLY_POINTS.fullmatch(f"{subject} ") for subject in question.subjects)
+    return any(ONLY_POINTS.fullmatch(f"{subject} ") for subject in question.sought)

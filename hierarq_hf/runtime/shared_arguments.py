@@ -67,15 +67,17 @@ def add_settings(parser: argparse.ArgumentParser, of: str) -> None:
     parser.add_argument("--set", type=setting, metavar="KEY=VALUE", **options)  # type: ignore[arg-type]
 
 
-def add_speech_argument(parser: argparse.ArgumentParser, default: str) -> None:
+def add_sense_arguments(parser: argparse.ArgumentParser, default: str) -> None:
     text = f"listen, or read subtitles (default: {default})"
     parser.add_argument("--speech", action=argparse.BooleanOptionalAction, help=text)
+    text = f"read the text on screen (default: {default})"
+    parser.add_argument("--text", action=argparse.BooleanOptionalAction, help=text)
 
 
 def add_asking_arguments(parser: argparse.ArgumentParser, may_listen: bool = True) -> None:
     add_model_arguments(parser, "hierarq-chat")
     if may_listen:
-        add_speech_argument(parser, "a chat model does")
+        add_sense_arguments(parser, "a chat model does")
     add_settings(parser, "the model's config, such as pictures=8")
 
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ..memory import EMPTY, Bank, Chunk
+from ..text.lines import Line
 
 BEST_FRAMES = 32
 MOST_SPANS, LEAST_SHARE = 5, 0.01
@@ -22,23 +23,43 @@ class Span(NamedTuple):
     end: float
     score: float  # From 0 to 1.
 
+    # Neither is an item of the tuple. A span that was seen has neither.
     @property
     def heard(self) -> str | None:
-        """The words, if the span was heard; None if it was seen. It is no item of the tuple."""
+        """The words, if the span was heard."""
+        return None
+
+    @property
+    def written(self) -> str | None:
+        """The words, if the span was read off the screen."""
         return None
 
 
-class HeardSpan(Span):
-    heard: str = ""
+class WordedSpan(Span):
+    heard: str | None = None
+    written: str | None = None
 
 
-def span_of(start: float, end: float, score: float, heard: str | None = None) -> Span:
-    """Return a span that was seen or, with its words, one that was heard."""
-    if heard is None:
+def span_of(
+    start: float, end: float, score: float, heard: str | None = None, written: str | None = None
+) -> Span:
+    """Return a span that was seen or, with its words, one that was heard or written."""
+    if heard is None and written is None:
         return Span(start, end, score)
-    span = HeardSpan(start, end, score)
-    span.heard = heard
+    span = WordedSpan(start, end, score)
+    span.heard, span.written = heard, written
     return span
+
+
+def span_of_line(line: Line, score: float) -> Span:
+    words = {"written" if line.is_written else "heard": line.text}
+    return span_of(round(line.start, 3), round(line.end, 3), score, **words)
+
+
+def words_of(span: Span) -> dict[str, str]:
+    """Return a span's words, under "heard" or "written", or nothing if it was seen."""
+    senses = {"heard": span.heard, "written": span.written}
+    return {sense: words for sense, words in senses.items() if words is not None}
 
 
 class Moments(NamedTuple):

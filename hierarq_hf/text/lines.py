@@ -1,4 +1,4 @@
-"""Lines of speech, and joining or parting them into sentences. Pure functions."""
+"""Timed lines, heard or written, and joining or parting them into sentences. Pure functions."""
 
 import re
 import textwrap
@@ -14,6 +14,7 @@ BETWEEN_SENTENCES = re.compile(
 )
 SENTENCE_END = re.compile(r"[.!?…؟।。！？]['\"”’»)]*$")
 MOST_LETTERS = 200  # Automatic captions have no stops, so their length parts them.
+BLOCK_LETTERS = 120  # Of rows on a screen that are joined. A whole screen is too long to match.
 PAUSE = 1.5  # Seconds. A longer one ends a sentence too.
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, Japanese and Chinese.
 _UNSPACED_SIGN = f"[{UNSPACED}\u3001-\u303f\uff01-\uff5e]"  # With their punctuation.
@@ -36,19 +37,28 @@ class _LineItems(NamedTuple):
 
 
 class Line(_LineItems):
-    """It unpacks as `start, end, text, language`. `speaker` is set if subtitles name one."""
+    """Something that is said, or written on screen. It unpacks as `start, end, text, language`."""
 
-    speaker: str = ""
+    speaker: str = ""  # If subtitles name one.
+    is_written: bool = False
+    is_heading: bool = False  # Whether it is the title of its screen.
 
     def __new__(
-        cls, start: float, end: float, text: str, language: str = "", speaker: str = ""
+        cls,
+        start: float,
+        end: float,
+        text: str,
+        language: str = "",
+        speaker: str = "",
+        is_written: bool = False,
+        is_heading: bool = False,
     ) -> "Line":
         line = super().__new__(cls, start, end, text, language)
-        line.speaker = speaker
+        line.speaker, line.is_written, line.is_heading = speaker, is_written, is_heading
         return line
 
     def _replace(self, **changes: Any) -> "Line":
-        fields: dict[str, Any] = self._asdict() | {"speaker": self.speaker} | changes
+        fields: dict[str, Any] = self._asdict() | vars(self) | changes
         return Line(**fields)
 
     @property
@@ -92,6 +102,30 @@ def sentences(lines: Iterable[Line]) -> Iterator[Line]:
             begun = part
     if begun is not None:
         yield begun
+
+
+def blocks(rows: Iterable[Line]) -> Iterator[Line]:
+    """Join the rows of a screen that came at once, as `sentences` joins speech."""
+    begun: Line | None = None
+    for row in rows:
+        if begun is not None and _is_of_one_block(begun, row):
+            between = " " if row.text[0].islower() else " | "  # A wrapped row, or a new one.
+            begun = begun._replace(
+                end=max(begun.end, row.end), text=begun.text + between + row.text
+            )
+        else:
+            if begun is not None:
+                yield begun
+            begun = row
+    if begun is not None:
+        yield begun
+
+
+def _is_of_one_block(begun: Line, row: Line) -> bool:
+    has_room = len(begun.text) + len(row.text) < BLOCK_LETTERS
+    # A menu that came with a slide stays longer than it.
+    are_together = begun.start == row.start and abs(begun.end - row.end) < PAUSE
+    return has_room and are_together and not (begun.is_heading or row.is_heading)
 
 
 def _goes_on(begun: Line, part: Line) -> bool:

@@ -1,17 +1,17 @@
-"""How well a line of speech fits a question: by its meaning, and by the words that they share."""
+"""How well a line fits a question: by its meaning, and by the words that they share."""
 
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from os.path import commonprefix
 from typing import Any, NamedTuple
 
+import snowballstemmer
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 from transformers import AutoModel, PreTrainedTokenizerFast
 
-from .lines import LOADING_FAULTS, UNSPACED, SpeechError
+from .lines import LOADING_FAULTS, UNSPACED, Line, SpeechError
 
 MATCHER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MOST_TOKENS = 128
@@ -33,15 +33,6 @@ EMPTY_WORDS = frozenset(
     """.split()  # noqa: SIM905
 )
 WORD = re.compile(rf"[{UNSPACED}]+|[^\W{UNSPACED}]+")
-# English endings, and what the word may be without them.
-ENDINGS = [
-    (r"(\w{2,})ie[sd]", r"\1y"),  # policies
-    (r"(\w+(?:[sxzo]|ch|sh))es", r"\1"),  # taxes
-    (r"(?!news)(\w{2,}[^s])s", r"\1"),  # budgets
-    (r"(\w{3,})(?:ing|ed)", r"\1"),  # walked
-    (r"(\w{2,})(?:ing|ed)", r"\1e"),  # driving
-    (r"(\w+(\w))\2(?:ing|ed)", r"\1"),  # planned
-]
 ARTICLES = {"a", "an", "the", "any"}
 
 
@@ -54,6 +45,10 @@ class Query(NamedTuple):
         shares = torch.tensor([share_in(self.words, text) for text in texts])
         scores = cosines + WORDS_WEIGHT * shares
         return scores.where(shares < 1, scores.clamp(min=MENTIONED))
+
+    def is_mentioned_in(self, line: Line, score: float) -> bool:
+        """A screen's scraps are near in meaning to much, so there it takes the very words."""
+        return share_in(self.words, line.text) == 1 if line.is_written else score >= MENTIONED
 
 
 def belief_in(score: float) -> float:
@@ -72,25 +67,21 @@ def share_in(words: frozenset[str], text: str) -> float:
     folded = text.casefold()
     if not (likely := [word for word in words if root_of(word) in folded]):  # Quick to see.
         return 0.0
-    said = {form for word in WORD.findall(folded) for form in forms_of(word)}
+    stems = set(map(stem_of, WORD.findall(folded)))
     # Where words have no spaces between them, any place counts.
-    found = [
-        x for x in likely if forms_of(x) & said or (re.match(f"[{UNSPACED}]", x) and x in folded)
-    ]
+    found = [x for x in likely if stem_of(x) in stems or re.match(f"[{UNSPACED}]", x)]
     return len(found) / len(words)
 
 
 @lru_cache(2**16)
-def forms_of(word: str) -> frozenset[str]:
-    """Return a word, and what it may be without its ending. "Plane" is no form of "plan"."""
-    matches = ((re.fullmatch(ending, word), plain) for ending, plain in ENDINGS)
-    return frozenset([word, *(match.expand(plain) for match, plain in matches if match)])
+def stem_of(word: str) -> str:
+    """A stemmer keeps state, so threads can't share one."""
+    return snowballstemmer.stemmer("english").stemWord(word)
 
 
-@lru_cache(2**10)
 def root_of(word: str) -> str:
-    """Return letters that every form of a word begins with."""
-    return commonprefix(list(forms_of(word))).removesuffix("e").removesuffix("y")
+    """Return letters that every form of a word begins with: "polic", for the stem "polici"."""
+    return stem_of(word).removesuffix("e").removesuffix("i")
 
 
 @torch.no_grad()

@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from ..asking.frames_and_speech import with_speech
+from ..asking.senses import with_speech
 from ..data.clips import folder_rate
 from ..data.metrics import check_scorer
 from ..data.recipes import recipe_from

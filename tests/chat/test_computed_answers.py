@@ -6,7 +6,7 @@ import pytest
 
 from hierarq_hf import LiveStream, answer_questions, find_chapters, find_moments
 from hierarq_hf.chat.recall import presence
-from hierarq_hf.questions.recognising import indefinite
+from hierarq_hf.questions.subjects import indefinite
 
 from .. import scripted
 from ..scripted import footage
@@ -118,11 +118,10 @@ def test_the_vlm_answers_the_rest_from_the_right_frames(parts, question, start):
     assert re.fullmatch(BY_THE_VLM, answer.text) and answer.evidence[0].start == start
 
 
-def test_what_is_written_is_not_denied_and_its_when_is_the_slides(parts):
+def test_what_is_written_on_a_frame_in_memory_is_not_denied(parts):
     talk = footage(("slide", 20))
-    for question in "When is the launch?", "Where is the launch?":
-        assert re.fullmatch(BY_THE_VLM, ask(parts, question, talk).text)
-    assert ask(parts, "When is the launch shown?", talk).text == "From 0:00 to 0:20."
+    assert re.fullmatch(BY_THE_VLM, ask(parts, "Where is the launch?", talk).text)
+    assert ask(parts, "When is the launch?", talk).text == 'At 0:00, on screen: "Launch: March 15"'
     assert ask(parts, "When is the parade?", talk).text == "I don't see a parade in this video."
 
 

@@ -9,10 +9,10 @@ from transformers import pipeline
 
 from hierarq_hf import Line, LiveStream, answer_questions, find_chapters, find_moments
 from hierarq_hf.chat.read.vlm import Looker
-from hierarq_hf.chat.recall.speech_memory import EDGE_LINES, PASSAGES
+from hierarq_hf.chat.recall.outline import EDGE_LINES
+from hierarq_hf.chat.recall.passages import PASSAGES
 from hierarq_hf.chat.record import sentences
 from hierarq_hf.questions.recognising import recognise
-from hierarq_hf.questions.wordings import ABOUT_SOUND, Kind
 from hierarq_hf.shared.answers import CANNOT_HEAR
 
 from .. import scripted
@@ -62,13 +62,12 @@ def ask(parts, question, speech=SAID, frames=FRAMES):
     return answer_questions(*parts, frames, [question], speech=speech)[0]
 
 
-BUDGET = 'at 0:10 and 1:10. At 0:10: "Next, the budget."'
 ANSWERS = {
-    "When does she mention the budget?": BUDGET.replace("at", "At", 1),
+    "When does she mention the budget?": 'At 0:10: "Next, the budget." Also at 1:10.',
     "When is the budget last mentioned?": 'At 1:10: "So the budget is tight."',
     "When do they talk about budgets after 1:00?": 'At 1:10: "So the budget is tight."',
     "Is the budget discussed in the first half?": 'Yes, at 0:10: "Next, the budget."',
-    "How many times does he say the word budget?": f"2 times: {BUDGET}",
+    "How many times does he say the word budget?": "2 times: at 0:10 and 1:10.",
     "Does Alice mention the exam?": 'Yes, at 0:30: "The exam lasts an hour."',
     "Does she mention the exam? Answer in one word.": "Yes.",
     "Does she mention a boat?": "No, I don't hear a mention of that.",
@@ -94,27 +93,6 @@ def test_a_computed_answer(parts, question):
 
 
 @pytest.mark.parametrize(
-    ("question", "kind", "topic"),
-    [
-        ("At what point does the speaker bring up taxes?", Kind.WHEN_SAID, "taxes"),
-        ("when do they start talking about the roadmap", Kind.WHEN_SAID, "the roadmap"),
-        ("Where in the video is climate change discussed?", Kind.WHEN_SAID, "climate change"),
-        ("When does he say goodbye?", Kind.WHEN_SAID, "goodbye"),
-        ("Find the part where she explains recursion", Kind.WHEN_SAID, "recursion"),
-        ("How often is Paris mentioned?", Kind.HOW_OFTEN_SAID, "paris"),
-        ("Is there any mention of layoffs?", Kind.IS_SAID, "layoffs"),
-        ("Did anyone say anything about lunch?", Kind.IS_SAID, "lunch"),
-        ("What did Dr Li say about sleep?", Kind.SOUND, "sleep"),
-        ("Did he say that it is on Monday?", Kind.SOUND, ""),
-        ("Which cities are mentioned?", Kind.SOUND, ""),
-        ("What language are they speaking?", Kind.LANGUAGE, ""),
-    ],
-)
-def test_a_wording_about_speech(question, kind, topic):
-    assert (recognise(question).kind, recognise(question).topic) == (kind, topic)
-
-
-@pytest.mark.parametrize(
     "question",
     [
         "What does the sign say?",
@@ -128,7 +106,7 @@ def test_a_wording_about_speech(question, kind, topic):
     ],
 )
 def test_a_wording_about_pictures(question):
-    assert recognise(question).kind not in ABOUT_SOUND
+    assert not recognise(question).asks_to_hear
 
 
 @pytest.mark.parametrize(
@@ -192,8 +170,8 @@ def test_the_memory_is_bounded_and_the_same_however_speech_is_cut_up(parts, monk
         monkeypatch.setattr(sentences, "SENTENCES_A_CHUNK", size)
         state = model.start(processor(text="What is the budget?"))
         rows.append(model.step(processor(speech=SAID + filler), state).rows[0])
-    assert rows[0].heard[1:] == rows[1].heard[1:] == rows[2].heard[1:]
-    heard, outline = rows[0].heard, rows[0].outline
+    assert rows[0].bank[1:] == rows[1].bank[1:] == rows[2].bank[1:]
+    heard, outline = rows[0].bank, rows[0].outline
     assert (len(heard.passages), len(heard.opening)) == (PASSAGES + 5, EDGE_LINES + 1)
     assert (len(outline.typical), len(outline.latest)) == (24, EDGE_LINES)
     assert ask(parts, "How often is the budget mentioned?", filler).text.startswith("At least 37")

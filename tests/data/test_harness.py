@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 from hierarq_hf import VideoError, answer_questions, read_frames
-from hierarq_hf.asking.frames_and_speech import listens
+from hierarq_hf.asking.senses import listens
 from hierarq_hf.data.lmms_eval_requests import Request, Responder
 from hierarq_hf.storage.feature_cache import FeatureCache
 

@@ -9,7 +9,6 @@ from transformers import TextIteratorStreamer
 from hierarq_hf import HierarQProcessor, LiveStream, answer_questions, read_frames
 from hierarq_hf.questions.lettered_options import choice_in
 from hierarq_hf.questions.recognising import recognise
-from hierarq_hf.questions.wordings import Kind
 
 from .. import tiny
 
@@ -105,7 +104,7 @@ def test_other_prompts_are_answered_in_words(prompt):
 
 def test_options_leave_the_kind_of_a_question_which_chooses_its_pictures():
     about = "What is this video about?"
-    assert recognise(f"{about}\n{LINES}").kind == recognise(about).kind != Kind.OPEN
+    assert recognise(f"{about}\n{LINES}").form == recognise(about).form == "overview"
 
 
 @pytest.fixture(params=["chat", "base", "vicuna", "t5"])

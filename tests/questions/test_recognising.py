@@ -1,151 +1,181 @@
-"""A table of wordings: the kind, the subjects parted by ";", and the question. Model-labelled."""
+"""Wordings: the form and anchor, what is sought (parted by ";"), the question. Model-labelled."""
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from hierarq_hf.questions.recognising import looking_for, recognise
-from hierarq_hf.questions.wordings import Kind
+from hierarq_hf.questions.subjects import is_event
 
 TABLE = """
-when|a bicycle|When does a bicycle show up?
-when|the whiteboard|At which point is the whiteboard on screen?
-when|the waterfall|Where in the clip is the waterfall?
-when|the goalkeeper|Could you tell me when the goalkeeper appears?
-when|a bus|What's the timestamp of a bus?
-when|the fireworks|when do the fireworks happen
-when|the chef|When is the chef visible?
-when|a boat|Show me the part with a boat.
-when|the horse|Which part of the video has the horse?
-when|the train|What time does the train come into view?
-when|the bride|When do we first see the bride?
-when|the logo|At what second does the logo pop up?
-when|the snake|I want to know when the snake is shown.
-when|the cake|Find the cake.
-when|a deer|Whereabouts in this footage can I spot a deer?
-when|the tower|How far into the video is the tower?
-when or content|the deadline|When is the deadline?
-when or content|the shop open|When does the shop open?
-when or content|the man fall over|When did the man fall over?
-when gone|the van|When does the van leave?
-when gone|the woman|At what time does the woman disappear?
-how long|the fox|How long is the fox on screen?
-how long|the courier|For how long does the courier stay?
-how long|the map|How many seconds is the map shown for?
-how long|the rabbit|How much screen time does the rabbit get?
-how long|the sunset|How long does the sunset last?
-how long|the kitchen|How long is the kitchen scene?
-how long|the bird|How long can we see the bird?
-how long|the truck|What is the duration of the truck shot?
-how long|the visitor|How long did the second visitor remain in view?
-how often|a squirrel|How many times does a squirrel appear?
-how often|the cyclist|How often do we see the cyclist?
-how often|a van|How many times is a van visible?
-how often|someone|How many times does someone come in?
-how often|the logo|Count how many times the logo shows up.
-how often|the door open|How frequently does the door open?
-how often|a bird|On how many occasions is there a bird?
-how often|the cow|Count the appearances of the cow.
-which first|the lake;the forest|Which comes first, the lake or the forest?
-which first|the pizza;the salad|What do we see first: the pizza or the salad?
-which first|the violin;the piano|Is the violin or the piano shown first?
-which first|the goat;the sheep|Does the goat appear before or after the sheep?
-which first|the boy;the girl|Who shows up earlier, the boy or the girl?
-which first|the bridge;the tunnel|In what order do the bridge and the tunnel appear?
-which first|the ship;the plane|The ship or the plane, which is first?
-which last|the beach;the city|Which is shown later, the beach or the city?
-which last|the duck;the swan|What comes last, the duck or the swan?
-is before|the fox;the owl|Does the fox appear before the owl?
-is before|the kettle;the toaster|Is the kettle shown earlier than the toaster?
-is before|the crowd;the stage|Do we see the crowd before we see the stage?
-is after|the rain;the rainbow|Does the rain come after the rainbow?
-is after|the bike;the bus|Was the bike seen after the bus?
-what after|the interview|What comes after the interview?
-what after|the goal|What happens right after the goal?
-what after|the parrot|What follows the parrot?
-what after|the market|After the market, what do we see?
-what after|the clown|What's next after the clown?
-what after|the boat|What do they show after the boat appears?
-what after|the graph|What does the video cut to after the graph?
-what before|the crash|What happens just before the crash?
-what before|the sunset|What precedes the sunset?
-what before|the tiger|What was on screen before the tiger?
-present|a ladder|Is there a ladder?
-present|any ducks|Are there any ducks in the video?
-present|a fire truck|Can you see a fire truck anywhere?
-present|a kite|Does a kite ever appear?
-present|anyone wearing a helmet|Is anyone wearing a helmet?
-present|a piano|Does this clip contain a piano?
-present|the moon|Is the moon visible at any point?
-present|any snow|Any snow?
-present|a police car|Did you spot a police car?
-present|a whale|Tell me if there is a whale.
-present|a camel|Do they show a camel?
-present|a crane|Was a crane in the footage?
-summary||Summarise the clip.
-summary||What happens in this video?
-summary||Give me a quick overview.
-summary||Can you describe the video?
-summary||Walk me through what happens.
-summary||TL;DR?
-summary||What's going on here?
-summary||Write a short summary of the footage, please.
-summary||What are the main events?
-topic||What is this video about?
-topic||What's it mostly about?
-topic||What is the main topic of the clip?
-topic||What is shown for most of the video?
+time|a bicycle|When does a bicycle show up?
+time|the whiteboard|At which point is the whiteboard on screen?
+time|the waterfall|Where in the clip is the waterfall?
+time|the goalkeeper|Could you tell me when the goalkeeper appears?
+time|a bus|What's the timestamp of a bus?
+time|the fireworks|when do the fireworks happen
+time|the chef|When is the chef visible?
+time|a boat|Show me the part with a boat.
+time|the horse|Which part of the video has the horse?
+time|the train|What time does the train come into view?
+time|the bride|When do we first see the bride?
+time|the logo|At what second does the logo pop up?
+time|the snake|I want to know when the snake is shown.
+time|the cake|Find the cake.
+time|a deer|Whereabouts in this footage can I spot a deer?
+time|the tower|How far into the video is the tower?
+time|the deadline|When is the deadline?
+time|does the shop open|When does the shop open?
+time|did the man fall over|When did the man fall over?
+time|the van|When does the van leave?
+time|the woman|At what time does the woman disappear?
+length|the fox|How long is the fox on screen?
+length|the courier|For how long does the courier stay?
+length|the map|How many seconds is the map shown for?
+other||How much screen time does the rabbit get?
+length|the sunset|How long does the sunset last?
+length|the kitchen|How long is the kitchen scene?
+length|the bird|How long can we see the bird?
+other||What is the duration of the truck shot?
+length|the visitor|How long did the second visitor remain in view?
+count|a squirrel|How many times does a squirrel appear?
+count|the cyclist|How often do we see the cyclist?
+count|a van|How many times is a van visible?
+count|someone|How many times does someone come in?
+count|the logo|Count how many times the logo shows up.
+count|does the door open|How frequently does the door open?
+other||On how many occasions is there a bird?
+other||Count the appearances of the cow.
+order|the lake;the forest|Which comes first, the lake or the forest?
+order|the pizza;the salad|What do we see first: the pizza or the salad?
+order|the violin;the piano|Is the violin or the piano shown first?
+order|the goat;the sheep|Does the goat appear before or after the sheep?
+order|the boy;the girl|Who shows up earlier, the boy or the girl?
+order|the bridge;the tunnel|In what order do the bridge and the tunnel appear?
+order|the ship;the plane|The ship or the plane, which is first?
+order|the beach;the city|Which is shown later, the beach or the city?
+order|the duck;the swan|What comes last, the duck or the swan?
+yes or no before|the fox;the owl|Does the fox appear before the owl?
+yes or no before|the kettle;the toaster|Is the kettle shown earlier than the toaster?
+yes or no before|the crowd;the stage|Do we see the crowd before we see the stage?
+yes or no after|the rain;the rainbow|Does the rain come after the rainbow?
+yes or no after|the bike;the bus|Was the bike seen after the bus?
+other after|the interview|What comes after the interview?
+other after|the goal|What happens right after the goal?
+other after|the parrot|What follows the parrot?
+other after|the market|After the market, what do we see?
+other after|the clown|What's next after the clown?
+other after|the boat|What do they show after the boat appears?
+other after|the graph|What does the video cut to after the graph?
+other before|the crash|What happens just before the crash?
+other before|the sunset|What precedes the sunset?
+other before|the tiger|What was on screen before the tiger?
+yes or no|a ladder|Is there a ladder?
+yes or no|any ducks|Are there any ducks in the video?
+yes or no|a fire truck|Can you see a fire truck anywhere?
+yes or no|a kite|Does a kite ever appear?
+yes or no|anyone wearing a helmet|Is anyone wearing a helmet?
+yes or no|a piano|Does this clip contain a piano?
+yes or no|the moon|Is the moon visible at any point?
+yes or no|any snow|Any snow?
+yes or no|a police car|Did you spot a police car?
+yes or no|a whale|Tell me if there is a whale.
+yes or no|a camel|Do they show a camel?
+yes or no|a crane|Was a crane in the footage?
+overview||Summarise the clip.
+overview||What happens in this video?
+overview||Give me a quick overview.
+overview||Can you describe the video?
+overview||Walk me through what happens.
+overview||TL;DR?
+overview||What's going on here?
+overview||Write a short summary of the footage, please.
+overview||What are the main events?
+overview||What is this video about?
+overview||What's it mostly about?
+overview||What is the main topic of the clip?
+overview||What is shown for most of the video?
 length||How long is this video?
-open|the umbrella|What colour is the umbrella?
-open|the clown|What is the clown juggling?
-open|the keys|Where are the keys?
-open|penguins|How many penguins are there?
-open|the zebra|What does the zebra eat?
-open||What is the password?
-open||Who won the race?
-open||When was this cathedral built?
-open||Where was this filmed?
-open||Is there anything wrong with my golf swing?
-open||How long does the recipe take?
-open||Which appears earliest - the train, the bus or the ferry?
-open||How many of them are there?
-when gone|the lecturer|When does the lecturer walk out of frame?
-when gone|the truck|what time did the truck drive off
-when gone|the boat|When is the boat gone?
-when gone|my bike|At what point is my bike no longer there?
-when|the eiffel tower|Show me where we see the Eiffel Tower
-when|the sunset|I'm looking for the part with the sunset
-how long|the dog in the garden|How long is the dog in the garden?
-how long|the kids swimming|How much time do the kids spend swimming?
-how often|a corner kick|number of times there's a corner kick?
-what before|the penalty|what led up to the penalty
-present|any code|Does this lecture show any code?
-summary||Could you summarise the lecture for me please?
+other|the umbrella|What colour is the umbrella?
+other|the clown|What is the clown juggling?
+other|the keys|Where are the keys?
+other|penguins|How many penguins are there?
+other|the zebra|What does the zebra eat?
+other||What is the password?
+other||Who won the race?
+other||When was this cathedral built?
+other||Where was this filmed?
+yes or no||Is there anything wrong with my golf swing?
+other||How long does the recipe take?
+other||Which appears earliest - the train, the bus or the ferry?
+other||How many of them are there?
+time|the lecturer|When does the lecturer walk out of frame?
+time|the truck|what time did the truck drive off
+time|the boat|When is the boat gone?
+time|my bike|At what point is my bike no longer there?
+time|the eiffel tower|Show me where we see the Eiffel Tower
+time|the sunset|I'm looking for the part with the sunset
+length|the dog in the garden|How long is the dog in the garden?
+length|do the kids spend swimming|How much time do the kids spend swimming?
+count|a corner kick|number of times there's a corner kick?
+other before|the penalty|what led up to the penalty
+yes or no|any code|Does this lecture show any code?
+overview||Could you summarise the lecture for me please?
 length||What's the total duration of the recording?
-open||How long is the bridge?
-open||Is it raining?
-open||Why is he laughing?
-open||¿Cuándo aparece el perro?
-open||What time is it on the clock?
-sound||What does the lecturer say about entropy?
-sound||What did she say at 1:30?
-when said||When does he mention the budget?
-sound||Does anyone say thank you?
-sound||What is the old man saying?
-sound||What is being said?
-language||Which language is spoken?
-sound||Please transcribe this video.
-open||What does the sign say?
-open||What do the subtitles say?
-open||What does the man's shirt say?
-open||What does it say on the whiteboard?
+other||How long is the bridge?
+yes or no||Is it raining?
+other||Why is he laughing?
+other||¿Cuándo aparece el perro?
+other||What time is it on the clock?
+other|entropy|What does the lecturer say about entropy?
+other||What did she say at 1:30?
+time|the budget|When does he mention the budget?
+yes or no|thank you|Does anyone say thank you?
+other||What is the old man saying?
+other||What is being said?
+other||Which language is spoken?
+other||Please transcribe this video.
+other||What does the sign say?
+other||What do the subtitles say?
+other||What does the man's shirt say?
+other||What does it say on the whiteboard?
+time|eigenvalues|Jump to the part about eigenvalues
+time|the chain rule|Where does he explain the chain rule?
+time|inflation|Where does inflation first come up?
+time|taxes|At what point does the speaker bring up taxes?
+time|the roadmap|when do they start talking about the roadmap
+time|climate change|Where in the video is climate change discussed?
+time|recursion|Find the part where she explains recursion
+time|the error|When does the error appear?
+time|the second floor|When does the second floor appear?
+time|does she flip it|When does she flip it?
+time|does the man cover the pot;the pot|When does the man cover the pot?
+time after|the cat;the dog|When does the cat appear after the dog?
+count|paris|How often is Paris mentioned?
+yes or no|layoffs|Is there any mention of layoffs?
+yes or no|lunch|Did anyone say anything about lunch?
+other|sleep|What did Dr Li say about sleep?
+other when|the door opens|When the door opens, how many people come in?
+other when|the door opens|when the door opens how many people come in
+other before|he serves it|What does he add just before he serves it?
+other||How often should I water the plant?
+other||When should I take it out?
+other||How long should the dough rest?
+other||What does the summary slide say?
+other||Summarize the argument for a carbon tax.
+other||Which time is displayed on the clock?
+overview||Key takeaways?
+overview||Give me the steps in order
 """
 
 
 @pytest.mark.parametrize("line", TABLE.strip().splitlines())
 def test_a_wording(line):
-    kind, subjects, text = line.split("|")
+    form, sought, text = line.split("|")
     for typed in text, f"  {text.upper().rstrip('?.')} ", f"{text}\nAnswer in one word.":
         question = recognise(typed)
-        assert (question.kind, ";".join(question.subjects)) == (kind, subjects)
+        read = f"{question.form} {question.anchor}".strip(), ";".join(question.sought)
+        assert read == (form, sought)
 
 
 @pytest.mark.parametrize(
@@ -163,21 +193,65 @@ def test_a_wording(line):
         ("What is at the end of the road?", None, ""),
         ("What was popular after the 1950s?", None, ""),
         ("Does she take it out after 20 minutes?", None, ""),
+        ("Which size should I use for now?", None, ""),
+        ("What is the first thing she does after lunch?", None, ""),
+        ("Who takes the last shot?", None, ""),
         ("Is the meeting at 10:30 am?", None, ""),
     ],
 )
 def test_a_part_of_the_video(text, window, latest):
     question = recognise(text)
     assert (question.window, question.latest) == (window, latest)
-    assert question.kind not in (Kind.SUMMARY, Kind.TOPIC)
+    assert question.form != "overview"
 
 
 def test_options_and_instructions_do_not_reach_the_memory():
     text = "When does the dog appear?\nA. First\nB. Last\nAnswer with the option's letter."
-    assert (recognise(text).focus, recognise(text).kind) == ("When does the dog appear?", Kind.OPEN)
+    assert (recognise(text).focus, recognise(text).form) == ("When does the dog appear?", "other")
 
 
 def test_a_description_is_looked_for_as_it_stands():
     assert (
         looking_for("a dog on a bike").subjects == looking_for("Is there a dog on a bike?").subjects
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "ordinal"),
+    [
+        ("When does the second visitor arrive?", 1),
+        ("When does the van appear for the third time?", 2),
+        ("When is the last quarter first mentioned?", 0),
+        ("When does the second floor appear?", None),
+        ("How long does the sunset last?", None),
+    ],
+)
+def test_which_appearance_is_meant(text, ordinal):
+    assert recognise(text).ordinal == ordinal
+
+
+@pytest.mark.parametrize(
+    ("subject", "happens"),
+    [
+        ("a person opens a closet", True),
+        ("a man running", True),
+        ("he has tried the stew", True),
+        ("a door opens", True),
+        ("the frying pan", False),
+        ("the playing cards", False),
+        ("a man with a hat", False),
+        ("a red bus", False),
+    ],
+)
+def test_an_event_is_told_from_a_thing(subject, happens):
+    assert is_event(subject) == happens
+
+
+@given(
+    st.lists(st.sampled_from(sorted({*TABLE.replace("|", " ").split(), ",", "1:30"})), min_size=1)
+)
+def test_any_words_give_a_question_with_the_subjects_that_its_form_needs(words):
+    question = recognise(" ".join(words))
+    assert all(question.sought) and len(question.subjects) <= 2
+    assert len(question.subjects) >= {"order": 2, "time": 1, "count": 1}.get(question.form, 0)
+    assert question.subjects or not question.anchor

@@ -3,35 +3,54 @@
 import re
 from collections.abc import Sequence
 
-from ...questions.wordings import Kind
+from ...questions.forms import Form
+from ...questions.senses import LANGUAGE, NOISE
 from ...shared.answers import CANNOT_HEAR
-from ...shared.evidence import MOST_SPANS, Span
+from ...shared.evidence import MOST_SPANS, span_of_line, words_of
 from ...text.lines import Line
-from ...text.matching import MENTIONED, belief_in, share_in
+from ...text.matching import MENTIONED
 from ..recall.chapter_cuts import typical_lines
-from ..recall.choosing_lines import can_read, evidence_heard, heard_span
-from ..recall.choosing_pictures import LATEST_SECONDS, Asked, Plan
-from ..recall.speech_memory import AFTER, EDGE_LINES, PASSAGES, Passage
+from ..recall.choosing_lines import can_read, evidence_of_passages
+from ..recall.moments import Asked, chosen_of, evidence_of, mentions
+from ..recall.outline import EDGE_LINES
+from ..recall.passages import AFTER, PASSAGES, Passage
+from ..recall.plans import Plan, fitting_passages, for_the_vlm
+from ..recall.presence import Sighting
+from ..recall.recalled import LATEST_SECONDS
 from .chapter_titles import subject_of
-from .phrases import capitalised, count_text, listed, quoted, time_text
+from .phrases import capitalised, cited, count_text, listed, quoted, time_text
 
 SURELY_MENTIONED = 0.6  # Without the very words, a yes needs this: "Friday" is near to "Monday".
 NEAR_MISS = 0.35  # A line that scores this much is quoted beside a no.
 LEAST_LETTERS = 12  # Of such a line. A scrap such as "For" is near to everything.
-SEVERAL = 0.1  # Of other words, the lines that score within this much of the best are mentions.
 MOST_QUOTED = 8
+SAME_MS = 5000  # Lines that begin so near to each other are one moment.
 ASKS_FOR_THE_SUBJECT = r"\b(?:about|discuss\w*|topics?|subjects?)\b"
 LEAST_OF_A_LANGUAGE = 0.1  # A share of the speech. Whisper mistakes a short stretch now and then.
 NOT_ALL_HEARD = "I can't tell: I could hear only a part of this video, and that doesn't have it."
+
+
+def about_speech(asked: Asked) -> Plan:
+    question = asked.question
+    if NOISE.match(question.words):
+        return noise(asked)
+    if LANGUAGE.match(question.words):
+        return language(asked)
+    if question.form != Form.OTHER and question.subjects:
+        return when_said(asked)
+    if question.form == Form.YES_NO and not question.has_a_topic:  # "Does she say anything?"
+        lines, _ = _said_then(asked)
+        return _quoting(asked, lines[:1], "Yes. " if lines else "No. ")
+    return what_is_said(asked)
 
 
 def unheard(asked: Asked) -> Plan:
     """Shown pictures alone, a VLM makes up what was said."""
     if not asked.has_heard_all:
         return Plan([], text=CANNOT_HEAR)
-    if asked.question.kind == Kind.NOISE:
+    if NOISE.match(asked.question.words):
         return noise(asked)
-    no = "No, " if asked.question.kind == Kind.IS_SAID else ""
+    no = "No, " if asked.question.form == Form.YES_NO else ""
     return Plan([], text=f"{no}I hear no speech in this video.")
 
 
@@ -45,7 +64,7 @@ def language(asked: Asked) -> Plan:
     least = LEAST_OF_A_LANGUAGE * sum(seconds.values())
     names = [x.title() for x in sorted(seconds, key=lambda x: -seconds[x]) if seconds[x] >= least]
     if not any(names):
-        return _quoting(asked, asked.row.heard.opening[:1], "I have only its subtitles. ")
+        return _quoting(asked, asked.row.bank.opening[:1], "I have only its subtitles. ")
     return Plan([], text=f"{listed(names)}.")
 
 
@@ -63,7 +82,7 @@ def what_is_said(asked: Asked) -> Plan:
 
 def _said_then(asked: Asked) -> tuple[Sequence[Line], bool]:
     """Return sentences of the part that is asked about, and whether they are all that it has."""
-    outline, question, opening = asked.row.outline, asked.question, asked.row.heard.opening
+    outline, question, opening = asked.row.outline, asked.question, asked.row.bank.opening
     assert outline is not None
     start, end = (milliseconds / 1000 for milliseconds in asked.span_ms())
     if question.latest:
@@ -91,61 +110,53 @@ def subject(asked: Asked) -> Plan:
     )
 
 
-def mentions(asked: Asked) -> Plan:
+def when_said(asked: Asked) -> Plan:
     """When, how often and whether a thing is spoken of."""
-    question, passages = asked.question, asked.passages()
-    is_yes_or_no = question.kind == Kind.IS_SAID
-    if not question.topic:  # "Does she say anything?"
-        lines, _ = _said_then(asked)
-        return _quoting(asked, lines[:1], "Yes. " if lines else "No. ")
-    found = sorted(mentioning(asked), key=lambda passage: passage.line)
-    if not (found or asked.has_heard_all):
-        return Plan([], text=NOT_ALL_HEARD)
+    question, is_yes_or_no = asked.question, asked.question.form == Form.YES_NO
+    found = mentions(asked, 0, SURELY_MENTIONED if is_yes_or_no else MENTIONED)
+    heard = [x for x in found if x.line and not x.line.is_written]
+    # Whisper mishears a rare word that a slide has right, and a slide's title begins its topic.
+    found = sorted(found if question.form == Form.TIME else heard or found, key=lambda x: x.start)
     if not found:
-        no = "No, " if is_yes_or_no else ""
-        text = "No." if no and question.is_brief else f"{no}I don't hear a mention of that."
-        whole = [x for x in passages if len(x.line.text) >= LEAST_LETTERS]
-        near = [x for x in whole[:1] if x.score >= NEAR_MISS and not question.is_brief]
-        nearest = [f"The nearest is {_at(x.line)}" for x in near]
-        return Plan(evidence_heard(near), text=" ".join([text, *nearest]))
-    is_complete = sum(x.score >= MENTIONED for x in asked.row.heard.passages) < PASSAGES
-    is_complete = is_complete and (asked.has_heard_all or question.kind != Kind.HOW_OFTEN_SAID)
-    if question.ordinal is not None and question.ordinal < len(found):
-        found, is_complete = [found[question.ordinal]], True
-    best = max(found, key=lambda passage: passage.score).line
-    times = f"at {listed([time_text(1000 * x.line.start) for x in found])}"
-    where = _at(best) if len(found) == 1 else f"{times}. {capitalised(_at(best))}"
+        return _not_mentioned(asked)
+    is_complete = sum(x.score >= MENTIONED for x in asked.bank(0).passages) < PASSAGES
+    if question.form == Form.COUNT:
+        at_least = "" if is_complete and asked.has_heard_all else "At least "
+        times = listed([time_text(x.start) for x in found])
+        return Plan(evidence_of(found), text=f"{at_least}{count_text(len(found))}: at {times}.")
+    where = where_worded(found, question.ordinal)
     if is_yes_or_no:
-        text = "Yes." if question.is_brief else f"Yes, {where}"
-    elif question.kind == Kind.HOW_OFTEN_SAID:
-        text = f"{'' if is_complete else 'at least '}{count_text(len(found))}: {where}"
-    else:
-        text = where if is_complete else f"{where} It is said more often than I could keep."
-    return Plan(evidence_heard(found), text=capitalised(text))
+        return Plan(evidence_of(found), text="Yes." if question.is_brief else f"Yes, {where}")
+    return Plan(evidence_of(found), text=capitalised(where))
 
 
-def mentioning(asked: Asked) -> list[Passage]:
-    """Return the passages with the topic's own words or, if there are none, with its meaning."""
-    if not (passages := asked.passages()):
-        return []
-    words = asked.row.heard.queries[0].words
-    if literal := [x for x in passages if share_in(words, x.line.text) == 1]:
-        return literal
-    least = SURELY_MENTIONED if asked.question.kind == Kind.IS_SAID else MENTIONED
-    return [x for x in passages if x.score >= max(least, passages[0].score - SEVERAL)]
+def where_worded(found: Sequence[Sighting], ordinal: int | None) -> str:
+    """Quote the likeliest of some lines, which are in order of time, and name the others' times."""
+    best = chosen_of(found, ordinal)
+    assert best.line is not None
+    others = (
+        [] if ordinal is not None else [x for x in found if abs(x.start - best.start) > SAME_MS]
+    )
+    times = list(dict.fromkeys(time_text(x.start) for x in others))
+    return cited(best.line) + (f" Also at {listed(times)}." if times else "")
 
 
-def spans_that_mention(asked: Asked) -> list[Span]:
-    """Return the sentences that name what is looked for, with scores as `find` gives them."""
-    return [
-        heard_span(x.line, belief_in(x.score)) for x in asked.passages() if x.score >= MENTIONED
-    ]
+def _not_mentioned(asked: Asked) -> Plan:
+    question = asked.question
+    if not asked.has_heard_all:
+        return Plan([], text=NOT_ALL_HEARD)
+    no = "No, " if question.form == Form.YES_NO else ""
+    text = "No." if no and question.is_brief else f"{no}I don't hear a mention of that."
+    whole = [x for x in asked.passages(0) if len(x.line.text) >= LEAST_LETTERS]
+    near = [x for x in whole[:1] if x.score >= NEAR_MISS and not question.is_brief]
+    nearest = [f"The nearest is {cited(x.line)}" for x in near]
+    return Plan(evidence_of_passages(near), text=" ".join([text, *nearest]))
 
 
 def from_speech_alone(asked: Asked) -> Plan:
     """Answer a question that no picture can: the VLM reads the lines that fit, if any do."""
-    if asked.fitting_passages():
-        return asked.for_the_vlm()
+    if fitting_passages(asked):
+        return for_the_vlm(asked)
     if not asked.has_heard_all:
         return Plan([], text=NOT_ALL_HEARD)
     only_sound = "" if asked.has_pictures else " This file has no pictures."
@@ -153,21 +164,16 @@ def from_speech_alone(asked: Asked) -> Plan:
 
 
 def with_what_is_said(asked: Asked, seen: Plan) -> Plan:
-    """Add speech to an answer that was computed from the pictures.
-
-    "How long is the exam?" reads like "How long is the dog there?", but only a line can tell.
-    """
+    """Add a mention to an answer that was computed from the pictures."""
     question = asked.question
-    if seen.text is None or not (passages := asked.fitting_passages()):
+    is_by_sight = seen.text is not None and not any(map(words_of, seen.evidence))
+    if not is_by_sight or question.is_brief or (seen.evidence and question.asks_to_see):
         return seen
-    is_yes_or_no = question.kind in (Kind.PRESENT, Kind.IS_BEFORE, Kind.IS_AFTER)
-    if not (seen.evidence or question.asks_to_see or is_yes_or_no):
-        return asked.for_the_vlm()
-    if question.is_brief or (seen.evidence and question.asks_to_see):
+    heard = [x.line for x in mentions(asked) if x.line and not x.line.is_written]
+    if not heard:
         return seen
-    best = passages[0]
-    evidence = evidence_heard([best], seen.evidence)
-    return Plan(evidence, text=f"{seen.text} I hear {_at(best.line)}")
+    evidence = evidence_of_passages([Passage(1, heard[0])], seen.evidence)
+    return Plan(evidence, text=f"{seen.text} I hear {cited(heard[0])}")
 
 
 def unless_unreadable(asked: Asked, plan: Plan) -> Plan:
@@ -178,11 +184,7 @@ def unless_unreadable(asked: Asked, plan: Plan) -> Plan:
     if best.score < NEAR_MISS:
         return plan
     text = f"At {time_text(1000 * best.line.start)}: {quoted([best.line, *best.after[:1]])}"
-    return Plan(evidence_heard([best]), text=text)
-
-
-def _at(line: Line) -> str:
-    return f"at {time_text(1000 * line.start)}: {quoted([line])}"
+    return Plan(evidence_of_passages([best]), text=text)
 
 
 def _quoting(asked: Asked, lines: Sequence[Line], opening: str = "") -> Plan:
@@ -190,5 +192,5 @@ def _quoting(asked: Asked, lines: Sequence[Line], opening: str = "") -> Plan:
         return Plan([], text=NOT_ALL_HEARD)
     if not lines:
         return Plan([], text=f"{opening}I hear no speech in that part of the video.")
-    evidence = [heard_span(line, 1 / len(lines)) for line in lines[:MOST_SPANS]]
-    return Plan(evidence, text=opening + " ".join(capitalised(_at(line)) for line in lines))
+    evidence = [span_of_line(line, 1 / len(lines)) for line in lines[:MOST_SPANS]]
+    return Plan(evidence, text=opening + " ".join(capitalised(cited(line)) for line in lines))

@@ -1,16 +1,25 @@
 """Answers about time: when, how long, how often, in which order, and what comes next."""
 
+import re
 from collections.abc import Sequence
 
-from ...questions.wordings import Kind
-from ...shared.evidence import Span
+from ...questions.forms import Form
+from ...questions.recognising import Question
+from ...questions.subjects import is_event
+from ...shared.evidence import Span, span_of_line
+from ...text.lines import Line
 from ...video.reading import check_video
-from ..recall.choosing_pictures import Asked, Plan, evidence_of, spread
-from ..recall.presence import Sighting
+from ..recall.chapter_cuts import headings_of
+from ..recall.choosing_pictures import span_beside, spread
+from ..recall.moments import Asked, chosen_of, evidence_of, locate, mentions
+from ..recall.plans import Plan, beside, for_the_vlm
+from ..recall.presence import Sighting, clearest
 from ..recall.timeline import chapters, ends, without_scores
+from .about_speech import where_worded
 from .chapter_titles import describe_scene
 from .phrases import (
     capitalised,
+    cited,
     count_text,
     length_text,
     listed,
@@ -21,50 +30,73 @@ from .phrases import (
     within_a_sentence,
 )
 
-OVERLAP_MS = 1000  # A sighting may reach this far into the scene beside it.
 SCENE_PICTURES = 3
 MAY_BE_OTHERS = "It appears more often than I could check."
+# Beside its anchor, such a question names nothing to look for.
+WHAT_NEXT = re.compile(
+    r"(?:what|who|which)(?: (?:scene|shot|part|topic|section|example|slide|thing|is|was|the|next"
+    r"|comes?|happens?|happened|shown|seen|appears?|on screen|do|does|we|they|he|she|see|show"
+    r"|talk|about|discuss|cover|explain))*(?: (?:after|before|once|follows|precedes) .+|$)"
+)
 
 
 def times(asked: Asked) -> Plan:
     """When, how long and how often."""
-    found, is_complete = asked.seen_or_written()
-    kind, ordinal = asked.question.kind, asked.question.ordinal
+    question, (found, is_complete) = asked.question, locate(asked)
+    if question.anchor and (anchors := locate(asked, 1).found):
+        anchor = chosen_of(anchors, None).start
+        found = [x for x in found if (x.start > anchor) == (question.anchor == "after")]
     if not found:
-        return Plan([], text=not_seen(asked.question))
-    if ordinal is not None and ordinal >= len(found):
-        return _answer(
-            asked, f"I see that only {count_text(len(found))}: {ranges_text(found)}.", found
-        )
-    if ordinal is not None:
-        found = [found[ordinal]]
-    is_a_sum = kind in (Kind.HOW_OFTEN, Kind.HOW_LONG) and ordinal is None
+        return Plan([], text=not_seen(question))
+    if found[0].line and question.form == Form.TIME and not question.asks_when_it_ends:
+        return _answer(asked, where_worded(found, question.ordinal), found)
+    if (ordinal := question.ordinal) is not None and ordinal >= len(found):
+        only = f"I see that only {count_text(len(found))}: {ranges_text(found)}."
+        return _answer(asked, only, found)
+    found = found if ordinal is None else [found[ordinal]]
+    is_a_sum = question.form != Form.TIME and ordinal is None
     at_least = "at least " if is_a_sum and not is_complete else ""
-    if kind == Kind.HOW_OFTEN:
+    if question.form == Form.COUNT:
         text = f"{at_least}{count_text(len(found))}: {ranges_text(found)}."
-    elif kind == Kind.HOW_LONG:
+    elif question.form == Form.LENGTH:
         total = length_text(sum(x.end - x.start for x in found))
         text = f"{at_least}{total}{' in all' if len(found) > 1 else ''}: {ranges_text(found)}."
-    elif kind == Kind.WHEN_GONE:
+    elif question.asks_when_it_ends:
         _, end_ms = asked.span_ms()
         gone = [f"at {time_text(x.end)}" for x in found if x.end < end_ms]
         text = f"{listed(gone)}." if gone else f"it is still there at {time_text(end_ms - 1)}."
+    elif is_event(question.subjects[0]):
+        text = _when_it_happens(question, found)
     else:
         text = f"{ranges_text(found)}."
-    return _answer(asked, text if is_complete or is_a_sum else f"{text} {MAY_BE_OTHERS}", found)
+    is_all = is_complete or is_a_sum or ordinal == 0
+    return _answer(asked, text if is_all else f"{text} {MAY_BE_OTHERS}", found)
+
+
+def _when_it_happens(question: Question, found: Sequence[Sighting]) -> str:
+    """An action's stretch has soft edges, so its best frame comes first."""
+    best = chosen_of(found, None)
+    others = [x for x in found if x != best]
+    also = f" Perhaps also {ranges_text(others)}." if others else ""
+    if re.search(r"\b(?:start|begin)", question.words) or best.frame_ms - best.start < 2000:
+        return f"{ranges_text([best])}.{also}"
+    return f"at {time_text(best.frame_ms)}, in the stretch {ranges_text([best])}.{also}"
 
 
 def order(asked: Asked) -> Plan:
-    """Compare when two things are seen. The answer names the earlier one first."""
+    """Compare when two things come. The answer names the earlier one first."""
     question, found = asked.question, []
-    is_yes_or_no = question.kind in (Kind.IS_BEFORE, Kind.IS_AFTER)
+    is_yes_or_no = question.form == Form.YES_NO
     for index in range(2):
-        found.append(asked.seen_or_written(index).found)
+        found.append(locate(asked, index).found)
         if not found[index]:
             return Plan([], text=("No, " if is_yes_or_no else "") + not_seen(question, index))
-    one, other = (x[-1 if question.kind == Kind.WHICH_LAST else 0] for x in found)
-    if question.kind == Kind.IS_AFTER:  # Any appearance after the other's first is a yes.
-        one = next((x for x in found[0] if x.start > other.start), one)
+    # A talk names its topics in passing, so there the likeliest line counts, and not the first.
+    one, other = (
+        chosen_of(clearest(x), None if x[0].line else question.ordinal or 0) for x in found
+    )
+    if question.anchor == "after":  # Any appearance after the other's first is a yes.
+        one = next((x for x in found[0] if x.start > other.start and not x.line), one)
     if one.start == other.start:
         text = f"they appear together, at {time_text(one.start)}."
     else:
@@ -72,40 +104,74 @@ def order(asked: Asked) -> Plan:
         earlier, later = (f"{name}, at {time_text(start)}" for start, name in in_order)
         text = f"first {earlier}, and then {later}."
     if is_yes_or_no:
-        is_yes = (
-            one.start < other.start if question.kind == Kind.IS_BEFORE else one.start > other.start
+        is_yes = one.start != other.start and (one.start > other.start) == (
+            question.anchor == "after"
         )
         word = "Yes" if is_yes else "No"
         text = f"{word}." if question.is_brief else f"{word}: {text}"
+    elif re.search("before or after|after or before", question.words) and one.start != other.start:
+        text = f"{'before' if one.start < other.start else 'after'}: {text}"
     return _answer(asked, text, [one], [other])
 
 
-def neighbour(asked: Asked) -> Plan:
-    """Describe the scene after, or before, the one that best shows the subject."""
-    found, ordinal = asked.seen_or_written().found, asked.question.ordinal
+def beside_the_anchor(asked: Asked) -> Plan:
+    """Find the anchor's moment, and answer from what lies after it, before it or at it."""
+    question, found = asked.question, locate(asked).found
+    asks_what_next = question.anchor != "when" and WHAT_NEXT.match(question.words)
     if not found:
-        return Plan([], text=not_seen(asked.question))
-    if ordinal is not None and ordinal >= len(found):
+        is_a_thing = asks_what_next and not is_event(question.subjects[0])
+        return Plan([], text=not_seen(question)) if is_a_thing else for_the_vlm(asked)
+    if question.ordinal is not None and question.ordinal >= len(found):
         return times(asked)  # It says how often the subject is seen.
-    best = max(found, key=lambda x: x.margin) if ordinal is None else found[ordinal]
-    scenes = chapters(without_scores(asked.row.subjects[0].timeline), asked.config.segments)
-    if len(scenes) == 1:  # It is about what happens within the scene.
-        return asked.for_the_vlm()
-    spans = list(zip((x.start for x in scenes), ends(scenes, asked.end_ms), strict=True))
-    if is_after := asked.question.kind == Kind.WHAT_AFTER:
-        earliest = max(best.end - OVERLAP_MS, best.frame_ms + 1)
-        beside = [(start, end) for start, end in spans if start >= earliest]
+    moment = chosen_of(found, question.ordinal)
+    if asks_what_next and (line := _next_on_screen(asked)):
+        return Plan([span_of_line(line, 1.0)], text=capitalised(cited(line)))
+    if asks_what_next and not moment.line:
+        return _next_scene(asked, moment)
+    return beside(asked, moment)
+
+
+def _next_on_screen(asked: Asked) -> Line | None:
+    """Return the title that follows the anchor's, or the point that follows it in a list."""
+    written = [x.line for x in mentions(asked) if x.line and x.line.is_written]
+    if not written:
+        return None
+    anchor, is_after = written[0], asked.question.anchor == "after"
+    if anchor.is_heading:
+        lines = [x for x in headings_of(asked.row, asked.end_ms) if x.text != anchor.text]
     else:
-        latest = min(best.start + OVERLAP_MS, best.frame_ms)
-        beside = [(start, end) for start, end in reversed(spans) if end <= latest]
-    if not beside:
+        passage = next(x for x in asked.passages(0) if x.line == anchor)
+        lines = [*passage.before, *passage.after]
+    later = [line for line in lines if line.start > anchor.start]
+    earlier = [line for line in reversed(lines) if line.start < anchor.start]
+    return next(iter(later if is_after else earlier), None)
+
+
+def _next_scene(asked: Asked, moment: Sighting) -> Plan:
+    """Describe the scene after, or before, a moment."""
+    scenes = chapters(without_scores(asked.row.subjects[0].timeline), asked.config.segments)
+    spans = list(zip((x.start for x in scenes), ends(scenes, asked.end_ms), strict=True))
+    earliest, latest = span_beside(asked, moment)
+    if is_after := asked.question.anchor == "after":
+        others = [(start, end) for start, end in spans if start >= earliest]
+    else:
+        others = [(start, end) for start, end in reversed(spans) if end <= latest]
+    is_at_the_edge = moment.end >= asked.end_ms if is_after else moment.start <= asked.row.first_ms
+    if (
+        not others
+        and is_at_the_edge
+        and len(scenes) > 1
+        and not is_event(asked.question.subjects[0])
+    ):
         edge = "ends" if is_after else "begins"
-        return _answer(asked, f"Nothing else: the video {edge} with that scene.", [best])
-    start, end = beside[0]
+        return _answer(asked, f"Nothing else: the video {edge} with that scene.", [moment])
+    if not others:  # It is about what changes within the scene.
+        return beside(asked, moment)
+    start, end = others[0]
     segments = *asked.row.timeline, *asked.row.subjects[0].timeline
     inside = sorted({x.frame_ms for x in segments if start <= x.frame_ms < end})
     sentence = describe_scene(asked.looker, asked.pictures(spread(inside, SCENE_PICTURES)))
-    plan = _answer(asked, f"At {time_text(start)}, {within_a_sentence(sentence)}", [best])
+    plan = _answer(asked, f"At {time_text(start)}, {within_a_sentence(sentence)}", [moment])
     return plan._replace(evidence=[Span(start / 1000, end / 1000, 1.0)])
 
 
@@ -122,7 +188,7 @@ def video_length(asked: Asked) -> Plan:
 
 def _answer(asked: Asked, text: str, *of_each_subject: Sequence[Sighting]) -> Plan:
     """Return a text that rests on these sightings, and own up to those that failed the test."""
-    for subject, sightings in zip(asked.question.subjects, of_each_subject, strict=True):
+    for subject, sightings in zip(asked.question.subjects, of_each_subject, strict=False):
         if max(x.margin for x in sightings) < 0 and not asked.question.is_brief:
             text = f"{text} {unsure(subject)}"
     evidence = evidence_of([x for sightings in of_each_subject for x in sightings])

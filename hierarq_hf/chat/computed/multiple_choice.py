@@ -9,14 +9,15 @@ from torch import Tensor
 
 from ...questions.lettered_options import as_lettered_choice, choice_in
 from ..read.chat_template import defused
-from ..recall.choosing_pictures import Asked, Plan
+from ..recall.moments import Asked
+from ..recall.plans import Plan, for_the_vlm, shown
 
 
 def option_scores(asked: Asked, plan: Plan, options: Sequence[str]) -> Tensor:
     """Return each option's log-likelihood: that of its letter, or else of its own words."""
     if asked.config.lettered_options and len(options) <= len(string.ascii_uppercase):
         return letter_scores(asked, plan, asked.prompt, options)
-    looker, (prompt, pictures) = asked.looker, asked.shown(plan)
+    looker, (prompt, pictures) = asked.looker, shown(asked, plan)
     endings = [looker.markup.answer(defused(option, looker.tokenizer)) for option in options]
     return torch.stack([looker.log_likelihood(prompt, pictures, ending) for ending in endings])
 
@@ -25,7 +26,7 @@ def letter_scores(asked: Asked, plan: Plan, prompt: str, options: Sequence[str])
     """Offer `options` after the last question of a rendered prompt, and score each letter."""
     looker = asked.looker
     choice = defused(as_lettered_choice(options), looker.tokenizer)
-    prompt, pictures = asked.shown(plan, looker.markup.with_words_added(prompt, choice))
+    prompt, pictures = shown(asked, plan, looker.markup.with_words_added(prompt, choice))
     return looker.first_word_scores(prompt, pictures, string.ascii_uppercase[: len(options)])
 
 
@@ -34,7 +35,7 @@ def chosen_letter(asked: Asked) -> Plan:
 
     A small VLM that is left to write says "Answer:" or the option's words, and seldom a letter.
     """
-    markup, plan = asked.looker.markup, asked.for_the_vlm()
+    markup, plan = asked.looker.markup, for_the_vlm(asked)
     before, turn, after = markup.last_turn(asked.prompt)
     choice = choice_in(turn.replace(markup.picture, ""))
     if choice is None:  # The caller's `questions=` is not what the prompt says.

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
-from ...questions.recognising import Question, indefinite
+from ...questions.recognising import Question
+from ...questions.subjects import indefinite, is_event
 from ...text.lines import Line, turns
 from ...text.times import clock
 
@@ -16,11 +18,21 @@ def not_seen(question: Question, index: int = 0) -> str:
         where = "now"
     elif question.latest or question.window or question.part:
         where = "in that part of the video"
-    return f"I don't see {indefinite(question.subjects[index])} {where}."
+    return f"I don't see {_named(question.sought[index])} {where}."
 
 
 def unsure(subject: str) -> str:
-    return f"I am unsure that I saw {indefinite(subject)}."
+    return f"I am unsure that I saw {_named(subject)}."
+
+
+def _named(subject: str) -> str:
+    return "that happen" if is_event(subject) else indefinite(subject)
+
+
+def cited(line: Line) -> str:
+    """Return a line's time and its very words."""
+    where = ", on screen" if line.is_written else ""
+    return f"at {time_text(1000 * line.start)}{where}: {quoted([line])}"
 
 
 def quoted(lines: Sequence[Line]) -> str:
@@ -44,7 +56,7 @@ def count_text(number: int) -> str:
     return f"{number} time{'s' if number > 1 else ''}"
 
 
-def ranges_text(spans_ms: Sequence[Sequence[float]]) -> str:
+def ranges_text(spans_ms: Sequence[Sequence[Any]]) -> str:
     """Write spans, each of which begins with its start and its end."""
     pairs = [(start, max(end, start + 1000)) for start, end, *_ in spans_ms]
     return listed([f"from {time_text(start)} to {time_text(end)}" for start, end in pairs])
@@ -61,4 +73,6 @@ def capitalised(text: str) -> str:
 
 
 def within_a_sentence(text: str) -> str:
-    return text[:1].lower() + text[1:] if re.match(r"[A-Z](?:[a-z]| )", text) else text
+    """A name keeps its capital. It is told by the capital of the next word, as in "New York"."""
+    is_common = re.match(r"(?:A|An|The) |[A-Z][a-z]+\b(?! [A-Z])", text)
+    return text[:1].lower() + text[1:] if is_common else text

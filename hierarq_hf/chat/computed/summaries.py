@@ -1,24 +1,31 @@
 """Answers about the whole video, built from its chapters."""
 
-from ...shared.evidence import MOST_SPANS, Span
+import re
+
+from ...shared.evidence import MOST_SPANS, Span, span_of_line
 from ...text.lines import Line
 from ..recall.chapter_cuts import is_talk, parts_of, typical_lines
-from ..recall.choosing_lines import heard_span
-from ..recall.choosing_pictures import Asked, Plan
+from ..recall.moments import Asked
+from ..recall.plans import Plan, by_length, for_the_vlm
 from ..recall.timeline import chapters, distance, ends
 from .chapter_titles import describe, subject_of
 from .phrases import quoted, time_text, within_a_sentence
 
+ASKS_FOR_THE_GIST = re.compile(r"\b(?:about$|mostly|mainly|most of|topic|theme|focus|subject)\b")
 MOST_SUMMARISED, MOST_TOPICS = 16, 3
 SAME_TOPIC = 0.4  # The squared distance between chapters that show the same kind of thing.
 # A small VLM's own summary of speech mixes its facts up, so the typical sentences are quoted.
 QUOTES, QUOTES_OF_A_PART = 8, 2  # In all, and at least.
 
 
+def overview(asked: Asked) -> Plan:
+    return topic(asked) if ASKS_FOR_THE_GIST.search(asked.question.words) else summary(asked)
+
+
 def summary(asked: Asked) -> Plan:
     parts = parts_of(asked.row, asked.end_ms, MOST_SUMMARISED)
     if len(parts) == 1 and not parts[0].speech:
-        return asked.for_the_vlm()
+        return for_the_vlm(asked)
     asked.looker.expect([part.picture for part in parts if part.picture])
     sentences: list[str] = []
     all_quoted: list[Line] = []
@@ -41,7 +48,7 @@ def topic(asked: Asked) -> Plan:
     outline, (start_ms, _) = asked.row.outline, asked.span_ms()
     if outline is None or not is_talk(asked.row, start_ms, asked.end_ms):
         if len(chapters(asked.row.timeline, asked.config.segments)) == 1:
-            return asked.for_the_vlm()
+            return for_the_vlm(asked)
         return Plan(_evidence(asked, asked.config.segments, []), text=_mostly_seen(asked))
     lines = typical_lines(outline, outline.timeline, asked.config.most_lines)
     text = f"The talk is about: {subject_of(asked.looker, lines)}"
@@ -70,11 +77,11 @@ def _mostly_seen(asked: Asked) -> str:
 def _evidence(asked: Asked, most_chapters: int, lines: list[Line]) -> list[Span]:
     """Return the longest chapters and some of the lines. Each sense has half of the shares."""
     seen = (
-        asked.by_length(chapters(asked.row.timeline, most_chapters)) if asked.has_pictures else []
+        by_length(asked, chapters(asked.row.timeline, most_chapters)) if asked.has_pictures else []
     )
     if not lines:
         return seen
     share = 0.5 if seen else 1
     spans = [Span(start, end, share * score) for start, end, score in seen[: MOST_SPANS - 2]]
-    spans += [heard_span(line, share / len(lines)) for line in lines]
+    spans += [span_of_line(line, share / len(lines)) for line in lines]
     return sorted(spans[:MOST_SPANS], key=lambda span: -span.score)

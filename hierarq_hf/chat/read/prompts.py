@@ -8,13 +8,14 @@ CAPTION = "Write a very brief caption."
 DESCRIBE = "Describe this picture in one short sentence."  # It names more than a caption does.
 DESCRIBE_SCENE = "Describe this video in one short sentence."
 SUBJECT = "What is the speaker talking about? Give a very brief answer."
+DOES_IT_SHOW = "Does this picture show {}?"
 IS_THERE = "Is there {} in this picture?"
-# Asked to read a picture without text, a VLM describes it. So it is first asked if there is any.
-HAS_TEXT = "Is there any written text in this picture?"
-READ = "OCR: write only the exact words that appear in the image."
 
 
 def told(lines: Sequence[Line]) -> str:
     """Return what stands between the pictures and the question. Times would be copied wrongly."""
-    said = [f'{speaker or "someone"} says: "{words}"' for speaker, words in turns(lines)]
-    return f"\nIn the video, {' '.join(said)}\n"
+    spoken = turns(line for line in lines if not line.is_written)
+    clauses = [f'{speaker or "someone"} says: "{words}"' for speaker, words in spoken]
+    if written := " | ".join(line.text for line in lines if line.is_written):
+        clauses.append(f'the screen reads: "{written}"')
+    return f"\nIn the video, {' '.join(clauses)}\n"

@@ -3,16 +3,18 @@
 import inspect
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from itertools import dropwhile
 from typing import Any
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 
 from ...configuration_hierarq_chat import HierarQChatConfig
+from ...screen.ocr import ScreenError, text_boxes, text_in
 from ...shared.answers import check_numbers
 from ...video.frames_at_times import Frame
 from ..record.glances import are_blank, device_of, full_glance
@@ -67,6 +69,17 @@ class Looker:
         return self._cached(
             [picture], "glance", lambda: full_glance(self.glancer, self.fetch([picture])[0])
         )
+
+    def text_in(self, picture: Picture) -> str:
+        """Return all that is written in a picture, or nothing if it can't be read."""
+
+        def read() -> str:
+            image = Image.fromarray(self.fetch([picture])[0])
+            with suppress(ScreenError):
+                return " | ".join(filter(None, (text_in(image, box) for box in text_boxes(image))))
+            return ""
+
+        return self._cached([picture], "text", read)
 
     def are_blank(self, pictures: Sequence[Picture]) -> bool:
         """Whether all are, once they are shrunk as for a glance."""

@@ -1,13 +1,14 @@
 """Cutting a video into parts: where its pictures change or, in a talk, where its subject does."""
 
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from ...screen.rows import key_of
 from ...text.lines import Line
 from ..record.pictures import Picture
-from .speech_memory import Outline
+from .outline import Outline
 from .state import Row
 from .timeline import MOST_CHAPTERS, Timeline, chapters, merged_down_to
 
@@ -15,6 +16,7 @@ TALK = 0.2  # A video is a talk if someone speaks for this share of it.
 # A cut in speech must lessen its sentences' squared distances from their means by this much. One
 # between any two sentences gives about 0.8.
 CUT_COST = 1.25
+WATERMARK = 0.6  # A heading that stays for this share of a video titles no part of it.
 
 
 class Part(NamedTuple):
@@ -82,3 +84,11 @@ def _best_cuts(speech: Timeline, cost: float) -> list[int]:
         worths.append(with_last_part[first])
         starts.append([*starts[first], first])
     return starts[-1][1:]
+
+
+def headings_of(row: Row, end_ms: int) -> list[Line]:
+    """Return the titles of the screens, in order, less any that is a logo or a watermark."""
+    lines = list(row.screens.typical.values()) if row.screens else []
+    seconds = (end_ms - row.first_ms) / 1000
+    own = [x for x in lines if x.end - x.start < WATERMARK * seconds]
+    return [next(same) for _, same in groupby(own, lambda line: key_of(line.text))]

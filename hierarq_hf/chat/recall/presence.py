@@ -5,18 +5,20 @@ a car hardly more than the empty road, and the VLM says yes to both. A weighted 
 """
 
 import math
-import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from ...questions.recognising import indefinite, looking_for
+from ...questions.recognising import looking_for
+from ...questions.subjects import as_caption, indefinite, is_event
 from ...questions.tidying import checked_text
-from ..read.prompts import HAS_TEXT, IS_THERE, READ
+from ...text.lines import Line
+from ..read.prompts import DOES_IT_SHOW, IS_THERE
 from ..read.vlm import Looker
 from ..record.glances import logits
 from ..record.pictures import Picture
+from .stretches import stretches_of
 from .timeline import SCORE_WEIGHT, Segment, Timeline, distance, ends, merged_while
 
 # A subject's score is SigLIP's logit for its caption, less that for ANYTHING. Some frames, such as
@@ -35,9 +37,11 @@ LIKE_DISTANCE, LIKE_SCORE = 0.3, 1.0
 MOST_MISSES, MOST_LOOKS = 3, 24  # Looking ends after so many noes in a row, or so many looks.
 FLASH_SECONDS, MOST_FLASHES = 2, 6  # Moments this brief, and so many, may get a second glance.
 FLICKER_MS = 2000  # A shorter gap does not end a sighting.
+EVENT_DOUBT = 1.25  # One frame tells less of an action than of a thing.
+AS_HIGH = (
+    0.7  # An action happens again only in a stretch that rises this share as high as the best.
+)
 MIXED = 6.0  # Logits. A run whose frames differ by more may hide a gap.
-READ_TOKENS = 96
-SURELY_TEXT = 0.3
 
 
 class Sighting(NamedTuple):
@@ -45,6 +49,7 @@ class Sighting(NamedTuple):
     end: int
     margin: float  # By how much its best frame passes the test, in logits.
     frame_ms: int  # That frame.
+    line: Line | None = None  # If it was heard or written, and not seen.
 
 
 class Sightings(NamedTuple):
@@ -54,8 +59,7 @@ class Sightings(NamedTuple):
 
 def subject_text(subject: str, embed: Callable[[str], Tensor]) -> Tensor:
     """Return what glances are scored against. `embed` gives one of `model.get_text_glances`."""
-    name = indefinite(subject).removeprefix("any ")
-    return embed(CAPTION.format(name)) - embed(CAPTION.format(ANYTHING))
+    return embed(CAPTION.format(as_caption(subject))) - embed(CAPTION.format(ANYTHING))
 
 
 def described_subject(model: Any, description: str) -> tuple[str, Tensor]:
@@ -75,6 +79,8 @@ def _for_look_alikes(scenes: int) -> float:
 
 
 def look_for(looker: Looker, subject: str, picture: Picture) -> float:
+    if is_event(subject):
+        return looker.yes_over_no(picture, DOES_IT_SHOW.format(as_caption(subject)))
     return looker.yes_over_no(picture, IS_THERE.format(indefinite(subject)))
 
 
@@ -95,7 +101,8 @@ class Search:
         self.looker, self.subject, self.pictures, self.scenes = looker, subject, pictures, scenes
         # A frame that fails by less is in doubt. It is no yes, but it is part of a sighting
         # beside it, and a question that takes the subject for granted is not denied.
-        self.doubt = EDGE + _for_look_alikes(scenes)
+        self.doubt = EVENT_DOUBT if is_event(subject) else EDGE + _for_look_alikes(scenes)
+        self.timeline, self.end_ms = timeline, end_ms
         runs = merged_while(timeline, _are_alike)
         self.runs = sorted(zip(runs, ends(runs, end_ms), strict=True), key=lambda x: -x[0].peak)
         self.flashes = _flashes(timeline, end_ms) if looker.config.glance_size else []
@@ -137,6 +144,8 @@ class Search:
         return Sighting(flash.start, end, margin, flash.frame_ms)
 
     def sightings(self, least: float = 0.0, most_looks: int = MOST_LOOKS) -> Sightings:
+        if is_event(self.subject):
+            return self._happenings(least, most_looks)
         if not self.first_seen(least):
             return Sightings([])
         parts, misses, is_mixed = [], 0, False
@@ -152,21 +161,17 @@ class Search:
         ran_out = misses < MOST_MISSES and len(self.runs) > most_looks
         return Sightings(believed(parts, least), not (ran_out or is_mixed))
 
-    def written(self, likely_ms: Sequence[int] = (), every_word: bool = True) -> list[Sighting]:
-        """Return where the subject's words are on screen: in its best run, or at `likely_ms`."""
-        found = {}
-        for time in dict.fromkeys([*likely_ms, *(run.frame_ms for run, _ in self.runs[:1])]):
-            if self.looker.yes_over_no(self.pictures[time], HAS_TEXT) < SURELY_TEXT:
-                continue
-            text = self.looker.say([self.pictures[time]], READ, READ_TOKENS)
-            wanted = _stems(self.subject)
-            shared = wanted & _stems(text)
-            if not shared or (every_word and shared != wanted):
-                continue
-            for run, end in self.runs:
-                if run.start <= time < end:
-                    found[run.start] = Sighting(run.start, end, 0.0, time)
-        return sorted(found.values())
+    def _happenings(self, least: float, most_looks: int) -> Sightings:
+        """Whoever acts is in view all along, so the test alone would pass the whole video."""
+        stretches, parts = stretches_of(self.timeline, self.end_ms, most_looks), list[Sighting]()
+        self.looker.expect([self.pictures[x.best.frame_ms] for x in stretches])
+        for start, end, best, rise in stretches:
+            is_lesser = rise < AS_HIGH * stretches[0].rise
+            passed = [x.margin >= least for x in parts[-MOST_MISSES - 1 :]]
+            if len(parts) > MOST_MISSES and (is_lesser or not any(passed)):
+                return Sightings(believed(parts, least, is_event=True))
+            parts.append(Sighting(start, end, self.margin(best), best.frame_ms))
+        return Sightings(believed(parts, least, is_event=True), len(stretches) < most_looks)
 
 
 def _flashes(timeline: Timeline, end_ms: int) -> list[tuple[Segment, int]]:
@@ -185,11 +190,19 @@ def _are_alike(one: Segment, other: Segment) -> bool:
     return distance(one, other) < LIKE_DISTANCE and scores_apart < LIKE_SCORE
 
 
-def believed(parts: Sequence[Sighting], least: float) -> list[Sighting]:
+def believed(parts: Sequence[Sighting], least: float, is_event: bool = False) -> list[Sighting]:
     """Join the parts of one video into sightings, and keep those that pass well enough."""
     best = max((part.margin for part in parts), default=least)
+    if is_event:
+        return _joined(sorted(x for x in parts if x.margin >= max(least, best - EDGE)))
     enough = max(least, min(best - BELOW_BEST, PLAINLY))
     return [x for x in _joined(sorted(parts)) if x.margin >= enough]
+
+
+def clearest(sightings: Sequence[Sighting]) -> list[Sighting]:
+    """Return those that pass plainly, or as well as the best. No look-alike may set an order."""
+    enough = min(max(x.margin for x in sightings) - EDGE, PLAINLY)
+    return [x for x in sightings if x.margin >= enough]
 
 
 def _joined(sightings: list[Sighting]) -> list[Sighting]:
@@ -201,36 +214,3 @@ def _joined(sightings: list[Sighting]) -> list[Sighting]:
         else:
             joined.append(sighting)
     return joined
-
-
-SMALL_WORDS = frozenset(
-    [
-        "a",
-        "an",
-        "the",
-        "this",
-        "that",
-        "any",
-        "some",
-        "of",
-        "in",
-        "on",
-        "at",
-        "to",
-        "for",
-        "with",
-        "and",
-        "word",
-        "words",
-        "text",
-        "picture",
-    ]
-)
-
-
-def _stems(text: str) -> set[str]:
-    return {
-        word.removesuffix("s")
-        for word in re.findall(r"\w+", text.lower())
-        if word not in SMALL_WORDS
-    }

@@ -13,14 +13,15 @@ from torch import Tensor
 from ...configuration_hierarq_chat import HierarQChatConfig
 from ...memory import EMPTY, Bank, Chunk, remember
 from ...questions.recognising import Question
-from ...questions.wordings import Kind
+from ...questions.stored import restored_question
 from ...shared.evidence import Moments, keep_best
 from ...shared.state import named_tensors, restored_tuple
 from ...text.matching import Query
 from ..record.glances import logits
 from ..record.pictures import Picture
-from ..record.sentences import Spoken
-from .speech_memory import Heard, Outline, heard_after, outline_after
+from ..record.sentences import Sentences
+from .outline import Outline, outline_after
+from .passages import PassageBank, bank_after
 from .timeline import Segment, Timeline, is_new_scene, with_frame
 
 EVIDENCE_SCALE = (
@@ -31,10 +32,11 @@ LONGEST_BLANK_START = 600.0  # Seconds.
 
 
 class Subject(NamedTuple):
-    """A thing that a question names, such as "the red car"."""
+    """One of the things, events or topics that a question seeks, such as "the red car"."""
 
     text: Tensor  # (width + 1,), from `subject_text`
     timeline: Timeline = ()
+    bank: PassageBank = PassageBank()
 
 
 class Row(NamedTuple):
@@ -48,7 +50,8 @@ class Row(NamedTuple):
     gap_ms: int = 1000  # Between the latest two frames.
     scenes: int = 0  # How many frames were unlike all that the timeline held before them.
     outline: Outline | None = None  # Of the speech. None until some sound has been listened to.
-    heard: Heard = Heard()
+    screens: Outline | None = None  # Of their headings. None until some screen has been read.
+    bank: PassageBank = PassageBank()
 
     @property
     def first_ms(self) -> int:
@@ -100,13 +103,14 @@ class HierarQChatState:
         for number in range(len(self.rows)):
             # The question is as it was recognised then: another release may read it otherwise.
             record = json.loads(bytes(tensors[f"rows.{number}.record"].tolist()))
-            fields: Any = {
-                k: tuple(v) if isinstance(v, list) else v for k, v in record["question"].items()
-            }
-            question = Question(**fields | {"kind": Kind(fields["kind"])})
-            names = [f"rows.{number}.subjects.{i}" for i in range(len(question.subjects))]
-            subjects = [
-                Subject(tensors[f"{x}.text"], _timeline(tensors, f"{x}.timeline")) for x in names
+            question = restored_question(record["question"])
+            names = [f"rows.{number}.subjects.{i}" for i in range(len(question.sought))]
+            subjects = [  # A topic of speech had no text or timeline until version 4.
+                Subject(
+                    tensors.get(f"{x}.text", 0 * tensors["focus"][0]),
+                    _timeline(tensors, f"{x}.timeline"),
+                )
+                for x in names
             ]
             timeline = _timeline(tensors, f"rows.{number}.timeline")
             if rows:
@@ -202,9 +206,9 @@ def after_chunk(
     return replace(after, rows=tuple(rows))
 
 
-def after_speech(
+def after_sentences(
     state: HierarQChatState,
-    spoken: Spoken,
+    found: Sentences,
     numbers: Sequence[int],
     query_of: Callable[[str], Query],
     config: HierarQChatConfig,
@@ -213,11 +217,20 @@ def after_speech(
     rows, shared = list(state.rows), {}
     for number in numbers:
         row = state.rows[number]
-        if (key := id(row.outline)) not in shared:  # Once for all prompts about a video.
-            shared[key] = outline_after(row.outline, spoken, config.segments)
-        earlier = row.outline.latest if row.outline else ()
-        heard = heard_after(row.heard, row.question, earlier, spoken, query_of)
-        rows[number] = row._replace(outline=shared[key], heard=heard)
+        outline, question = row.screens if found.is_written else row.outline, row.question
+        if id(outline) not in shared:  # Once for all prompts about a video.
+            shared[id(outline)] = outline_after(outline, found, config.segments)
+        news = question.window, outline.latest if outline else (), found, query_of
+        texts = [question.follow_up, question.focus] if question.follow_up else [question.focus]
+        subjects = tuple(
+            subject._replace(bank=bank_after(subject.bank, [name], *news))
+            for subject, name in zip(row.subjects, question.sought, strict=True)
+        )
+        row = row._replace(subjects=subjects, bank=bank_after(row.bank, texts, *news))
+        after = shared[id(outline)]
+        rows[number] = (
+            row._replace(screens=after) if found.is_written else row._replace(outline=after)
+        )
     return replace(state, rows=tuple(rows))
 
 

@@ -1,10 +1,11 @@
-"""Reading a clip with its speech: first its frames, and then what is said in it."""
+"""Reading a clip with every sense: its frames, then its screens, and then what is said in it."""
 
 import os
 from collections.abc import Iterator
 from typing import Any
 
-from ..chat.record.sentences import Transcriber
+from ..chat.memory_mixin import LINE_INPUTS
+from ..chat.record.sentences import Sentences, Transcriber
 from ..families.choosing import family_for
 from ..storage.feature_cache import FeatureCache
 from ..storage.transcript_cache import Transcripts
@@ -31,11 +32,15 @@ def transcripts_in(cache: FeatureCache) -> Transcripts:
     return Transcripts(Transcriber.of(cache.model), cache.shelf.database if cache.shelf else None)
 
 
-def seen_and_heard(cache: FeatureCache, clip: Clip) -> Iterator[dict[str, Any]]:
+def reads_screens(config: Any) -> bool:
+    return family_for(config).hears and config.reads_screens
+
+
+def recorded(cache: FeatureCache, clip: Clip) -> Iterator[dict[str, Any]]:
     """Yield the clip as inputs of `step`, from the cache if it has them."""
     listening = listens(cache.processor)
     if has_read := not (listening and sound_seconds(clip.path) is not None):
-        yield from cache.chunks(clip)
+        yield from _seen_and_written(cache, clip)
     for spoken in transcripts_in(cache).spoken(clip) if listening else ():
         has_read |= bool(spoken.lines) or not spoken.has_failed
         yield {"speech_sources": [spoken]}
@@ -43,12 +48,29 @@ def seen_and_heard(cache: FeatureCache, clip: Clip) -> Iterator[dict[str, Any]]:
         raise no_footage(clip.path, is_unheard=True)
 
 
+def _seen_and_written(cache: FeatureCache, clip: Clip) -> Iterator[dict[str, Any]]:
+    if not reads_screens(cache.model.config):
+        yield from cache.chunks(clip)
+        return
+    transcripts = transcripts_in(cache)
+    watched = transcripts.watched(clip)
+    yield from cache.chunks(watched)
+    yield from ({"screen_sources": [written]} for written in transcripts.written(watched))
+
+
+def sentences_of(chunk: dict[str, Any]) -> list[Sentences]:
+    """Return those in one of `recorded`'s chunks."""
+    return [found for name in LINE_INPUTS for found in chunk.get(name, ())]
+
+
 def progress_of(chunk: dict[str, Any]) -> tuple[str, float]:
-    """Return what was done to get one of `seen_and_heard`'s chunks, and the seconds it reaches."""
+    """Return what was done to get one of `recorded`'s chunks, and the seconds it reaches."""
     if "frame_times_ms" in chunk:
         return "Reading", chunk["frame_times_ms"].max().item() / 1000
-    (spoken,) = chunk["speech_sources"]
-    return "Listening", spoken.lines[-1].end if spoken.lines else 0.0
+    (found,) = sentences_of(chunk)
+    if found.is_written:
+        return "Reading the screen", found.lines[-1].start if found.lines else 0.0
+    return "Listening", found.lines[-1].end if found.lines else 0.0
 
 
 def with_speech(processor: Any, speech: bool | None) -> Any:

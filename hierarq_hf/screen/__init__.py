@@ -1,0 +1,1 @@
+"""On-screen text: finding it in a picture, choosing which frames to read, and timing its lines."""
