@@ -26,6 +26,7 @@ modeling_hierarq modeling_hierarq_chat
 """
 TOOLS = """
 families training_settings
+remote
 storage
 tables
 runtime
