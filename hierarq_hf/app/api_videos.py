@@ -11,6 +11,7 @@ from urllib.request import url2pathname
 
 from ..asking.conversation import MOST_VIDEOS
 from ..storage.fingerprints import fingerprint
+from ..video.folders import file_in
 from .refusals import Refusal
 
 DATA_URL = re.compile(r"data:[^;]*;.*?\bbase64,", re.IGNORECASE)
@@ -40,13 +41,9 @@ class Videos:
     def _in_folder(self, name: str) -> Path:
         if self.folder is None:
             raise _refusal(f"This server was started without --videos. {HOW}")
-        # One refusal, which tells nothing about what lies outside, and quotes no address.
-        missing = _refusal("There is no such file in the folder given to --videos.")
-        if "\0" in name:
-            raise missing
-        path = Path(os.path.realpath(self.folder / name))
-        if not (path.is_relative_to(self.folder) and os.path.isfile(path)):
-            raise missing
+        if (path := file_in(self.folder, name)) is None:
+            # One refusal, which tells nothing about what lies outside, and quotes no address.
+            raise _refusal("There is no such file in the folder given to --videos.")
         return path
 
     def _keep(self, files: list[bytes]) -> Path:

@@ -44,17 +44,26 @@ MOST_SUFFIXES_NAMED = 5
 logger = logging.getLogger(__name__)
 
 
-def list_videos(path: str | os.PathLike) -> list[Path]:
+def file_in(folder: Path, name: str | os.PathLike) -> Path | None:
+    """Return where a name leads, if that is a file inside `folder`, whose own path has no links."""
+    if "\0" in os.fspath(name):
+        return None
+    path = Path(os.path.realpath(folder / name))
+    return path if path.is_relative_to(folder) and os.path.isfile(path) else None
+
+
+def list_videos(path: str | os.PathLike, is_confined: bool = False) -> list[Path]:
     """Return the videos anywhere in a folder. A folder of frames, like a file, is one video.
 
-    Whatever is passed over is counted in one logged line.
+    Whatever is passed over is counted in one logged line. If it `is_confined`, so is each link that
+    leads out of the folder.
     """
     path = Path(path)
     if not os.path.isdir(path):
         return [path]
     skipped: Counter[str] = Counter()
     videos, others = [], []
-    for file in _walk(path, skipped):
+    for file in _walk(path, skipped, is_confined):
         if file.suffix.lower() in VIDEO_SUFFIXES:
             videos.append(file)
         else:
@@ -77,9 +86,10 @@ def list_pictures(folder: str | os.PathLike) -> list[Path]:
     return sorted(files, key=_numeric)
 
 
-def _walk(root: Path, skipped: Counter[str]) -> Iterator[Path]:
+def _walk(root: Path, skipped: Counter[str], is_confined: bool) -> Iterator[Path]:
     """Yield the files under `root`, following links, and count in `skipped` what is left out."""
-    seen = set(root.resolve().parents)  # A link to one of these is a loop too.
+    top = root.resolve()
+    seen = set(top.parents)  # A link to one of these is a loop too.
     folders = deque([root])
     while folders:
         folder = folders.popleft()
@@ -95,6 +105,8 @@ def _walk(root: Path, skipped: Counter[str]) -> Iterator[Path]:
         for entry in entries:
             if entry.name.startswith(".") or entry.name.lower() in SYSTEM_FOLDERS:
                 skipped["hidden or the system's"] += 1
+            elif is_confined and not Path(os.path.realpath(entry)).is_relative_to(top):
+                skipped["linked to a place outside"] += 1
             elif os.path.isfile(entry):
                 yield entry
             elif not os.path.isdir(entry):
