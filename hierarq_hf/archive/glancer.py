@@ -28,6 +28,8 @@ class Glancer(MemoryMixin):
     glancer: Any
     glance_tokenizer: Any
     name_or_path: str
+    speech: bool = True  # As a processor's: whether it listens.
+    model_type = HierarQChatConfig.model_type
 
     @classmethod
     def of(cls, model: Any) -> "Glancer":

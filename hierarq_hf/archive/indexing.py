@@ -11,7 +11,7 @@ from typing import Any
 from safetensors.torch import save
 from tqdm.auto import tqdm
 
-from ..asking.senses import transcripts_in
+from ..asking.senses import progress_of, transcripts_in
 from ..chat.record.sentences import Sentences
 from ..screen.ocr import ScreenError
 from ..storage.feature_cache import END, FeatureCache, Shelf
@@ -44,6 +44,8 @@ class Indexer:
         listens: Whether speech is taken in. A file with only sound is then put in `only_sound`,
             and not taken for broken.
         reads_screens: Whether on-screen text is.
+        on_progress: Is told of a clip, what is being done to it, and the seconds that has reached.
+            It may raise, to stop the reading.
     """
 
     def __init__(
@@ -53,11 +55,12 @@ class Indexer:
         report: Callable[[str], None] | None,
         listens: bool = False,
         reads_screens: bool = False,
+        on_progress: Callable[[Clip, str, float], None] = lambda *_: None,
     ) -> None:
         self.cache, self.clips, self.report, self.tally = cache, clips, report, Tally()
         self.broken: dict[Path, VideoError] = {}
         self.listens, self.only_sound = listens, list[Clip]()
-        self.reads_screens = reads_screens
+        self.reads_screens, self.on_progress = reads_screens, on_progress
         self._watched: dict[Clip, Clip] = {}  # Those whose screens were read with their glances.
         self.has_runs = cache.family.has_glances
         if cache.shelf:
@@ -104,7 +107,10 @@ class Indexer:
             for clip in tqdm(
                 clips, "Taking in words", leave=False, unit="video", delay=QUIET_SECONDS
             ):
-                found = list(transcripts.spoken(clip)) if self.listens else []
+                found = []
+                for spoken in transcripts.spoken(clip) if self.listens else ():
+                    self.on_progress(clip, *progress_of({"speech_sources": [spoken]}))
+                    found.append(spoken)
                 if self.reads_screens and clip not in self.only_sound:
                     found += transcripts.written(self._watched.pop(clip, clip))
                 yield from ((clip, sentences) for sentences in found if sentences.lines)
@@ -137,7 +143,7 @@ class Indexer:
         with suppress(OSError):  # The reader will name the fault.
             status = of_status(path)
         watched = transcripts_in(self.cache).watched(clip) if self.reads_screens else clip
-        chunks = _shown(self.cache.chunks(watched), bar)
+        chunks = self._shown(clip, self.cache.chunks(watched), bar)
         runs = list(runs_in(chunks, clip.sampling.fps)) if self.has_runs else []
         for _ in chunks:  # Features are only read into the cache.
             pass
@@ -152,6 +158,17 @@ class Indexer:
             )
             self.tally.not_kept += not is_kept
         return runs
+
+    def _shown(
+        self, clip: Clip, chunks: Iterable[dict[str, Any]], bar: tqdm
+    ) -> Iterator[dict[str, Any]]:
+        """Show how far into a video the reading is, since one may take an hour."""
+        for chunk in chunks:
+            doing, seconds = progress_of(chunk)
+            bar.set_postfix_str(f"at {clock(int(seconds))}", False)
+            bar.update(0)
+            self.on_progress(clip, doing, seconds)
+            yield chunk
 
 
 def _key(shelf: Shelf, clip: Clip) -> str | None:
@@ -169,11 +186,3 @@ def store_runs(shelf: Shelf, key: str, runs: list[Runs]) -> bool:
     pieces = [*(save(piece._asdict()) for piece in runs), END]
     index_key = _index_key(key)
     return all(shelf.database.put("index", index_key, *piece) for piece in enumerate(pieces))
-
-
-def _shown(chunks: Iterable[dict[str, Any]], bar: tqdm) -> Iterator[dict[str, Any]]:
-    """Show how far into a video the reading is, since one may take an hour."""
-    for chunk in chunks:
-        bar.set_postfix_str(f"at {clock(int(chunk['frame_times_ms'][0, -1]) // 1000)}", False)
-        bar.update(0)
-        yield chunk

@@ -27,7 +27,7 @@ from .confirming import confirmed
 from .glancer import Glancer
 from .indexing import Indexer
 from .line_table import LineTable
-from .ranking import Scored, best_first
+from .ranking import Hit, Scored, best_first
 from .run_table import RunTable
 
 # A sentence is mostly about more than one frame, so a run's surroundings have this share of its
@@ -70,6 +70,18 @@ class Found(list[Match]):
     """The matches of `find`, and the videos of which it can't say that they have no others."""
 
     not_checked: Sequence[Path] = ()
+
+
+def best_seen(table: RunTable, vector: Tensor, top: int, is_text: bool = True) -> list[Hit]:
+    """Return the moments whose glances fit the vector of a text, or of an example, best first."""
+    if not table.clips:
+        return []
+    own = rank = table.products(normalize(vector, dim=0))
+    if is_text:
+        rank = own.lerp(table.around(own), AROUND_SHARE)
+    scored = Scored(*(x.numpy() for x in (table.start_ms, table.end_ms, own, rank)))
+    hits = best_first(scored, table.bounds, TEXT_SHOULDER if is_text else PICTURE_SHOULDER)
+    return list(islice(hits, top))
 
 
 class Archive:
@@ -139,15 +151,7 @@ class Archive:
     def _seen(self, query: Any, top: int) -> list[Match]:
         is_text = isinstance(query, str)
         vector = self._text(query) if is_text else self._example(query)
-        table = self._table
-        if not table.clips:
-            return []
-        own = rank = table.products(normalize(vector, dim=0))
-        if is_text:
-            rank = own.lerp(table.around(own), AROUND_SHARE)
-        scored = Scored(*(x.numpy() for x in (table.start_ms, table.end_ms, own, rank)))
-        hits = best_first(scored, table.bounds, TEXT_SHOULDER if is_text else PICTURE_SHOULDER)
-        return [self._match(*hit) for hit in islice(hits, top)]
+        return [self._match(*hit) for hit in best_seen(self._table, vector, top, is_text)]
 
     @torch.no_grad()
     def find(
