@@ -35,7 +35,7 @@ archive live data
 training
 """
 FACES = """
-app
+agent app
 commands
 __init__ __main__
 """
@@ -93,7 +93,7 @@ def test_a_checkpoint_carries_its_familys_code_and_no_tool(checkpoints, chat_che
 
 def test_only_the_families_folder_tells_the_families_apart():
     names = re.compile(r"HierarQ(Chat)?(Config|Model|Processor)|(Chat|Paper)Family|is_paper_model")
-    folders = {*TOOLS.split(), "app", "commands"} - {"families"}
+    folders = {*TOOLS.split(), "agent", "app", "commands"} - {"families"}
     files = [file for folder in folders for file in (PACKAGE / folder).glob("*.py")]
     knowing = [module_of(file) for file in files if names.search(file.read_text("utf-8"))]
     assert knowing == ["archive.glancer"]  # It is a part of a chat model.

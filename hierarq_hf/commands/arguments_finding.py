@@ -36,6 +36,12 @@ def add_finding_commands(commands: Any) -> None:
     _add_saving_arguments(command)
     add_asking_arguments(command)
 
+    command = new_command(commands, "mcp", "let an agent search, read and look at videos, by MCP")
+    text = "the folder of videos; no file outside it is opened"
+    command.add_argument("--videos", metavar="DIR", type=Path, required=True, help=text)
+    add_cache_argument(command)
+    add_asking_arguments(command)
+
     command = new_command(commands, "watch", "keep answering, or alerting, as a live source plays")
     add = command.add_argument
     add("source", metavar="SOURCE", help="a camera's number, a URL, a file, or - for a pipe")

@@ -1,0 +1,1 @@
+"""The server of `hierarq mcp`, which needs the extra of that name."""
