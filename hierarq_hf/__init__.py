@@ -29,6 +29,8 @@ from .modeling_hierarq_chat import HierarQChatModel
 from .processing_hierarq import HierarQProcessor
 from .processing_hierarq_chat import HierarQChatProcessor
 from .qformer.state import HierarQState
+from .remote.model import ServerModel
+from .remote.processor import ServerProcessor
 from .screen.reading import read_screens
 from .shared.answers import Answer
 from .shared.evidence import Span
@@ -59,6 +61,8 @@ __all__ = [
     "LiveSource",
     "LiveStream",
     "Match",
+    "ServerModel",
+    "ServerProcessor",
     "Span",
     "SpeechError",
     "VideoCollator",

@@ -8,13 +8,14 @@ from transformers.configuration_utils import SubConfigSpec
 
 from .hub.pushing import HubMixin
 from .memory import RULES
+from .shared.calibration import OWN_WORD, Calibration
 from .shared.trainer_support import SuitsTrainers, auto_map_of
 from .text.languages import language_name
 from .text.matching import MATCHER
 from .text.reranking import RERANKER
 from .text.speech import WHISPER
 
-# 2 adds the settings of speech and of cheaper glances, and 3 those of screens and passages.
+# 2 adds the settings of speech and of cheaper glances, and 3 screens and a calibration.
 CHAT_FORMAT_VERSION = 3
 SMALL_WIDTH = 1024  # Of a small VLM's language model, such as the default's.
 AUTO_MAP = auto_map_of(
@@ -47,8 +48,11 @@ class HierarQChatConfig(HubMixin, SuitsTrainers, PreTrainedConfig):
         reranker: The cross-encoder that ranks English passages anew, if any. As `matcher` is, it is
             loaded when it is first needed.
         most_lines: The most sentences, heard or written, that a small VLM reads for a question.
-        computed_answers: Whether questions of time, presence and summary are answered from the
-            memory. If not, the VLM answers them as it does any other.
+        calibration: Values of `shared.calibration.Calibration`, if any were fitted for this VLM.
+        computed_answers: Whether times, presence and overviews are worked out from the memory, and
+            the VLM's other answers are checked. By default they are if there is a calibration.
+        briefing: Whether a VLM that answers for itself gets timed evidence and instructions. If
+            not, it gets a few pictures and its prompt, as in fine-tuning.
         lettered_options: Whether options are put to the VLM as a lettered choice. If not, each is
             scored as an answer, which suits a model that was trained on them.
         plain: The stock VLM: it is shown every frame, with the prompt untouched, and nothing is
@@ -85,7 +89,9 @@ class HierarQChatConfig(HubMixin, SuitsTrainers, PreTrainedConfig):
     screen_text: bool = True
     reranker: str | None = RERANKER
     most_lines: int = 8
-    computed_answers: bool = True
+    calibration: dict[str, Any] | None = None
+    computed_answers: bool | None = None
+    briefing: bool = True
     lettered_options: bool = True
     plain: bool = False
     chunk_frames: int = 16
@@ -105,14 +111,19 @@ class HierarQChatConfig(HubMixin, SuitsTrainers, PreTrainedConfig):
                 f"This checkpoint has format version {version}, and this hierarq_hf reads up to "
                 f"{CHAT_FORMAT_VERSION}. Upgrade hierarq_hf."
             )
-        if version < 3 and config_dict.get("lettered_options") is False:
-            # It was fine-tuned, on prompts without any text of the screen.
-            config_dict = {"screen_text": False} | config_dict
+        if version < 3:
+            # Every VLM had the default's calibration, and no briefing. A fine-tuned one, which
+            # has no lettered options, learnt from prompts without any text of the screen.
+            is_tuned = config_dict.get("lettered_options") is False
+            as_it_was = {"calibration": {}, "briefing": False, "screen_text": not is_tuned}
+            config_dict = as_it_was | config_dict | {"format_version": CHAT_FORMAT_VERSION}
         return super().from_dict(config_dict, **kwargs)
 
     def validate_architecture(self) -> None:
         if self.long_rule not in RULES:
             raise ValueError(f"long_rule is {self.long_rule!r}; choose one of {', '.join(RULES)}.")
+        if unknown := sorted((self.calibration or {}).keys() - Calibration.__annotations__.keys()):
+            raise ValueError(f"A calibration has no value called {', '.join(unknown)}.")
         if self.language:
             language_name(self.language)
         least = {"pictures": 1, "picture_margin": 0, "picture_size": 16, "long_slots": 1}
@@ -140,3 +151,21 @@ class HierarQChatConfig(HubMixin, SuitsTrainers, PreTrainedConfig):
     @property
     def reads_screens(self) -> bool:
         return self.screen_text and not self.plain
+
+    @property
+    def computes_answers(self) -> bool:
+        wanted = (
+            self.calibration is not None if self.computed_answers is None else self.computed_answers
+        )
+        return wanted and not self.plain
+
+    @property
+    def briefs_the_reader(self) -> bool:
+        return self.briefing and not (self.computes_answers or self.plain)
+
+    @property
+    def fitted(self) -> Calibration:
+        """The calibration in use. Computed answers can't do without one, and take the default's."""
+        if self.calibration is None and not self.computed_answers:
+            return OWN_WORD
+        return Calibration(**self.calibration or {})

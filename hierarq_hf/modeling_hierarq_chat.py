@@ -26,14 +26,13 @@ from transformers.utils import ModelOutput, can_return_tuple
 from .chat.answering import Generation, answer_to, generate_rows
 from .chat.computed.by_form import plan_for
 from .chat.computed.chapter_titles import Chapter, titled
-from .chat.computed.multiple_choice import letter_scores
 from .chat.loading import GLANCE_TOKENIZER, VLM_PROCESSOR, load_chat_model
 from .chat.loss import aligned_outputs, next_token_loss, prompts_before
 from .chat.memory_mixin import FRAME_INPUTS, MemoryMixin, has_footage
 from .chat.read.chat_template import Prompt, text_of
-from .chat.read.vlm import Looker, check_length
+from .chat.read.vlm import VlmReader, check_length
 from .chat.recall.moments import Asked, moments_of
-from .chat.recall.plans import for_the_vlm, shown
+from .chat.recall.plans import for_the_vlm, parts_for
 from .chat.recall.state import HierarQChatState
 from .chat.record.glances import (
     unwrapped,
@@ -161,8 +160,8 @@ class HierarQChatModel(MemoryMixin, HubMixin, PreTrainedModel, GenerationMixin):
 
     # Looking
 
-    def looker(self) -> Looker:
-        return Looker(self.vlm, self.vlm_processor, self.config, self.glancer)
+    def reader(self) -> VlmReader:
+        return VlmReader(self.vlm, self.vlm_processor, self.config, self.glancer)
 
     def _read(self, inputs: Mapping[str, Any], state: HierarQChatState | None) -> HierarQChatState:
         """Return the state after any frames in `inputs`."""
@@ -214,7 +213,7 @@ class HierarQChatModel(MemoryMixin, HubMixin, PreTrainedModel, GenerationMixin):
             attention_mask = torch.ones_like(input_ids)
         inputs |= {"input_ids": input_ids, "attention_mask": attention_mask}
         inputs |= {"questions": questions, "prompts": prompts}
-        output = aligned_outputs(self.looker(), self._read(inputs, state))
+        output = aligned_outputs(self.reader(), self._read(inputs, state))
         if labels is None:
             return HierarQChatOutput(logits=output.logits, last_hidden_state=output.hidden)
         loss = next_token_loss(output.logits, labels, output.is_word)
@@ -243,7 +242,7 @@ class HierarQChatModel(MemoryMixin, HubMixin, PreTrainedModel, GenerationMixin):
         length = state.input_ids.shape[1]
         # As `Seq2SeqTrainer`'s user means it, `max_length` then counts the answer alone.
         generation = self._generation(length if labels is None else 0, generation_config, **kwargs)
-        output = generate_rows(self.looker(), state, generation)
+        output = generate_rows(self.reader(), state, generation)
         return output if labels is None else without_first(output, length)
 
     def _generation(
@@ -282,9 +281,9 @@ class HierarQChatModel(MemoryMixin, HubMixin, PreTrainedModel, GenerationMixin):
         if "generation_config" not in generate_kwargs:  # Whatever the VLM's makers prefer.
             generate_kwargs.setdefault("do_sample", False)
         generation = self._generation(state.input_ids.shape[1], **generate_kwargs)
-        looker = self.looker()
+        reader = self.reader()
         return [
-            answer_to(Asked(looker, state, row), choices, generation, guess)
+            answer_to(reader, Asked(reader, state, row), choices, generation, guess)
             for row, choices in asked
         ]
 
@@ -295,31 +294,33 @@ class HierarQChatModel(MemoryMixin, HubMixin, PreTrainedModel, GenerationMixin):
         There are none for a thing that was not seen. Without `computed`, they are those of the
         pictures that `forward`, `score_answers` and `score_options` show.
         """
-        looker = self.looker()
-        prompts = [Asked(looker, state, number) for number in range(len(state.rows))]
+        reader = self.reader()
+        prompts = [Asked(reader, state, number) for number in range(len(state.rows))]
         return [(plan_for(x) if computed else for_the_vlm(x)).evidence for x in prompts]
 
     @torch.no_grad()
     def score_answers(self, state: HierarQChatState, labels: Tensor, row: int = 0) -> Tensor:
         """Return each answer's log-likelihood. `labels` is from `processor.tokenize_answers`."""
-        looker = self.looker()
-        asked = Asked(looker, state, row)
-        prompt, pictures = shown(asked, for_the_vlm(asked))
-        endings = [text_of(looker.tokenizer, x[x != IGNORED].tolist(), None) for x in labels]
-        return torch.stack([looker.log_likelihood(prompt, pictures, x) for x in endings])
+        reader = self.reader()
+        asked = Asked(reader, state, row)
+        prompt, pictures = reader.filled(asked.prompt, parts_for(asked, for_the_vlm(asked)))
+        endings = [text_of(reader.tokenizer, x[x != IGNORED].tolist(), None) for x in labels]
+        return torch.stack([reader.log_likelihood(prompt, pictures, x) for x in endings])
 
     @torch.no_grad()
     def score_options(
         self, state: HierarQChatState, options: Sequence[str], row: int = 0
     ) -> Tensor:
         """Offer up to 26 options as a lettered choice, and return each letter's log-likelihood."""
-        asked = Asked(self.looker(), state, row)
-        return letter_scores(asked, for_the_vlm(asked), asked.prompt, options)
+        asked = Asked(self.reader(), state, row)
+        return asked.reader.letter_scores(
+            asked.prompt, parts_for(asked, for_the_vlm(asked)), options
+        )
 
     @torch.no_grad()
     def chapters(self, state: HierarQChatState, row: int = 0) -> list[Chapter]:
         """Cut the video where its content changes, and give each part a sentence."""
-        return titled(self.looker(), state.rows[row], state.end_ms(row))
+        return titled(self.reader(), state.rows[row], state.end_ms(row))
 
     @torch.no_grad()
     def moments(self, state: HierarQChatState, threshold: float = 0.5, row: int = 0) -> list[Span]:
@@ -327,4 +328,4 @@ class HierarQChatModel(MemoryMixin, HubMixin, PreTrainedModel, GenerationMixin):
 
         A span's score is the sigmoid of its margin in the test of presence, so 0.5 is a bare pass.
         """
-        return moments_of(Asked(self.looker(), state, row), threshold)
+        return moments_of(Asked(self.reader(), state, row), threshold)

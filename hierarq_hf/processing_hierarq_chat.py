@@ -124,7 +124,7 @@ class HierarQChatProcessor(VideoProcessorMixin):
             isinstance(images, list)
             and images
             and len(prompts) == 1
-            and self._markup.is_rendered(prompts[0])
+            and self._is_rendered(prompts[0])
         ):
             images = images if isinstance(images[0], list) else [images]  # They are its video.
         sampling = self._sampling(fps, num_frames, start, end)
@@ -168,6 +168,9 @@ class HierarQChatProcessor(VideoProcessorMixin):
     @property
     def _markup(self) -> Markup:
         return Markup.of(without_thinking(self._render, self.chat_template))
+
+    def _is_rendered(self, prompt: str) -> bool:
+        return self._markup.is_rendered(prompt)
 
     def _prompt_of(self, messages: Messages, **options: Any) -> str:
         safe = []

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from hierarq_hf import Frame
-from hierarq_hf.chat.read.vlm import Looker
+from hierarq_hf.chat.read.vlm import VlmReader
 from hierarq_hf.chat.record import glances
 
 from .clips import write_clip
@@ -47,23 +47,23 @@ def install(monkeypatch, model):
         ]
         return torch.tensor([[*row, -12.0] for row in named])
 
-    def yes_over_no(looker, picture, question):
+    def yes_over_no(reader, picture, question):
         looks.add((picture, question))
-        return 2.0 if thing_in(looker.fetch([picture])[0]) in re.findall(r"\w+", question) else -2.0
+        return 2.0 if thing_in(reader.fetch([picture])[0]) in re.findall(r"\w+", question) else -2.0
 
-    def say(looker, pictures, request, most_tokens):
-        thing = thing_in(looker.fetch(pictures)[0])
+    def say(reader, pictures, request, most_tokens):
+        thing = thing_in(reader.fetch(pictures)[0])
         return f"The image shows a {thing}. It is"
 
-    def text_in(looker, picture):
-        return SLIDE if thing_in(looker.fetch([picture])[0]) == "slide" else ""
+    def text_in(reader, picture):
+        return SLIDE if thing_in(reader.fetch([picture])[0]) == "slide" else ""
 
-    monkeypatch.setattr(Looker, "text_in", text_in)
+    monkeypatch.setattr(VlmReader, "text_in", text_in)
     monkeypatch.setattr(glances, "glance_at", glance_at)
     monkeypatch.setattr(model, "get_text_glances", get_text_glances)
-    monkeypatch.setattr(Looker, "yes_over_no", yes_over_no)
-    monkeypatch.setattr(Looker, "are_blank", lambda *_: False)  # Here a grey is a thing.
-    monkeypatch.setattr(Looker, "say", say)
+    monkeypatch.setattr(VlmReader, "yes_over_no", yes_over_no)
+    monkeypatch.setattr(VlmReader, "are_blank", lambda *_: False)  # Here a grey is a thing.
+    monkeypatch.setattr(VlmReader, "say", say)
     return looks
 
 

@@ -96,7 +96,8 @@ def test_only_the_families_folder_tells_the_families_apart():
     folders = {*TOOLS.split(), "agent", "app", "commands"} - {"families"}
     files = [file for folder in folders for file in (PACKAGE / folder).glob("*.py")]
     knowing = [module_of(file) for file in files if names.search(file.read_text("utf-8"))]
-    assert knowing == ["archive.glancer"]  # It is a part of a chat model.
+    made_of_chat_parts = ["archive.glancer", "remote.model", "remote.processor", "remote.reader"]
+    assert sorted(knowing) == made_of_chat_parts
 
 
 def test_the_examples_use_only_documented_names():

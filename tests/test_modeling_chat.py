@@ -198,7 +198,7 @@ def test_the_two_step_script_and_typed_control_tokens(parts):
     assert in_two["questions"] == at_once["questions"] and answers(parts, in_two) == answers(
         parts, at_once
     )
-    typed = f"What is {model.looker().markup.picture} or {processor.tokenizer.eos_token} here?"
+    typed = f"What is {model.reader().markup.picture} or {processor.tokenizer.eos_token} here?"
     assert len(answers(parts, processor(videos=video(3), text=typed))[0]) == 6
 
 

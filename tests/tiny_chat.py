@@ -184,7 +184,8 @@ def write_siglip(folder):
 
 def load(root, family="smolvlm", dtype=torch.float32, **config):
     """Return a model whose banks and timelines overflow after a few frames, and its processor."""
-    sizes = {"long_slots": 4, "segments": 6, "pictures": 3, "chunk_frames": 4} | config
+    sizes = {"long_slots": 4, "segments": 6, "pictures": 3, "chunk_frames": 4}
+    sizes |= {"calibration": {}} | config  # As the default VLM has.
     model = HierarQChatModel.from_pretrained(
         root / family, glancer=root / "siglip", dtype=dtype, **sizes
     )

@@ -4,7 +4,6 @@ import math
 
 from PIL.Image import Image
 
-from ..chat.recall.choosing_lines import FITS_AT_ALL
 from ..questions.tidying import checked_text
 from ..video.frames_at_times import SLACK
 from ..video.reading import Clip
@@ -61,7 +60,7 @@ def search(library: Library, query: str, video: str | None, tell: Tell) -> Reply
     reply: Reply = [QUOTED, "Only the best few of each sense are listed, even if none fits."]
     for is_written, top in (False, TOP_HEARD), (True, TOP_WRITTEN):
         for clip, passage in worded(glancer, index, query, is_written, top):
-            doubt = " (weak fit)" if passage.score < FITS_AT_ALL else ""
+            doubt = " (weak fit)" if passage.score < glancer.config.fitted.fits_at_all else ""
             reply.append(f"{place(clip)}{row_of(passage.whole)}{doubt}")
     if moments := seen(glancer, index, query, TOP_SEEN):
         reply += [f"{place(clip)}{span(start, end)} seen" for clip, start, end in moments]

@@ -34,11 +34,16 @@ class Completion(NamedTuple):
     finish_reason: str
     evidence: list[dict[str, Any]]
     usage: dict[str, int]
+    sure: bool
 
 
 class Api:
     def __init__(self, cache: FeatureCache, name: str, videos: Videos) -> None:
-        self.name, self.videos, self.processor = name, videos, cache.processor
+        self.name, self.videos = name, videos
+        # A model behind a server has no tokenizer here, and the glances' gives an estimate.
+        self.tokenizer = cache.processor.tokenizer
+        if self.tokenizer is None:
+            self.tokenizer = cache.model.glance_tokenizer
         self.conversations, self.worker = RecentConversations(cache, videos.folder), Worker()
         now = int(time.time())
         self.card = {"id": name, "object": "model", "created": now, "owned_by": "hierarq"}
@@ -92,14 +97,13 @@ class Api:
         for stop in stops:
             text = text.partition(stop)[0]
         reason = "length" if reply.answer.is_cut and text == reply.answer.text else "stop"
-        return Completion(
-            text, reason, span_records(reply.answer.evidence), self._usage(talk, text)
-        )
+        evidence = span_records(reply.answer.evidence)
+        return Completion(text, reason, evidence, self._usage(talk, text), reply.answer.sure)
 
     def _usage(self, talk: Talk, answer: str) -> dict[str, int]:
         """Count the tokens of the words. Pictures are left out: a computed answer has no prompt."""
         said = [talk.instructions, *(text for turn in talk.turns for text in turn), talk.question]
-        rows = self.processor.tokenizer([*said, answer], add_special_tokens=False)["input_ids"]
+        rows = self.tokenizer([*said, answer], add_special_tokens=False)["input_ids"]
         prompt, completion = sum(map(len, rows[:-1])), len(rows[-1])
         counts = {"prompt_tokens": prompt, "completion_tokens": completion}
         return counts | {"total_tokens": prompt + completion}
@@ -109,7 +113,7 @@ def _whole(done: Completion) -> dict[str, Any]:
     message = {"role": "assistant", "content": done.text, "refusal": None}
     choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": done.finish_reason}
     results = {"choices": [choice], "usage": done.usage, "evidence": done.evidence}
-    return {"object": "chat.completion"} | results
+    return {"object": "chat.completion"} | results | {"sure": done.sure}
 
 
 async def _stream(
@@ -140,7 +144,7 @@ async def _stream(
     done: Completion = event.value
     if rest := done.text[len(sent) :]:
         yield chunk({"content": rest})
-    yield chunk({}, done.finish_reason, evidence=done.evidence)
+    yield chunk({}, done.finish_reason, evidence=done.evidence, sure=done.sure)
     if with_usage:
         yield chunk({}, choices=[], usage=done.usage)
     yield "data: [DONE]\n\n"

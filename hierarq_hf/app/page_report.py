@@ -25,6 +25,7 @@ def report(reply: Reply, clip: Clip) -> dict[str, Any]:
     timeline = Timeline(reply.trace.times)
     return {
         "answer": reply.answer.text,
+        "sure": reply.answer.sure,
         "evidence": evidence,
         "lanes": [_relevance(reply, timeline), *_memories(reply, timeline)],
         "ticks": timeline.ticks(),

@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from ..chat.read.vlm import Looker
+from ..chat.read.reader import Reader
 from ..chat.recall.presence import Search, Sighting, believed
 from ..chat.recall.timeline import Timeline, is_new_scene, with_frame
 from ..chat.record.glances import BLANK_SCORE
 from ..chat.record.pictures import Picture
+from ..shared.calibration import Calibration
 from .indexing import QUIET_SECONDS
 from .ranking import Hit
 from .run_table import RunTable
@@ -28,7 +29,7 @@ class Part(NamedTuple):
 
 
 def confirmed(
-    looker: Looker, table: RunTable, subject: str, text: Tensor, least: float, top: int | None
+    reader: Reader, table: RunTable, subject: str, text: Tensor, least: float, top: int | None
 ) -> tuple[list[Hit], set[int]]:
     """Return where `subject` passes by `least`, best first, and the videos not wholly looked at.
 
@@ -42,14 +43,16 @@ def confirmed(
     found: dict[int, list[Sighting]] = defaultdict(list)
     waiting = deque(parts)
     for part in tqdm(parts, "Looking", leave=False, unit="part", delay=QUIET_SECONDS):
-        search = _search(looker, table, part, subject, text, scores, scenes)
+        search = _search(reader, table, part, subject, text, scores, scenes)
         sightings = search.sightings(least, most_looks=PART).found
         waiting.popleft()
         found[part.video] += sightings
         empty_parts = 0 if sightings else empty_parts + 1
-        if empty_parts == MOST_EMPTY_PARTS or (top and len(_hits(found, least)) >= top):
+        if empty_parts == MOST_EMPTY_PARTS or (
+            top and len(_hits(found, least, reader.config.fitted)) >= top
+        ):
             break
-    return _hits(found, least)[:top], {part.video for part in waiting}
+    return _hits(found, least, reader.config.fitted)[:top], {part.video for part in waiting}
 
 
 def _parts(table: RunTable) -> list[Part]:
@@ -72,7 +75,7 @@ def _scenes(table: RunTable) -> int:
 
 
 def _search(
-    looker: Looker,
+    reader: Reader,
     table: RunTable,
     part: Part,
     subject: str,
@@ -89,13 +92,13 @@ def _search(
         timeline = with_frame(timeline, start, max(end - start, 1) / 1000, glance, score, PART)
     clip = table.clips[part.video]
     pictures = {start: Picture(clip=clip, seconds=start / 1000) for start in starts}
-    return Search(looker, subject, timeline, pictures, ends[-1], scenes, text)
+    return Search(reader, subject, timeline, pictures, ends[-1], scenes, text)
 
 
-def _hits(found: dict[int, list[Sighting]], least: float) -> list[Hit]:
+def _hits(found: dict[int, list[Sighting]], least: float, fitted: Calibration) -> list[Hit]:
     """Join each video's sightings across its parts. A score is the sigmoid of a margin."""
     hits = []
     for video, sightings in found.items():
-        for start, end, margin, *_ in believed(sightings, least):
+        for start, end, margin, *_ in believed(sightings, least, fitted):
             hits.append(Hit(video, start, end, torch.tensor(margin).sigmoid().item()))
     return sorted(hits, key=lambda hit: -hit.score)

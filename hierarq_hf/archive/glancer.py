@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoTokenizer, PreTrainedTokenizerFast, SiglipModel
 from transformers.utils import PROCESSOR_NAME
 
-from ..chat.loading import GLANCE_TOKENIZER, GLANCER, chat_config_of, vlm_config_of
+from ..chat.loading import GLANCER, chat_config_of, vlm_config_of
+from ..chat.loading_siglip import load_siglip
 from ..chat.memory_mixin import MemoryMixin
 from ..chat.record.pictures import HeldFrames
 from ..configuration_hierarq_chat import HierarQChatConfig
@@ -47,44 +47,13 @@ class Glancer(MemoryMixin):
         base = base_of(name, {})
         vlm_config = vlm_config_of(base, {})
         config = config or chat_config_of(base, vlm_config, {})
-        options: dict[str, Any] = {"dtype": "auto", "output_loading_info": True}
-        if vlm_config is None:  # A converted checkpoint holds its own.
-            source, folder = base, GLANCE_TOKENIZER
-            options |= {"config": config.glance_config, "key_mapping": {r"^glancer\.": ""}}
-        else:
-            source, folder = GLANCER, ""
-        siglip, report = SiglipModel.from_pretrained(source, **options)
-        if lost := sorted(report["missing_keys"]):  # Transformers has filled them with noise.
-            raise OSError(
-                f"{name} lacks {len(lost)} tensors ({lost[0]}). Copy or download it again."
-            )
-        _move(siglip.requires_grad_(False), dtype, torch.device(device))
-        return cls(config, siglip, _load_tokenizer(source, folder), base)
+        own = config.glance_config if vlm_config is None else None
+        return cls(config, *load_siglip(base if own else GLANCER, dtype, device, own), base)
 
     def chunks(self, frames: Iterable[Frame], size: int) -> Iterator[dict[str, Any]]:
         frames = iter(frames)
         while chunk := tuple(islice(frames, size)):
             yield {"video_sources": [HeldFrames(chunk)]}
-
-
-def _move(siglip: Any, dtype: torch.dtype, device: torch.device) -> None:
-    if device.type != "cpu":
-        siglip.to(device, dtype)
-        return
-    # Half of the weights are the table of words, of which a query needs a few rows. It stays
-    # mapped from its file, and only those rows are cast, which saves a second.
-    embeddings = siglip.text_model.embeddings
-    words, embeddings.token_embedding = embeddings.token_embedding, None
-    siglip.to(dtype)
-    words.register_forward_hook(lambda module, ids, rows: rows.to(dtype))
-    embeddings.token_embedding = words
-
-
-def _load_tokenizer(source: str, folder: str) -> Any:
-    # The tokenizer's own class would build it anew from this file, in three times the time.
-    is_built = has_file(source, "tokenizer.json", {"subfolder": folder})
-    loader = PreTrainedTokenizerFast if is_built else AutoTokenizer
-    return loader.from_pretrained(source, subfolder=folder)
 
 
 def saved_fps(name: str) -> float | None:

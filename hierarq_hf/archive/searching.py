@@ -176,7 +176,7 @@ class Archive:
         skipped: set[int] = set()
         if self._table.clips:
             least = torch.tensor(threshold).logit().item()
-            hits, skipped = confirmed(self.model.looker(), self._table, subject, text, least, top)
+            hits, skipped = confirmed(self.model.reader(), self._table, subject, text, least, top)
             found += [self._match(*hit) for hit in hits]
         best = Found(sorted(found, key=lambda match: -match.score)[:top])
         best.not_checked = [Path(self.clips[video].path) for video in sorted(skipped)]

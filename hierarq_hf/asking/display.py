@@ -6,9 +6,12 @@ from typing import Any
 
 from PIL import Image, ImageOps
 
+from ..shared.answers import Answer
 from ..shared.evidence import Span, words_of
 from ..text.times import clock
 from ..video.reading import Clip
+
+NOT_SURE = "(Not sure.)"
 
 
 def span_text(span: Span) -> str:
@@ -41,6 +44,16 @@ def span_records(spans: Iterable[Span]) -> list[dict[str, Any]]:
         {"start": span.start, "end": span.end, "score": round(span.score, 4)} | words_of(span)
         for span in spans
     ]
+
+
+def marked(answer: Answer) -> str:
+    """Return an answer for a person to read. Its own text has no mark of doubt."""
+    return answer.text if answer.sure else f"{answer.text} {NOT_SURE}"
+
+
+def answer_record(answer: Answer) -> dict[str, Any]:
+    record = {"answer": answer.text, "sure": answer.sure, "evidence": span_records(answer.evidence)}
+    return record | ({"probabilities": answer.probabilities} if answer.probabilities else {})
 
 
 def thumbnail(clip: Clip, time: float) -> Image.Image:

@@ -12,11 +12,13 @@ from transformers.generation import GenerateBeamDecoderOnlyOutput, GenerateDecod
 from ..shared.answers import Answer, chosen_answer, written_answer
 from ..shared.evidence import Span
 from .computed.by_form import plan_for
-from .computed.multiple_choice import option_scores
+from .computed.checking import checked, needs_a_check
+from .computed.multiple_choice import chosen_letter, option_scores
+from .read.briefing_text import DOUBT, without_doubt
 from .read.chat_template import defused
-from .read.vlm import Looker
+from .read.vlm import VlmReader
 from .recall.moments import Asked
-from .recall.plans import for_the_vlm, shown
+from .recall.plans import Plan, for_the_vlm, parts_for
 from .recall.state import HierarQChatState
 
 
@@ -31,36 +33,77 @@ class Generation(NamedTuple):
 class Written(NamedTuple):
     evidence: list[Span]
     sequences: list[Tensor]  # The answer's tokens, once for each of `num_return_sequences`.
-    output: Any = None  # Of the VLM's `generate`. A computed answer has none.
+    is_sure: bool
+    output: Any = None  # Of the VLM's `generate`. An answer that is not in its words has none.
 
 
-def write(asked: Asked, generation: Generation, guess: bool = False) -> Written:
+def write(reader: VlmReader, asked: Asked, generation: Generation, guess: bool = False) -> Written:
     """Plan an answer, and have the VLM write it unless it was computed."""
-    settings, most_computed_tokens, options = generation
-    plan, prompt_ids = plan_for(asked, guess), asked.state.input_ids[asked.number]
-    if plan.text is None:
-        output, length = asked.looker.generate(
-            *shown(asked, plan), prompt_ids, generation_config=settings, **options
+    wants_a_letter = asked.config.computes_answers and asked.question.wants_a_letter
+    plan = (
+        chosen_letter(reader, asked)
+        if wants_a_letter and asked.has_video
+        else plan_for(asked, guess)
+    )
+    if plan.text is not None:
+        return _computed(reader, asked, plan, generation)
+    settings, _, options = generation
+    # Whoever asks for scores, or for several answers, wants the VLM's own.
+    is_one_text = not (settings.return_dict_in_generate or (settings.num_return_sequences or 1) > 1)
+    is_checked = is_one_text and not guess and needs_a_check(asked)
+    if is_checked:  # Nothing that is streamed may be taken back.
+        options = {name: value for name, value in options.items() if name != "streamer"}
+    output, length = reader.generate(
+        *reader.filled(asked.prompt, parts_for(asked, plan, may_doubt=not guess)),
+        asked.state.input_ids[asked.number],
+        generation_config=settings,
+        **options,
+    )
+    sequences = list(getattr(output, "sequences", output)[:, length:].cpu())
+    said = written_answer(reader.tokenizer, sequences[0], settings.eos_token_id, plan.evidence)
+    if is_checked:
+        was_limited = said.is_cut and generation.most_computed_tokens is not None
+        plan = checked(asked, plan, said.text, breaks_off=said.is_cut and not was_limited)
+        if plan.text != said.text:
+            return _computed(reader, asked, plan, generation)
+        _stream(asked, sequences[0], generation)
+        return Written(plan.evidence, sequences, plan.is_sure)
+    if plan.outline is not None and DOUBT in said.text and is_one_text:
+        return Written(
+            plan.evidence, [_tokens(reader.tokenizer, without_doubt(said.text), settings)], False
         )
-        sequences = getattr(output, "sequences", output)[:, length:].cpu()
-        return Written(plan.evidence, list(sequences), output)
-    tokens = _tokens(asked.looker.tokenizer, plan.text, settings)[:most_computed_tokens]
-    if (streamer := options.get("streamer")) is not None:
-        streamer.put(prompt_ids[None].cpu())
+    is_unchecked = asked.config.computes_answers and asked.has_video
+    return Written(plan.evidence, sequences, not is_unchecked, output)
+
+
+def _computed(reader: VlmReader, asked: Asked, plan: Plan, generation: Generation) -> Written:
+    settings, most_tokens, _ = generation
+    tokens = _tokens(reader.tokenizer, plan.text or "", settings)[:most_tokens]
+    _stream(asked, tokens, generation)
+    return Written(plan.evidence, [tokens] * (settings.num_return_sequences or 1), plan.is_sure)
+
+
+def _stream(asked: Asked, tokens: Tensor, generation: Generation) -> None:
+    if (streamer := generation.options.get("streamer")) is not None:
+        streamer.put(asked.state.input_ids[asked.number][None].cpu())
         streamer.put(tokens)
         streamer.end()
-    return Written(plan.evidence, [tokens] * (settings.num_return_sequences or 1))
 
 
-def answer_to(asked: Asked, options: Sequence[str], generation: Generation, guess: bool) -> Answer:
+def answer_to(
+    reader: VlmReader, asked: Asked, options: Sequence[str], generation: Generation, guess: bool
+) -> Answer:
     if options:
         plan = for_the_vlm(asked)
-        return chosen_answer(options, option_scores(asked, plan, options), plan.evidence)
-    evidence, (ids, *_), _ = write(asked, generation, guess)
-    return written_answer(asked.looker.tokenizer, ids, generation.settings.eos_token_id, evidence)
+        scores = option_scores(reader, asked.prompt, parts_for(asked, plan), options)
+        return chosen_answer(options, scores, plan.evidence)
+    evidence, (ids, *_), is_sure, _ = write(reader, asked, generation, guess)
+    answer = written_answer(reader.tokenizer, ids, generation.settings.eos_token_id, evidence)
+    answer.sure = is_sure
+    return answer
 
 
-def generate_rows(looker: Looker, state: HierarQChatState, generation: Generation) -> Any:
+def generate_rows(reader: VlmReader, state: HierarQChatState, generation: Generation) -> Any:
     """Return the prompts, each followed by its answers, as one call of `generate` would.
 
     The VLM takes one prompt at a time, since each has its own number of pictures.
@@ -68,9 +111,11 @@ def generate_rows(looker: Looker, state: HierarQChatState, generation: Generatio
     settings = generation.settings
     if generation.options.get("streamer") is not None and len(state.rows) > 1:
         raise ValueError("A streamer takes one prompt at a time.")
-    rows = [write(Asked(looker, state, number), generation) for number in range(len(state.rows))]
+    rows = [
+        write(reader, Asked(reader, state, number), generation) for number in range(len(state.rows))
+    ]
     answers, outputs = [x for row in rows for x in row.sequences], [row.output for row in rows]
-    pad = looker.tokenizer.pad_token_id if settings.pad_token_id is None else settings.pad_token_id
+    pad = reader.tokenizer.pad_token_id if settings.pad_token_id is None else settings.pad_token_id
     padded = pad_sequence(answers, batch_first=True, padding_value=pad or 0)
     prompts = state.input_ids.repeat_interleave(settings.num_return_sequences or 1, 0)
     sequences = torch.cat([prompts, padded.to(prompts.device)], 1)

@@ -5,6 +5,7 @@ import logging
 import os
 import re
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import Any
 
 from huggingface_hub import ModelCard
@@ -31,6 +32,7 @@ from ..hub.checkpoint_files import (
     public_name,
     sparing,
 )
+from ..shared.calibration import Calibration, was_fitted_for
 from .read.chat_template import Markup, without_thinking
 
 GLANCER = "google/siglip2-base-patch16-224"
@@ -83,6 +85,7 @@ def chat_config_of(
     return HierarQChatConfig(
         vlm_config=vlm_config,
         glance_config=glance_config,
+        calibration=asdict(Calibration()) if was_fitted_for(name, glancer) else None,
         source=public_name(name),
         glance_source=public_name(glancer),
         source_licence=_licence(name, options),

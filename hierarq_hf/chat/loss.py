@@ -12,9 +12,9 @@ from torch.nn.utils.rnn import pad_sequence
 
 from ..questions.tidying import IGNORED
 from ..shared.trainer_support import USE_THE_COLLATOR, inputs_of
-from .read.vlm import Looker
+from .read.vlm import VlmReader
 from .recall.moments import Asked
-from .recall.plans import for_the_vlm, shown
+from .recall.plans import for_the_vlm, parts_for
 from .recall.state import HierarQChatState
 
 
@@ -24,17 +24,17 @@ class Aligned(NamedTuple):
     is_word: Tensor  # (batch, tokens): which tokens may be learnt
 
 
-def aligned_outputs(looker: Looker, state: HierarQChatState) -> Aligned:
-    picture_ids = looker.tokenizer(looker.markup.picture, add_special_tokens=False)["input_ids"]
-    controls = [x for x in picture_ids if x in looker.tokenizer.added_tokens_decoder]
+def aligned_outputs(reader: VlmReader, state: HierarQChatState) -> Aligned:
+    picture_ids = reader.tokenizer(reader.markup.picture, add_special_tokens=False)["input_ids"]
+    controls = [x for x in picture_ids if x in reader.tokenizer.added_tokens_decoder]
     logits, hidden, is_word = [], [], torch.zeros(state.input_ids.shape, dtype=torch.bool)
     for number, real in enumerate(state.attention_mask.bool().cpu()):
-        asked, ids = Asked(looker, state, number), state.input_ids[number].cpu()[real]
-        if asked.prompt.count(looker.markup.picture) > 1:
+        asked, ids = Asked(reader, state, number), state.input_ids[number].cpu()[real]
+        if asked.prompt.count(reader.markup.picture) > 1:
             raise ValueError(f"input_ids join two prompts, each made apart. {USE_THE_COLLATOR}")
-        prompt, pictures = shown(asked, for_the_vlm(asked))
-        with inputs_of(looker.vlm.get_output_embeddings()) as states:
-            output, long_ids = looker.forward(prompt, pictures)
+        prompt, pictures = reader.filled(asked.prompt, parts_for(asked, for_the_vlm(asked)))
+        with inputs_of(reader.vlm.get_output_embeddings()) as states:
+            output, long_ids = reader.forward(prompt, pictures)
         places = _places(ids, long_ids.cpu())
         logits.append(_padded(output.logits[0, places], real))
         hidden.append(_padded(states[-1][0, places], real))

@@ -18,6 +18,7 @@ from ..runtime.shared_arguments import (
     add_model_arguments,
     add_recipe_arguments,
     add_sense_arguments,
+    add_server_argument,
     add_settings,
     new_command,
 )
@@ -44,6 +45,10 @@ def build_parser() -> argparse.ArgumentParser:
     add_cache_argument(command)
     add_model_arguments(command)
     add_sense_arguments(command, "a chat model does, except under a recipe")
+
+    for name in "ask", "chat", "chapters", "find", "eval", "app", "serve":
+        add_server_argument(commands.choices[name])
+    parser.set_defaults(server=None)
 
     add = new_command(commands, "cache", "show the cache's size, or clear it").add_argument
     add(
@@ -80,4 +85,15 @@ def parse_command(argv: Sequence[str] | None = None) -> argparse.Namespace:
         unknown = [text for text in texts if OPTION.fullmatch(text) and text not in literal]
     if unknown:
         parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+    if args.server is not None:
+        _name_the_servers_model(parser, args)
     return args
+
+
+def _name_the_servers_model(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
+    """Make `args.server` its URL and its model's name, which must never be looked up on the Hub."""
+    if args.model in ("hierarq-chat", "hierarq-base"):
+        parser.error("--server needs --model, with the name that the server gives its model")
+    if args.quantize:
+        parser.error("--quantize shrinks a model that runs here, and not one behind --server")
+    args.server, args.model = (args.server, args.model), "hierarq-chat"

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..asking.display import json_line, span_records, times_text
+from ..asking.display import answer_record, json_line, marked, times_text
 from ..asking.many_questions import Reading, Trace
 from ..questions.tidying import check_characters
 from ..shared.answers import check_answers
@@ -57,12 +57,12 @@ def _ask_about_footage(args: argparse.Namespace) -> None:
         reading = Reading.begin(model, processor, asked).after_all(chunks, trace)
         answers = reading.answers(asked, options)
         check_answers(answers)
-        for question, (text, probabilities, evidence) in zip(questions, answers, strict=True):
+        for question, found in zip(questions, answers, strict=True):
             if args.json:
-                row: dict[str, Any] = {"video": str(video)} if footage.is_folder else {}
-                row |= {"question": question, "answer": text, "evidence": span_records(evidence)}
-                print(json_line(row | ({"probabilities": probabilities} if probabilities else {})))
+                row = {"video": str(video)} if footage.is_folder else {}
+                print(json_line(row | {"question": question} | answer_record(found)))
                 continue
+            text, evidence = marked(found), found.evidence
             line = f"{question} -> {text}" if len(answers) > 1 else text
             print(one_line(f"{video}: {line}" if footage.is_folder else line), flush=True)
             # Not on standard output, which a program may take for the answer.

@@ -12,16 +12,16 @@ from ..questions.lettered_options import as_lettered_choice
 from ..questions.recognising import recognise
 from ..text.escaping import one_line
 from .saving_matches import check_new_files
-from .shared_steps import Footage, load_glancer, prompts_for, say
+from .shared_steps import Footage, load_glancer, models_read, prompts_for, say
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.plot or args.table:
-        raise ValueError("--evidence gives no answer, so it goes with neither --plot nor --table.")
+    if args.plot or args.table or args.server:
+        raise ValueError("--evidence gives no answer, so it takes no --plot, --table or --server.")
     footage = Footage(args)
     prompts = prompts_for(footage.processor, args.questions)
     choice = as_lettered_choice(args.options) if args.options else ""
-    check_new_files(args.evidence, Path(args.video), args.model, "Pictures")
+    check_new_files(args.evidence, Path(args.video), models_read(args), "Pictures")
     if (glancer := load_glancer(args, args.device, small_glances=True)) is None:
         raise ValueError("--evidence needs a chat model, such as hierarq-chat.")
 

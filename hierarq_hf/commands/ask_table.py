@@ -7,11 +7,10 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
-from ..asking.display import json_line, span_records, times_text
+from ..asking.display import answer_record, json_line, marked, times_text
 from ..data.evaluation import cached_clips, predict, progress_folder
 from ..data.rows import load_questions
 from ..runtime.devices import join_processes
-from ..runtime.loading import model_folders
 from ..shared.answers import Answer, check_answers
 from ..storage.atomic_files import staged
 from ..storage.feature_cache import FeatureCache
@@ -20,7 +19,7 @@ from ..tables.rows import Row
 from ..tables.writing import WRITERS, free_name
 from ..text.escaping import one_line
 from ..training_settings import Recipe
-from .shared_steps import model_for, processor_for
+from .shared_steps import model_for, models_read, processor_for
 
 
 def run(args: argparse.Namespace) -> None:
@@ -35,7 +34,7 @@ def run(args: argparse.Namespace) -> None:
     processor = processor_for(args)
     rows = load_questions(args.table, args.videos, processor)
     videos = [row.video for row in rows]
-    check_outputs([args.output], [args.table, *videos, *model_folders(args.model)])
+    check_outputs([args.output], [args.table, *videos, *models_read(args)])
     if join_processes(args.device).num_processes > 1:
         raise ValueError("--table runs in one process. `hierarq eval` can use several.")
 
@@ -74,16 +73,17 @@ def _answered_table(rows: Sequence[Row], answers: Sequence[Answer]) -> Iterator[
     columns = list(dict.fromkeys([*columns, answer_column, times_column]))
     yield columns
     for row, answer in zip(rows, answers, strict=True):
-        cells = row.cells | {answer_column: answer.text, times_column: times_text(answer.evidence)}
+        cells = row.cells | {
+            answer_column: marked(answer),
+            times_column: times_text(answer.evidence),
+        }
         yield [cells.get(name) for name in columns]
 
 
 def _plain_line(row: Row, answer: Answer) -> str:
     times = f"  [{times_text(answer.evidence)}]" if answer.evidence else ""
-    return one_line(f"{row.video}: {row.question} -> {answer.text}{times}")
+    return one_line(f"{row.video}: {row.question} -> {marked(answer)}{times}")
 
 
 def _json_line(row: Row, answer: Answer) -> str:
-    record = {"video": str(row.video), "question": row.question, "answer": answer.text}
-    chances = {"probabilities": answer.probabilities} if answer.probabilities else {}
-    return json_line(record | {"evidence": span_records(answer.evidence)} | chances)
+    return json_line({"video": str(row.video), "question": row.question} | answer_record(answer))

@@ -8,7 +8,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from tqdm.auto import tqdm
 
 from ..asking.conversation import Conversation, Reply
-from ..asking.display import json_line, span_records, times_text
+from ..asking.display import NOT_SURE, answer_record, json_line, times_text
 from ..asking.progress import Listener, Stopped
 from ..shared.answers import check_answers
 from ..shared.evidence import words_of
@@ -78,13 +78,11 @@ def _answer(conversation: Conversation, question: str, as_json: bool, is_typed: 
     listener = Listener() if as_json else Listener(on_text=_print_piece)
     with _stopped_by_ctrl_c(listener) if is_typed else nullcontext():
         reply = conversation.ask(question, listener)
-    text, _, evidence = reply.answer
     check_answers([reply.answer])
     if as_json:
-        record = {"question": question, "answer": text, "evidence": span_records(evidence)}
-        print(json_line(record), flush=True)
+        print(json_line({"question": question} | answer_record(reply.answer)), flush=True)
     else:
-        print(_times_of(reply), flush=True)
+        print("" if reply.answer.sure else f" {NOT_SURE}", _times_of(reply), sep="", flush=True)
 
 
 def _print_piece(piece: str) -> None:

@@ -12,7 +12,6 @@ from ..data.metrics import check_scorer, judge_input, report, score
 from ..data.recipes import recipe_from
 from ..data.rows import fill_in, load_rows
 from ..runtime.devices import join_processes
-from ..runtime.loading import load_model, load_processor, model_folders
 from ..shared.answers import Answer, check_answers
 from ..storage.atomic_files import staged
 from ..storage.feature_cache import FeatureCache
@@ -21,7 +20,7 @@ from ..tables.rows import Row
 from ..tables.writing import free_name
 from ..text.escaping import one_line
 from ..training_settings import Recipe
-from .shared_steps import text_setting
+from .shared_steps import load_for, models_read, plain_processor_for, text_setting
 
 OTHER_FORMATS = ".csv", ".tsv", ".xlsx", ".parquet", ".toml"
 
@@ -32,7 +31,7 @@ def run(args: argparse.Namespace) -> None:
     has_recipe = bool(args.recipe or args.ablation)
     speech, text = (False if x is None and has_recipe else x for x in (args.speech, args.text))
     settings = {"exact": has_recipe} | text_setting(args.model, text) | recipe.config
-    processor = with_speech(load_processor(args.model, recipe.fps), speech)
+    processor = with_speech(plain_processor_for(args, recipe.fps), speech)
     rows, left_out = load_rows(args.table, args.videos, recipe, processor, training=False)
     rows = fill_in(rows, processor, recipe)
     check_scorer(rows, recipe)
@@ -42,7 +41,7 @@ def run(args: argparse.Namespace) -> None:
     device = str(world.device) if world.num_processes > 1 else args.device
     with ExitStack() as stack:
         draft = output and stack.enter_context(staged(output))  # Fails now, not after the work.
-        model = load_model(args.model, device, args.dtype, args.quantize, **settings)
+        model = load_for(args, device, settings)
         progress = progress_folder(model, processor, recipe, args.table)
         read = cached_clips(FeatureCache(model, processor, args.cache_gb), recipe)
         answers = predict(model, processor, rows, recipe, read, progress)
@@ -75,7 +74,7 @@ def _check_outputs(args: argparse.Namespace, rows: Sequence[Row], recipe: Recipe
         outputs += [_judge_file(args.predictions, mode) for mode in modes]
     dataset, _, _ = args.table.rpartition(":")  # If the table is "FOLDER:SPLIT".
     videos = [row.video for row in rows]
-    check_outputs(outputs, [args.table, dataset, args.recipe, *videos, *model_folders(args.model)])
+    check_outputs(outputs, [args.table, dataset, args.recipe, *videos, *models_read(args)])
     if args.predictions.suffix.lower() in OTHER_FORMATS:
         raise ValueError("Predictions are JSON Lines. End the file's name in .jsonl.")
 

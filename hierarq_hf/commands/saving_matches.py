@@ -10,7 +10,6 @@ from pathlib import Path
 
 from ..archive.saving_clips import save_part
 from ..archive.searching import Match
-from ..runtime.loading import model_folders
 from ..shared.evidence import words_of
 from ..storage.atomic_files import staged
 from ..storage.new_files import add_file
@@ -21,7 +20,7 @@ from ..video.errors import VideoError
 from ..video.reading import Clip
 from ..video.sampling import Sampling
 from ..video.tracks import sound_seconds
-from .shared_steps import say
+from .shared_steps import models_read, say
 
 COLUMNS = "query", "video", "start", "end", "score"
 
@@ -30,21 +29,21 @@ def check_saving(args: argparse.Namespace, footage: Path, inputs: Sequence[Path]
     """Refuse, before any work, an `--output` or `--clips` that would do harm or fail."""
     if args.output and args.output.suffix.lower() != ".csv":
         raise ValueError(f"Can't write {args.output}. End its name in .csv.")
-    check_outputs([args.output], [*inputs, *model_folders(args.model)])
+    check_outputs([args.output], [*inputs, *models_read(args)])
     if args.clips:
-        check_new_files(args.clips, footage, args.model, "Clips")
+        check_new_files(args.clips, footage, models_read(args), "Clips")
     if args.output:
         check_folder(args.output.parent, [])
 
 
-def check_new_files(folder: Path, footage: Path, model: str, kind: str) -> None:
+def check_new_files(folder: Path, footage: Path, models: Sequence[str], kind: str) -> None:
     """Refuse a folder in which new clips or pictures would be taken for footage."""
     if footage.resolve() in (folder.resolve(), *folder.resolve().parents):
         raise ValueError(
             f"{kind} in {folder} would join {footage}, and be found by the next search. "
             "Choose a folder outside it."
         )
-    check_folder(folder, model_folders(model))
+    check_folder(folder, models)
 
 
 def check_folder(folder: Path, inputs: Sequence[str]) -> None:

@@ -10,7 +10,8 @@ from tqdm.auto import tqdm
 
 from ..archive.glancer import Glancer
 from ..asking.senses import check_footage, listens, progress_of, recorded, with_speech
-from ..families.choosing import family_for
+from ..families.choosing import FAMILIES_BY_ALIAS, family_for, family_named
+from ..remote.processor import ServerProcessor
 from ..runtime.addresses import check_exists
 from ..runtime.devices import given_or_picked_dtype, pick_device
 from ..runtime.downloads import from_disk_if_whole
@@ -20,6 +21,7 @@ from ..runtime.loading import (
     load_config,
     load_model,
     load_processor,
+    load_server_model,
     may_be_inexact,
     model_folders,
 )
@@ -30,7 +32,7 @@ from ..text.times import parse_seconds
 from ..video.errors import VideoError
 from ..video.folders import list_videos
 from ..video.reading import Clip
-from ..video.sampling import Sampling
+from ..video.sampling import Sampling, check_fps
 
 
 def say(text: str) -> None:
@@ -48,7 +50,12 @@ def prompts_for(processor: Any, questions: Sequence[str]) -> dict[str, str]:
 
 def processor_for(args: argparse.Namespace) -> Any:
     """Load the processor, which reads and listens as `--fps` and `--speech` say."""
-    return with_speech(load_processor(args.model, args.fps), args.speech)
+    return with_speech(plain_processor_for(args, args.fps), args.speech)
+
+
+def plain_processor_for(args: argparse.Namespace, fps: float | None) -> Any:
+    check_fps(fps)
+    return ServerProcessor(fps or 1.0) if args.server else load_processor(args.model, fps)
 
 
 def settings_of(args: argparse.Namespace) -> dict[str, Any]:
@@ -59,7 +66,7 @@ def settings_of(args: argparse.Namespace) -> dict[str, Any]:
 def text_setting(model: str, reads: bool | None) -> dict[str, Any]:
     if reads is None:
         return {}
-    if family_for(load_config(model)).hears:
+    if (FAMILIES_BY_ALIAS.get(model) or family_named(model)).hears:
         return {"screen_text": reads}
     if reads:
         raise ValueError("--text needs a chat model, such as hierarq-chat.")
@@ -68,8 +75,19 @@ def text_setting(model: str, reads: bool | None) -> dict[str, Any]:
 
 def model_for(args: argparse.Namespace, device: str | None = None, **options: Any) -> Any:
     """Load the model that a command's arguments name. `options` are those of `load_model`."""
-    settings = options | settings_of(args)
+    return load_for(args, device, options | settings_of(args))
+
+
+def load_for(args: argparse.Namespace, device: str | None, settings: dict[str, Any]) -> Any:
+    if args.server:
+        url, name = args.server
+        return load_server_model(url, name, device or args.device, args.dtype, **settings)
     return load_model(args.model, device or args.device, args.dtype, args.quantize, **settings)
+
+
+def models_read(args: argparse.Namespace) -> list[str]:
+    """Return the folders that the model comes from, in which no output may be written."""
+    return [] if args.server else model_folders(args.model)
 
 
 def config_for(args: argparse.Namespace) -> Any:
@@ -100,7 +118,7 @@ class Footage:
         return whole and min(self.end or whole, whole) - (self.start or 0)
 
     def check_outputs(self, *outputs: Path | None) -> None:
-        check_outputs(outputs, [*self.videos, *model_folders(self.args.model)])
+        check_outputs(outputs, [*self.videos, *models_read(self.args)])
 
     def clip(self, video: Path) -> Clip:
         return Clip(video, self.sampling)

@@ -46,8 +46,8 @@ def _keep_note(note: Path, answers: list[Answer]) -> None:
     with suppress(OSError):
         note.parent.mkdir(parents=True, exist_ok=True)
         kept = [
-            (text, ranks, [(*x, x.heard, x.written) for x in spans])
-            for text, ranks, spans in answers
+            (x.text, x.probabilities, [(*y, y.heard, y.written) for y in x.evidence], x.sure)
+            for x in answers
         ]
         note.write_text(json.dumps([fingerprint(note.name, kept), kept]))
 
@@ -57,10 +57,14 @@ def _read_note(note: Path) -> list[Answer] | None:
     with suppress(OSError, ValueError, TypeError):
         checksum, kept = json.loads(note.read_bytes())
         if checksum == fingerprint(note.name, kept):
-            return [
-                Answer(text, ranks, [span_of(*x) for x in spans]) for text, ranks, spans in kept
-            ]
+            return [_answer_of(*fields) for fields in kept]
     return None
+
+
+def _answer_of(text: str, ranks: dict[str, float], spans: list[list[Any]], sure: bool) -> Answer:
+    answer = Answer(text, ranks, [span_of(*span) for span in spans])
+    answer.sure = sure
+    return answer
 
 
 def cached_clips(cache: FeatureCache, recipe: Recipe) -> Reader:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..chat.read.vlm import Looker
+from ..chat.read.reader import Reader
 from ..chat.recall.presence import LIKE_DISTANCE, LIKE_SCORE, described_subject, margin_of
 from ..chat.recall.timeline import ALIKE, Timeline, is_new_scene, with_frame
 from ..chat.record.glances import logits
@@ -48,27 +48,27 @@ class ChatJudge:
     def margins(self, frame: Frame, are_present: Sequence[bool]) -> list[float]:
         glance = _features(self.model, self.processor, frame)["frame_features"][0, 0, 0]
         self._count_scenes(glance.numpy())
-        looker, picture, margins = self.model.looker(), Picture(frame.image), []
+        reader, picture, margins = self.model.reader(), Picture(frame.image), []
         things = zip(self.subjects, self.looks, are_present, strict=True)
         for (subject, text), looks, is_present in things:
             new = Look(picture, glance, float(logits(glance[None], text)))
-            margins.append(self._margin(looker, subject, looks, new, is_present))
+            margins.append(self._margin(reader, subject, looks, new, is_present))
         check_numbers(torch.tensor(margins))
         return margins
 
     def _margin(
-        self, looker: Looker, subject: str, looks: list[Look], new: Look, is_present: bool
+        self, reader: Reader, subject: str, looks: list[Look], new: Look, is_present: bool
     ) -> float:
         if looks:
             nearest = int(np.argmin([_distance(look, new) for look in looks]))
-            margin = margin_of(looker, subject, looks[nearest].picture, new.score, self.scenes)
+            margin = margin_of(reader, subject, looks[nearest].picture, new.score, self.scenes)
             if _can_stand(looks[nearest], new, margin, is_present):
                 looks.append(looks.pop(nearest))
                 return margin
         new.picture.keep(self.model.config.picture_size)
         looks.append(new)
         del looks[:-MOST_LOOKED]
-        return margin_of(looker, subject, new.picture, new.score, self.scenes)
+        return margin_of(reader, subject, new.picture, new.score, self.scenes)
 
     def _count_scenes(self, glance: np.ndarray) -> None:
         self.scenes += is_new_scene(self.timeline, glance)

@@ -155,7 +155,9 @@ class ChatFamily(Family):
     @classmethod
     def tuned_settings(cls, of_the_run: dict[str, Any]) -> dict[str, Any]:
         """A model that was taught its answers gives those, and ranks options as it learnt them."""
-        return {"computed_answers": False, "lettered_options": False, "screen_text": False}
+        return dict.fromkeys(
+            ["computed_answers", "lettered_options", "screen_text", "briefing"], False
+        )
 
     def lora_targets(self) -> str:
         language_model = self.language_model(self.model)

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from ..chat.recall.presence import EDGE, FLICKER_MS
+from ..chat.recall.presence import FLICKER_MS
 from ..families.choosing import family_of
+from ..shared.calibration import Calibration
 from ..video.frames_at_times import Frame, milliseconds
 
 SURE = 0.25  # A frame that passes the test by less is believed only if the next passes too.
@@ -26,13 +27,14 @@ class Presence:
     """Whether one thing is there. It changes only on evidence that is no flicker."""
 
     is_present: bool = False
+    edge: float = Calibration.edge  # A thing that is there stays, though a frame fails by so much.
     doubt: Frame | None = None  # The first of the latest frames that say otherwise.
     seen_ms: int | None = None  # When it was last there.
 
     def after(self, frame: Frame, margin: float) -> Frame | None:
         """Take in a frame's margin in the test. At a change, return the frame where that began."""
         now = milliseconds(frame.time)
-        seems_present = margin >= (-EDGE if self.is_present else 0)
+        seems_present = margin >= (-self.edge if self.is_present else 0)
         if seems_present or self.seen_ms is None:
             self.seen_ms = now
         if seems_present == self.is_present:
@@ -59,7 +61,8 @@ class Watcher:
         self, model: Any, processor: Any, descriptions: Sequence[str], present: Sequence[str] = ()
     ) -> None:
         descriptions = [descriptions] if isinstance(descriptions, str) else descriptions
-        self._things = {x: Presence(x in present) for x in descriptions}
+        edge = getattr(model.config, "fitted", Calibration).edge
+        self._things = {x: Presence(x in present, edge) for x in descriptions}
         if not descriptions:
             raise ValueError("Name at least one thing to watch for.")
         self._judge = family_of(model, processor).judge(list(self._things))

@@ -9,8 +9,10 @@ from typing import Any
 import torch
 from transformers import BitsAndBytesConfig
 
+from ..chat.loading import GLANCER
 from ..families.choosing import FAMILIES_BY_TYPE, family_for, family_named
 from ..hub.checkpoint_files import base_of
+from ..remote.model import ServerModel
 from ..video.sampling import check_fps
 from .devices import given_or_picked_dtype, pick_device, pick_gpus
 from .downloads import from_disk_if_whole
@@ -125,3 +127,26 @@ def load_model(
     if inexact:
         family.take_shortcuts(model)
     return model
+
+
+def load_server_model(
+    url: str,
+    name: str,
+    device: str | None = None,
+    dtype: str | None = None,
+    *,
+    exact: bool = False,
+    small_glances: bool = True,
+    **settings: Any,
+) -> Any:
+    """Load the senses for a model behind a server, as `load_model` would those of the default."""
+    place, config = pick_device(device), ServerModel.config_class(glance_source=GLANCER)
+    options = family_for(config).loading_options(
+        config,
+        may_be_inexact=may_be_inexact(dtype, exact),
+        small_glances=small_glances,
+        copy_scorer=False,
+    )
+    precision = given_or_picked_dtype(dtype, config, place, exact)
+    with reading_weights(GLANCER):
+        return ServerModel(url, name, dtype=precision, device=place, **options | settings)

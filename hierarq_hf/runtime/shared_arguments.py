@@ -81,6 +81,11 @@ def add_asking_arguments(parser: argparse.ArgumentParser, may_listen: bool = Tru
     add_settings(parser, "the model's config, such as pictures=8")
 
 
+def add_server_argument(parser: argparse.ArgumentParser) -> None:
+    text = "an OpenAI-compatible base URL, whose --model reads the evidence in place of a VLM here"
+    parser.add_argument("--server", metavar="URL", help=text)
+
+
 def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--videos", metavar="DIR", help="where the videos are (default: beside the table)")

@@ -9,6 +9,7 @@ from torch import Tensor
 from .evidence import Span
 
 CANNOT_HEAR = "I can't hear this video. I only see its pictures."
+SURE_CHOICE = 0.8  # The least probability of an option that is chosen as sure.
 Choices = Sequence[Sequence[str]]  # For each question, the options to choose from, or none.
 
 
@@ -22,6 +23,7 @@ class Answer(_AnswerItems):
     """It unpacks as `text, probabilities, evidence`."""
 
     is_cut: bool = False  # Whether it reached the limit on its length.
+    sure: bool = True  # If not, the evidence does not settle it, or it could not be checked.
 
 
 def written_answer(tokenizer: Any, ids: Tensor, end_ids: Any, evidence: list[Span]) -> Answer:
@@ -36,7 +38,9 @@ def chosen_answer(options: Sequence[str], scores: Tensor, evidence: list[Span]) 
     """Return the likeliest option, from each one's log-likelihood."""
     chances = zip(options, scores.softmax(0).tolist(), strict=True)
     ranked = dict(sorted(chances, key=lambda pair: -pair[1]))
-    return Answer(next(iter(ranked)), ranked, evidence)
+    answer = Answer(next(iter(ranked)), ranked, evidence)
+    answer.sure = ranked[answer.text] >= SURE_CHOICE
+    return answer
 
 
 def with_options(questions: Sequence[Any], options: Choices | None) -> list[tuple[Any, tuple]]:

@@ -159,7 +159,7 @@ def _make_tone_table(frame: av.VideoFrame) -> ImageFilter.Color3DLUT:
     colours = np.stack([red, green, blue], axis=-1).reshape(TABLE_SIDE, TABLE_SIDE**2, 3)
     # The chart is painted over a copy of the frame, and so has its tags.
     chart = frame.reformat(TABLE_SIDE**2, TABLE_SIDE, "rgb24")
-    rows = np.frombuffer(chart.planes[0], np.uint8).reshape(TABLE_SIDE, -1)  # type: ignore[call-overload]
+    rows = np.frombuffer(chart.planes[0], np.uint8).reshape(TABLE_SIDE, -1)
     rows[:, : colours[0].size] = colours.reshape(TABLE_SIDE, -1)
 
     graph = av.filter.Graph()

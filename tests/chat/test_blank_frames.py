@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from hierarq_hf import Archive, Frame, answer_questions, find_chapters
-from hierarq_hf.chat.read.vlm import Looker
+from hierarq_hf.chat.read.vlm import VlmReader
 from hierarq_hf.chat.record.glances import are_blank
 
 from ..clips import write_clip
@@ -23,13 +23,13 @@ def frames(*parts):
 @pytest.fixture
 def shown(monkeypatch):
     """Gets each picture that the VLM is shown."""
-    pictures, inputs = [], Looker.inputs
+    pictures, inputs = [], VlmReader.inputs
 
-    def spy(looker, prompt, these, **options):
-        pictures.extend(looker.fetch(these))
-        return inputs(looker, prompt, these, **options)
+    def spy(reader, prompt, these, **options):
+        pictures.extend(reader.fetch(these))
+        return inputs(reader, prompt, these, **options)
 
-    monkeypatch.setattr(Looker, "inputs", spy)
+    monkeypatch.setattr(VlmReader, "inputs", spy)
     return pictures
 
 

@@ -16,7 +16,7 @@ from transformers.utils.chat_template_utils import render_jinja_template
 from hierarq_hf import Line, answer_questions
 from hierarq_hf.chat.read.chat_template import PICTURE, Markup, message, without_thinking
 from hierarq_hf.chat.read.picture_options import picture_options
-from hierarq_hf.chat.read.vlm import Looker
+from hierarq_hf.chat.read.vlm import VlmReader
 from hierarq_hf.runtime.devices import pick_dtype
 from hierarq_hf.runtime.errors import describe
 from hierarq_hf.video.reading import frames_of
@@ -75,8 +75,10 @@ def with_template(vlms, folder, name):
 def test_no_path_reaches_the_vlm_inside_a_thought(vlms, tmp_path, monkeypatch, name):
     model, processor = with_template(vlms, tmp_path, name)
     script_matcher(monkeypatch)
-    prompts, inputs = [], Looker.inputs
-    monkeypatch.setattr(Looker, "inputs", lambda *x, **y: prompts.append(x[1]) or inputs(*x, **y))
+    prompts, inputs = [], VlmReader.inputs
+    monkeypatch.setattr(
+        VlmReader, "inputs", lambda *x, **y: prompts.append(x[1]) or inputs(*x, **y)
+    )
     questions = ["Why?", "Why?", "Is there a dog?", "What does she say about the budget?"]
     questions.append("Who?\nA. Bo\nB. Li\nAnswer with the option's letter.")
     options, said = [[], ["a", "b"], [], [], []], [Line(0, 1, "The budget is tight.")]

@@ -8,7 +8,7 @@ import torch
 from transformers import pipeline
 
 from hierarq_hf import Line, LiveStream, answer_questions, find_chapters, find_moments
-from hierarq_hf.chat.read.vlm import Looker
+from hierarq_hf.chat.read.vlm import VlmReader
 from hierarq_hf.chat.recall.outline import EDGE_LINES
 from hierarq_hf.chat.recall.passages import PASSAGES
 from hierarq_hf.chat.record import sentences
@@ -48,13 +48,13 @@ def prompts(parts, monkeypatch):
     """What the VLM is asked to go on from, and with how many pictures."""
     scripted.install(monkeypatch, parts[0])
     script_matcher(monkeypatch)
-    prompts, inputs = [], Looker.inputs
+    prompts, inputs = [], VlmReader.inputs
 
-    def spy(looker, prompt, pictures, *args, **options):
+    def spy(reader, prompt, pictures, *args, **options):
         prompts.append((prompt, len(pictures)))
-        return inputs(looker, prompt, pictures, *args, **options)
+        return inputs(reader, prompt, pictures, *args, **options)
 
-    monkeypatch.setattr(Looker, "inputs", spy)
+    monkeypatch.setattr(VlmReader, "inputs", spy)
     return prompts
 
 
@@ -236,7 +236,7 @@ def talk_about(*subjects):
 
 def test_a_talk_before_a_wall_is_cut_where_its_subject_changes(parts, monkeypatch):
     monkeypatch.setattr(
-        Looker, "say", lambda _, pictures, words, __: re.findall(r"\w+ology|$", words)[0]
+        VlmReader, "say", lambda _, pictures, words, __: re.findall(r"\w+ology|$", words)[0]
     )
     said = talk_about("bird", "rock", "star")
     for frames in footage(("man", 120)), []:

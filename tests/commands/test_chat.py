@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from hierarq_hf import HierarQChatModel
-from hierarq_hf.chat.read.vlm import Looker
+from hierarq_hf.chat.read.vlm import VlmReader
 
 from .. import scripted
 
@@ -41,13 +41,13 @@ def test_a_bad_question_costs_only_itself_and_new_forgets(chat_with):
 
 
 def test_ctrl_c_stops_an_answer_and_the_chat_goes_on(chat_with, monkeypatch):
-    generate = Looker.generate
+    generate = VlmReader.generate
 
     def interrupted(*args, **kwargs):
         signal.raise_signal(signal.SIGINT)
         return generate(*args, **kwargs)
 
-    monkeypatch.setattr(Looker, "generate", interrupted)
+    monkeypatch.setattr(VlmReader, "generate", interrupted)
     status, out, _ = chat_with(b"Why?\nWhen does a cat appear?\n", is_typed=True)
     assert status == 0 and out == "\nFrom 0:09 to 0:12.  [0:09-0:12]\n"
 

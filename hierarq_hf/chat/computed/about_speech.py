@@ -20,9 +20,7 @@ from ..recall.recalled import LATEST_SECONDS
 from .chapter_titles import subject_of
 from .phrases import capitalised, cited, count_text, listed, quoted, time_text
 
-SURELY_MENTIONED = 0.6  # Without the very words, a yes needs this: "Friday" is near to "Monday".
-NEAR_MISS = 0.35  # A line that scores this much is quoted beside a no.
-LEAST_LETTERS = 12  # Of such a line. A scrap such as "For" is near to everything.
+LEAST_LETTERS = 12  # Of a near miss. A scrap such as "For" is near to everything.
 MOST_QUOTED = 8
 SAME_MS = 5000  # Lines that begin so near to each other are one moment.
 ASKS_FOR_THE_SUBJECT = r"\b(?:about|discuss\w*|topics?|subjects?)\b"
@@ -104,7 +102,7 @@ def subject(asked: Asked) -> Plan:
     outline = asked.row.outline
     assert outline is not None
     lines = typical_lines(outline, outline.timeline, asked.config.most_lines)
-    words = subject_of(asked.looker, lines)
+    words = subject_of(asked.reader, lines)
     return _quoting(asked, lines)._replace(
         text=words if asked.question.is_brief else f"It is about: {words}"
     )
@@ -113,7 +111,7 @@ def subject(asked: Asked) -> Plan:
 def when_said(asked: Asked) -> Plan:
     """When, how often and whether a thing is spoken of."""
     question, is_yes_or_no = asked.question, asked.question.form == Form.YES_NO
-    found = mentions(asked, 0, SURELY_MENTIONED if is_yes_or_no else MENTIONED)
+    found = mentions(asked, 0, asked.config.fitted.surely_mentioned if is_yes_or_no else MENTIONED)
     heard = [x for x in found if x.line and not x.line.is_written]
     # Whisper mishears a rare word that a slide has right, and a slide's title begins its topic.
     found = sorted(found if question.form == Form.TIME else heard or found, key=lambda x: x.start)
@@ -148,7 +146,9 @@ def _not_mentioned(asked: Asked) -> Plan:
     no = "No, " if question.form == Form.YES_NO else ""
     text = "No." if no and question.is_brief else f"{no}I don't hear a mention of that."
     whole = [x for x in asked.passages(0) if len(x.line.text) >= LEAST_LETTERS]
-    near = [x for x in whole[:1] if x.score >= NEAR_MISS and not question.is_brief]
+    near = [
+        x for x in whole[:1] if x.score >= asked.config.fitted.near_miss and not question.is_brief
+    ]
     nearest = [f"The nearest is {cited(x.line)}" for x in near]
     return Plan(evidence_of_passages(near), text=" ".join([text, *nearest]))
 
@@ -181,7 +181,7 @@ def unless_unreadable(asked: Asked, plan: Plan) -> Plan:
     if plan.text is not None or not plan.lines or can_read(asked.config, plan.lines):
         return plan
     best = asked.passages()[0]
-    if best.score < NEAR_MISS:
+    if best.score < asked.config.fitted.near_miss:
         return plan
     text = f"At {time_text(1000 * best.line.start)}: {quoted([best.line, *best.after[:1]])}"
     return Plan(evidence_of_passages([best]), text=text)

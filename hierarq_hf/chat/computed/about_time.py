@@ -93,7 +93,8 @@ def order(asked: Asked) -> Plan:
             return Plan([], text=("No, " if is_yes_or_no else "") + not_seen(question, index))
     # A talk names its topics in passing, so there the likeliest line counts, and not the first.
     one, other = (
-        chosen_of(clearest(x), None if x[0].line else question.ordinal or 0) for x in found
+        chosen_of(clearest(x, asked.config.fitted), None if x[0].line else question.ordinal or 0)
+        for x in found
     )
     if question.anchor == "after":  # Any appearance after the other's first is a yes.
         one = next((x for x in found[0] if x.start > other.start and not x.line), one)
@@ -170,7 +171,7 @@ def _next_scene(asked: Asked, moment: Sighting) -> Plan:
     start, end = others[0]
     segments = *asked.row.timeline, *asked.row.subjects[0].timeline
     inside = sorted({x.frame_ms for x in segments if start <= x.frame_ms < end})
-    sentence = describe_scene(asked.looker, asked.pictures(spread(inside, SCENE_PICTURES)))
+    sentence = describe_scene(asked.reader, asked.pictures(spread(inside, SCENE_PICTURES)))
     plan = _answer(asked, f"At {time_text(start)}, {within_a_sentence(sentence)}", [moment])
     return plan._replace(evidence=[Span(start / 1000, end / 1000, 1.0)])
 

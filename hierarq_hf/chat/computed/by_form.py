@@ -19,13 +19,8 @@ from .about_speech import (
     with_what_is_said,
 )
 from .about_time import beside_the_anchor, order, times, video_length
-from .multiple_choice import chosen_letter
 from .phrases import not_seen, ranges_text, time_text
 from .summaries import overview
-
-# What a question takes for granted is there if the VLM alone is this sure of a likely picture.
-# A glance overlooks a small thing, such as a watch.
-SURELY_THERE = 2.0
 
 
 def plan_for(asked: Asked, guess: bool = False) -> Plan:
@@ -33,10 +28,10 @@ def plan_for(asked: Asked, guess: bool = False) -> Plan:
 
     With `guess`, that also gets a question about sound when nothing was listened to.
     """
-    if asked.config.plain or not (asked.config.computed_answers and asked.has_video):
+    if not (asked.config.computes_answers and asked.has_video):
         return for_the_vlm(asked)
     if asked.question.wants_a_letter:
-        return chosen_letter(asked)
+        return for_the_vlm(asked)
     plan = unless_unreadable(asked, _by_form(asked, guess))
     return plan if guess else _unless_blank(asked, plan)
 
@@ -45,9 +40,9 @@ def _unless_blank(asked: Asked, plan: Plan) -> Plan:
     """Shown only blank pictures, a VLM sees birds and faces in them."""
     if plan.text is not None or plan.lines or not plan.times:
         return plan
-    if not asked.looker.are_blank(pictures := asked.pictures(plan.times)):
+    if not asked.reader.are_blank(pictures := asked.pictures(plan.times)):
         return plan
-    level = asked.looker.fetch(pictures)[0].mean()
+    level = asked.reader.fetch(pictures)[0].mean()
     shade = "black" if level < 48 else "white" if level > 208 else "grey"
     return Plan(plan.evidence, text=f"I see only a blank, {shade} picture.")
 
@@ -104,7 +99,7 @@ def _is_absent(asked: Asked, index: int) -> bool:
     search = asked.search(index)
     likeliest = [asked.best_time(), *(run.frame_ms for run, _ in search.runs[:MOST_MISSES])]
     for picture in asked.pictures(likeliest):
-        if look_for(asked.looker, thing, picture) >= SURELY_THERE:
+        if look_for(asked.reader, thing, picture) >= asked.config.fitted.surely_there:
             return False
     return search.first_seen(-search.doubt) is None
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ...text.lines import Line
 from ...video.errors import no_footage
 from ..read.prompts import CAPTION, DESCRIBE, DESCRIBE_SCENE, SUBJECT, told
-from ..read.vlm import Looker
+from ..read.reader import Reader
 from ..recall.chapter_cuts import parts_of, typical_lines
 from ..recall.state import Row
 from ..record.pictures import Picture
@@ -29,14 +29,14 @@ class Chapter(NamedTuple):
     title: str  # One sentence.
 
 
-def describe(looker: Looker, picture: Picture, request: str = DESCRIBE) -> str:
+def describe(reader: Reader, picture: Picture, request: str = DESCRIBE) -> str:
     """Return one sentence about a picture."""
-    return _first_sentence(looker.say([picture], request, SENTENCE_TOKENS))
+    return _first_sentence(reader.say([picture], request, SENTENCE_TOKENS))
 
 
-def describe_scene(looker: Looker, pictures: list[Picture]) -> str:
+def describe_scene(reader: Reader, pictures: list[Picture]) -> str:
     """Return one sentence about several pictures of a scene, which misses less than one would."""
-    return _first_sentence(looker.say(pictures, DESCRIBE_SCENE, SENTENCE_TOKENS))
+    return _first_sentence(reader.say(pictures, DESCRIBE_SCENE, SENTENCE_TOKENS))
 
 
 def _first_sentence(said: str) -> str:
@@ -45,29 +45,29 @@ def _first_sentence(said: str) -> str:
     return capitalised(first if re.search(r"[.!?]['\"]?$", first) else f"{first}.")
 
 
-def subject_of(looker: Looker, lines: list[Line]) -> str:
+def subject_of(reader: Reader, lines: list[Line]) -> str:
     """Return what some speech is about, in a few words."""
-    return _first_sentence(looker.say([], told(lines) + SUBJECT, SENTENCE_TOKENS))
+    return _first_sentence(reader.say([], told(lines) + SUBJECT, SENTENCE_TOKENS))
 
 
-def titled(looker: Looker, row: Row, end_ms: int) -> list[Chapter]:
+def titled(reader: Reader, row: Row, end_ms: int) -> list[Chapter]:
     """Give each part a sentence about what is said in it, or else about its most typical frame.
 
     One prompt with all of their frames would describe only the first.
     """
     parts, chapters = parts_of(row, end_ms), []
-    looker.expect(pictures := [part.picture for part in parts if part.picture])
+    reader.expect(pictures := [part.picture for part in parts if part.picture])
     picture = None
     for part in parts:
         picture = part.picture or picture
-        if lines := typical_lines(row.outline, part.speech, looker.config.most_lines):
-            title = subject_of(looker, lines)
+        if lines := typical_lines(row.outline, part.speech, reader.config.most_lines):
+            title = subject_of(reader, lines)
             if part.picture and len(pictures) > 1:  # A slide often names its part best.
                 title = (
-                    f"{describe(looker, part.picture, CAPTION)} Said: {within_a_sentence(title)}"
+                    f"{describe(reader, part.picture, CAPTION)} Said: {within_a_sentence(title)}"
                 )
         elif picture:
-            title = describe(looker, picture, CAPTION)
+            title = describe(reader, picture, CAPTION)
         else:
             name = row.outline.file if row.outline else "What was read"
             raise no_footage(name, bool(row.outline and row.outline.has_gaps))

@@ -7,35 +7,29 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ...questions.lettered_options import as_lettered_choice, choice_in
+from ...questions.lettered_options import choice_in
 from ..read.chat_template import defused
+from ..read.reader import Parts
+from ..read.vlm import VlmReader
 from ..recall.moments import Asked
-from ..recall.plans import Plan, for_the_vlm, shown
+from ..recall.plans import Plan, for_the_vlm, parts_for
 
 
-def option_scores(asked: Asked, plan: Plan, options: Sequence[str]) -> Tensor:
+def option_scores(reader: VlmReader, prompt: str, parts: Parts, options: Sequence[str]) -> Tensor:
     """Return each option's log-likelihood: that of its letter, or else of its own words."""
-    if asked.config.lettered_options and len(options) <= len(string.ascii_uppercase):
-        return letter_scores(asked, plan, asked.prompt, options)
-    looker, (prompt, pictures) = asked.looker, shown(asked, plan)
-    endings = [looker.markup.answer(defused(option, looker.tokenizer)) for option in options]
-    return torch.stack([looker.log_likelihood(prompt, pictures, ending) for ending in endings])
+    if reader.config.lettered_options and len(options) <= len(string.ascii_uppercase):
+        return reader.letter_scores(prompt, parts, options)
+    prompt, pictures = reader.filled(prompt, parts)
+    endings = [reader.markup.answer(defused(option, reader.tokenizer)) for option in options]
+    return torch.stack([reader.log_likelihood(prompt, pictures, ending) for ending in endings])
 
 
-def letter_scores(asked: Asked, plan: Plan, prompt: str, options: Sequence[str]) -> Tensor:
-    """Offer `options` after the last question of a rendered prompt, and score each letter."""
-    looker = asked.looker
-    choice = defused(as_lettered_choice(options), looker.tokenizer)
-    prompt, pictures = shown(asked, plan, looker.markup.with_words_added(prompt, choice))
-    return looker.first_word_scores(prompt, pictures, string.ascii_uppercase[: len(options)])
-
-
-def chosen_letter(asked: Asked) -> Plan:
+def chosen_letter(reader: VlmReader, asked: Asked) -> Plan:
     """Answer a prompt that has its own options, as `score_options` would answer its question.
 
     A small VLM that is left to write says "Answer:" or the option's words, and seldom a letter.
     """
-    markup, plan = asked.looker.markup, for_the_vlm(asked)
+    markup, plan = reader.markup, for_the_vlm(asked)
     before, turn, after = markup.last_turn(asked.prompt)
     choice = choice_in(turn.replace(markup.picture, ""))
     if choice is None:  # The caller's `questions=` is not what the prompt says.
@@ -47,5 +41,5 @@ def chosen_letter(asked: Asked) -> Plan:
         heading += markup.picture
     question = f"{choice.context}\n{choice.question}".strip()
     prompt = f"{before}{heading}{question}{after}"
-    best = int(letter_scores(asked, plan, prompt, choice.options).argmax())
+    best = int(reader.letter_scores(prompt, parts_for(asked, plan), choice.options).argmax())
     return Plan(plan.evidence, text=choice.letters[best])

@@ -26,12 +26,12 @@ def summary(asked: Asked) -> Plan:
     parts = parts_of(asked.row, asked.end_ms, MOST_SUMMARISED)
     if len(parts) == 1 and not parts[0].speech:
         return for_the_vlm(asked)
-    asked.looker.expect([part.picture for part in parts if part.picture])
+    asked.reader.expect([part.picture for part in parts if part.picture])
     sentences: list[str] = []
     all_quoted: list[Line] = []
     previous = None
     for part in parts:
-        seen = describe(asked.looker, part.picture) if part.picture else previous
+        seen = describe(asked.reader, part.picture) if part.picture else previous
         clauses = [within_a_sentence(seen)] if seen and seen != previous else []
         most = max(QUOTES // len(parts), QUOTES_OF_A_PART)
         if lines := typical_lines(asked.row.outline, part.speech, most):
@@ -51,7 +51,7 @@ def topic(asked: Asked) -> Plan:
             return for_the_vlm(asked)
         return Plan(_evidence(asked, asked.config.segments, []), text=_mostly_seen(asked))
     lines = typical_lines(outline, outline.timeline, asked.config.most_lines)
-    text = f"The talk is about: {subject_of(asked.looker, lines)}"
+    text = f"The talk is about: {subject_of(asked.reader, lines)}"
     text += f" {_mostly_seen(asked)}" if asked.has_pictures else ""
     return Plan(_evidence(asked, asked.config.segments, lines), text=text)
 
@@ -69,7 +69,7 @@ def _mostly_seen(asked: Asked) -> str:
     has_main_topic = shares[ranked[0]] >= 0.5
     sentences = [] if has_main_topic else ["No one thing fills most of it."]
     for index in ranked[: 1 if has_main_topic else MOST_TOPICS]:
-        sentence = describe(asked.looker, asked.row.pictures[parts[index].frame_ms])
+        sentence = describe(asked.reader, asked.row.pictures[parts[index].frame_ms])
         sentences.append(f"For {shares[index]:.0%} of the video, {within_a_sentence(sentence)}")
     return " ".join(sentences)
 

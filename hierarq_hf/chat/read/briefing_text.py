@@ -1,6 +1,7 @@
 """How the evidence is put to a capable reader, and how it says that it is not sure."""
 
 import json
+import re
 from collections.abc import Sequence
 
 from ...text.lines import Line
@@ -47,3 +48,10 @@ def _quoted(line: Line) -> str:
     times = "-".join(dict.fromkeys(time_label(1000 * time) for time in (line.start, line.end)))
     sense = "on screen" if line.is_written else "said"
     return f"{times} {sense}: {json.dumps(line.with_speaker, ensure_ascii=False)}"
+
+
+def without_doubt(text: str) -> str:
+    """Return an answer, or its beginning, without the mark of doubt or a last piece of one."""
+    text = re.sub(rf"\s*{re.escape(DOUBT)}\.?", "", text).strip()
+    begun = next((DOUBT[:n] for n in range(len(DOUBT), 0, -1) if text.endswith(DOUBT[:n])), "")
+    return text.removesuffix(begun).strip()

@@ -9,6 +9,7 @@ DESCRIBE = "Describe this picture in one short sentence."  # It names more than 
 DESCRIBE_SCENE = "Describe this video in one short sentence."
 SUBJECT = "What is the speaker talking about? Give a very brief answer."
 DOES_IT_SHOW = "Does this picture show {}?"
+YES_OR_NO = "{} Answer yes or no."
 IS_THERE = "Is there {} in this picture?"
 
 

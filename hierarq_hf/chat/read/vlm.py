@@ -1,25 +1,21 @@
 """The look: every call of the VLM, through its own processor, chat template and `generate`."""
 
 import inspect
+import string
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, partial
-from itertools import dropwhile
 from typing import Any
 
-import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 
 from ...configuration_hierarq_chat import HierarQChatConfig
-from ...screen.ocr import ScreenError, text_boxes, text_in
+from ...questions.lettered_options import as_lettered_choice
 from ...shared.answers import check_numbers
-from ...video.frames_at_times import Frame
-from ..record.glances import are_blank, device_of, full_glance
-from ..record.pictures import Picture, is_at_hand, pixels_of
-from ..record.repeated_frames import shrunk
+from ..record.glances import device_of
+from ..record.pictures import Picture
 from .chat_template import (
     PICTURE,
     Markup,
@@ -29,80 +25,57 @@ from .chat_template import (
     needs_start,
     without_thinking,
 )
-from .look_cache import ANSWERS, ENCODINGS
+from .look_cache import ENCODINGS
 from .picture_encodings import encode_picture, image_tokens, joined, takes_encodings, weights_stamp
 from .picture_options import as_shown, picture_options
 from .prefix_cache import can_go_on, generate_going_on
+from .prompts import YES_OR_NO
+from .reader import Parts, Reader
 
 # Some VLMs keep state on the module from one token to the next, as Qwen's do their positions.
 ONE_AT_A_TIME = threading.RLock()
-FETCHED_AHEAD = 6  # Pictures.
 
 
-class Looker:
-    """Shows the VLM pictures. One is made for each call of the model."""
+class VlmReader(Reader):
+    """A VLM of Transformers. A prompt is in its template, with one picture for the video."""
 
     def __init__(self, vlm: Any, processor: Any, config: HierarQChatConfig, glancer: Any) -> None:
-        self.vlm, self.processor, self.config, self.glancer = vlm, processor, config, glancer
-        self.device = device_of(vlm)
+        super().__init__(config, glancer, config.most_pictures, weights_stamp(vlm))
+        self.vlm, self.processor, self.device = vlm, processor, device_of(vlm)
         self.render = without_thinking(processor.apply_chat_template, processor.chat_template)
         self.tokenizer, self.markup = processor.tokenizer, Markup.of(self.render)
-        self._expected: list[Picture] = []
-        self._weights = weights_stamp(vlm)
 
-    def expect(self, pictures: Sequence[Picture]) -> None:
-        """Name the pictures that may be looked at next, in order.
+    def is_about_a_video(self, prompt: str) -> bool:
+        return self.markup.picture in prompt
 
-        They are fetched several at a time, since a file without an index is read from its start.
-        """
-        self._expected = list(pictures)
+    def filled(self, prompt: str, parts: Parts) -> tuple[str, list[Picture]]:
+        """Return a prompt with `parts` in the place of its video, and their pictures."""
+        pictures = [part for part in parts if not isinstance(part, str)]
+        texts = [
+            defused(x, self.tokenizer) if isinstance(x, str) else self.markup.picture for x in parts
+        ]
+        if parts and isinstance(parts[-1], str):  # A template may write something after a picture.
+            prompt = self.markup.with_words_after_the_video(prompt, texts.pop())
+        return prompt.replace(self.markup.picture, "".join(texts)), pictures
 
-    def fetch(self, pictures: Sequence[Picture]) -> list[np.ndarray]:
-        size = None if self.config.plain else self.config.picture_size
-        coming: list[Picture] = []
-        if missing := [x for x in pictures if not is_at_hand(x, size)]:
-            coming = list(dropwhile(lambda x: x is not missing[0], self._expected))[:FETCHED_AHEAD]
-        return pixels_of([*pictures, *coming], size)[: len(pictures)]
-
-    def full_glance(self, picture: Picture) -> Tensor:
-        """Return a picture's glance at SigLIP's own size, whatever the config's `glance_size`."""
-        return self._cached(
-            [picture], "glance", lambda: full_glance(self.glancer, self.fetch([picture])[0])
-        )
-
-    def text_in(self, picture: Picture) -> str:
-        """Return all that is written in a picture, or nothing if it can't be read."""
-
-        def read() -> str:
-            image = Image.fromarray(self.fetch([picture])[0])
-            with suppress(ScreenError):
-                return " | ".join(filter(None, (text_in(image, box) for box in text_boxes(image))))
-            return ""
-
-        return self._cached([picture], "text", read)
-
-    def are_blank(self, pictures: Sequence[Picture]) -> bool:
-        """Whether all are, once they are shrunk as for a glance."""
-        side = self.config.glance_config.vision_config.image_size
-        small = [shrunk(Frame(0.0, pixels), side).image for pixels in self.fetch(pictures)]
-        return bool(are_blank(torch.from_numpy(np.array(small))).all())
+    def letter_scores(self, prompt: str, parts: Parts, options: Sequence[str]) -> Tensor:
+        choice = defused(as_lettered_choice(options), self.tokenizer)
+        with_choice = self.filled(self.markup.with_words_added(prompt, choice), parts)
+        return self.first_word_scores(*with_choice, string.ascii_uppercase[: len(options)])
 
     def inputs(
         self, prompt: str, pictures: Sequence[Picture], reuse: bool = True
     ) -> dict[str, Any]:
-        """Return the VLM's inputs for a rendered prompt, with `pictures` in place of its video."""
-        text = prompt.replace(self.markup.picture, self.markup.picture * len(pictures))
-        inputs = self._process(text, pictures)
+        """Return the VLM's inputs for a prompt that has been `filled` with `pictures`."""
+        inputs = self._process(prompt, pictures)
         if reuse and pictures and self._takes_encodings and "pixel_values" in inputs:
-            encodings = self._encodings(prompt, pictures, inputs)
+            encodings = self._encodings(pictures, inputs)
             if encodings and (all_as_one := joined(encodings)):
                 del inputs["pixel_values"]
                 inputs["mm_encoder_outputs"] = {"image": all_as_one}
         return inputs
 
-    def _encodings(
-        self, prompt: str, pictures: Sequence[Picture], inputs: dict[str, Any]
-    ) -> list[Any]:
+    def _encodings(self, pictures: Sequence[Picture], inputs: dict[str, Any]) -> list[Any]:
         """Return each picture's own encoding, for the `inputs` that show them all.
 
         There are none if the VLM takes a picture otherwise when alone, as LLaVA-OneVision does.
@@ -110,7 +83,11 @@ class Looker:
 
         @cache
         def alone(picture: Picture) -> dict[str, Any]:
-            return inputs if len(pictures) == 1 else self._process(prompt, [picture])
+            return (
+                inputs
+                if len(pictures) == 1
+                else self._process(self.prompt_about_a_picture("?"), [picture])
+            )
 
         def encoded(picture: Picture) -> Any:
             return encode_picture(self.vlm, alone(picture))
@@ -122,9 +99,6 @@ class Looker:
         if sum(sizes) != image_tokens(self.vlm, inputs):
             return []
         return [ENCODINGS.result([x], None, self._weights, partial(encoded, x)) for x in pictures]
-
-    def _cached(self, pictures: Sequence[Picture], request: Any, run: Callable[..., Any]) -> Any:
-        return ANSWERS.result(pictures, request, self._weights, run)
 
     def _process(self, text: str, pictures: Sequence[Picture]) -> dict[str, Any]:
         options = self.config.picture_options
@@ -241,22 +215,18 @@ class Looker:
         return torch.stack(firsts)
 
     def yes_over_no(self, picture: Picture, question: str) -> float:
-        """Return logit(yes) - logit(no) for a question about one picture."""
-
         def run() -> float:
-            prompt = self.prompt_about_a_picture(f"{question} Answer yes or no.")
+            prompt = self.prompt_about_a_picture(YES_OR_NO.format(question))
             yes, no = self.first_word_scores(prompt, [picture], ["Yes", "No"]).tolist()
             return yes - no
 
         return self._cached([picture], question, run)
 
     def say(self, pictures: Sequence[Picture], request: str, most_tokens: int) -> str:
-        """Return the VLM's answer to one of our own requests."""
-
         def run() -> str:
             greedy = {"max_new_tokens": most_tokens, "do_sample": False, "num_beams": 1}
             with self._running():
-                inputs = self.inputs(self.prompt_about_a_picture(request), pictures)
+                inputs = self.inputs(*self.filled(self.prompt_about_a_picture(request), pictures))
                 answer = self.vlm.generate(**inputs, **greedy)[0, inputs["input_ids"].shape[1] :]
             return self.tokenizer.decode(answer, skip_special_tokens=True).strip()
 

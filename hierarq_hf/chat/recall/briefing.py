@@ -30,12 +30,12 @@ class Briefing(NamedTuple):
     evidence: list[Span]
 
 
-def briefing_for(recalled: Recalled) -> Briefing:
+def briefing_for(recalled: Recalled, pictures: int = PICTURES) -> Briefing:
     question, row = recalled.question, recalled.row
     more = FOR_THE_WHOLE if question.form in OF_THE_WHOLE else 1
     moments = [likeliest(recalled, index, 2) for index in range(len(question.subjects))]
     passages = _passages(recalled, moments)[: more * PASSAGES]
-    most = recalled.config.pictures or more * PICTURES
+    most = recalled.config.pictures or min(more * pictures, FOR_THE_WHOLE * PICTURES)
     times = _times(recalled, moments, passages, most) if recalled.has_pictures else []
     outline = headings_of(row, recalled.end_ms)
     if row.outline and question.form != Form.OVERVIEW:

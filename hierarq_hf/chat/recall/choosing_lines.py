@@ -9,20 +9,13 @@ import torch
 from ...configuration_hierarq_chat import SMALL_WIDTH, HierarQChatConfig
 from ...questions.recognising import Question
 from ...screen.rows import key_of
+from ...shared.calibration import Calibration
 from ...shared.evidence import LEAST_SHARE, MOST_SPANS, Span, span_of, span_of_line
 from ...text.lines import Line
 from ...text.reranking import ENGLISH, is_english, rerank
 from .passages import Passage, best_first
 
-# What the best line must score, by SigLIP's logit for the question's best frame. A small VLM
-# repeats whatever it is given to read, so the better the pictures fit, the more a line needs. Where
-# they don't fit at all it would invent an answer, and even a poor line is better than that.
-BARS = {-9.5: 0.1, -7.0: 0.35, -2.0: 0.55}
-FITS_AT_ALL = 0.25  # For a question that only speech can answer.
-FITS_FOR_A_THING = 0.35  # At least, where "I don't see it" may be the answer.
-FITS_FOR_SIGHT = 0.75  # For a question that asks what is seen.
-# Among more sentences, some fit better by chance. So the bar rises each time that they double.
-FEW_SENTENCES, PER_DOUBLING = 32, 0.02
+FEW_SENTENCES = 32  # With more, the bar for a passage rises.
 MARGIN = 0.2  # Other passages are read if they score within this much of the best.
 # A reranked passage's score is the mean of the matcher's, and of the reranker's on the same scale.
 AT_ZERO, PER_LOGIT, NO_ANSWER = 0.6, 0.045, -11.0
@@ -63,16 +56,18 @@ def apart(passages: Sequence[Passage]) -> list[Passage]:
     return distinct
 
 
-def least_score(question: Question, best_glance: float | None, sentences: int) -> float:
+def least_score(
+    question: Question, best_glance: float | None, sentences: int, fitted: Calibration
+) -> float:
     """Return what the best line must score. `best_glance` is None if there are no pictures."""
     if best_glance is None or question.asks_to_hear:
-        return FITS_AT_ALL
+        return fitted.fits_at_all
     if question.asks_to_see:
-        return FITS_FOR_SIGHT
-    bar = float(np.interp(best_glance, list(BARS), list(BARS.values())))
+        return fitted.fits_for_sight
+    bar = float(np.interp(best_glance, fitted.glances_of_bars, fitted.bars))
     if question.sought:
-        bar = max(bar, FITS_FOR_A_THING)
-    return bar + PER_DOUBLING * math.log2(max(sentences / FEW_SENTENCES, 1))
+        bar = max(bar, fitted.fits_for_a_thing)
+    return bar + fitted.bar_per_doubling * math.log2(max(sentences / FEW_SENTENCES, 1))
 
 
 def lines_to_read(passages: Sequence[Passage], most: int) -> list[Line]:

@@ -10,7 +10,7 @@ import torch
 from ...shared.evidence import MOST_SPANS, Span, span_of_line
 from ...text.lines import Line
 from ...text.matching import MENTIONED, SHARPNESS, key_words, share_in
-from ..read.vlm import Looker
+from ..read.reader import Reader
 from .choosing_lines import apart
 from .presence import Search, Sighting, Sightings
 from .recalled import Recalled
@@ -25,10 +25,10 @@ FOR_A_HEADING = 1.5  # Logits. A slide with that title is about it, and others o
 class Asked(Recalled):
     """A prompt, with the reader that confirms what the memory finds."""
 
-    def __init__(self, looker: Looker, state: HierarQChatState, number: int) -> None:
-        super().__init__(looker.config, state, number)
-        self.looker = looker
-        self.has_video = looker.markup.picture in self.prompt
+    def __init__(self, reader: Reader, state: HierarQChatState, number: int) -> None:
+        super().__init__(reader.config, state, number)
+        self.reader = reader
+        self.has_video = reader.is_about_a_video(self.prompt)
         if self.has_video:
             self.check_footage()
 
@@ -40,7 +40,7 @@ class Asked(Recalled):
         )
         scenes = 1 if self.question.latest else scenes
         name, text = self.question.sought[index], self.row.subjects[index].text
-        return Search(self.looker, name, timeline, self.row.pictures, end_ms, scenes, text)
+        return Search(self.reader, name, timeline, self.row.pictures, end_ms, scenes, text)
 
     def glimpsed(self, index: int = 0) -> list[Line]:
         """Return the text of the likeliest frames, if no screens were read, as in a stream."""
@@ -48,7 +48,7 @@ class Asked(Recalled):
             return []
         runs, lines = self.search(index).runs, []
         for time in dict.fromkeys([self.best_time(), *(run.frame_ms for run, _ in runs[:1])]):
-            text = self.looker.text_in(self.row.pictures[time])
+            text = self.reader.text_in(self.row.pictures[time])
             shown = [(run.start / 1000, end / 1000) for run, end in runs if run.start <= time < end]
             lines += [Line(start, end, text, is_written=True) for start, end in shown if text]
         return list(dict.fromkeys(lines))

@@ -1,4 +1,4 @@
-"""What a small VLM is given for a question: a few pictures, and lines only if they fit well."""
+"""What a reader is given: a briefing or, if it is small, a few pictures and lines that fit well."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,10 +6,11 @@ from typing import NamedTuple
 from ...questions.forms import Form
 from ...shared.evidence import MOST_SPANS, Span, words_of
 from ...text.lines import Line
-from ..read.chat_template import defused
+from ..read.briefing_text import HOW_TO_ANSWER, introduction, time_label, words_of_the_video
 from ..read.prompts import told
+from ..read.reader import Parts
 from ..record.pictures import Picture
-from .briefing import seen_spans
+from .briefing import briefing_for, seen_spans
 from .choosing_lines import evidence_of_passages, least_score, lines_to_read
 from .choosing_pictures import best_times, span_beside, times_beside, typical_times
 from .moments import Asked, mentions
@@ -17,8 +18,6 @@ from .passages import Passage
 from .presence import Sighting
 from .recalled import Recalled
 from .timeline import Timeline, chapters, ends
-
-SPOKEN_OF = 0.4
 
 
 class Plan(NamedTuple):
@@ -28,21 +27,33 @@ class Plan(NamedTuple):
     times: Sequence[int] = ()  # Of the pictures, in order.
     text: str | None = None
     lines: Sequence[Line] = ()  # Heard or written, which the VLM reads beside the pictures.
+    outline: Sequence[Line] | None = None  # Only a briefing has one.
+    is_sure: bool = True  # Of a text that was computed.
 
 
-def shown(asked: Asked, plan: Plan, prompt: str | None = None) -> tuple[str, list[Picture]]:
-    """Return the prompt and the pictures that the VLM gets."""
-    prompt = prompt or asked.prompt
-    if plan.lines:
-        words = defused(told(plan.lines), asked.looker.tokenizer)
-        prompt = asked.looker.markup.with_words_after_the_video(prompt, words)
-    return prompt, asked.pictures(plan.times)
+def parts_for(asked: Asked, plan: Plan, may_doubt: bool = False) -> Parts:
+    """Return what stands in a prompt for its video. With `may_doubt`, no guess is demanded."""
+    pictures = asked.pictures(plan.times)
+    if plan.outline is None:
+        return [*pictures, told(plan.lines)] if plan.lines else pictures
+    parts: list[str | Picture] = [introduction(asked.row.first_ms, asked.end_ms)]
+    for time_ms, picture in zip(plan.times, pictures, strict=True):
+        parts += f"\n{time_label(time_ms)}:", picture
+    words = words_of_the_video(plan.outline, plan.lines, asked.has_speech)
+    return [*parts, f"\n\n{words}\n\n{HOW_TO_ANSWER}\n\n" if may_doubt else f"\n\n{words}\n\n"]
 
 
 def for_the_vlm(asked: Asked) -> Plan:
     """Choose the pictures, and the lines, that matter."""
     if not asked.has_video:
         return Plan([])
+    if asked.config.briefs_the_reader:
+        times, passages, outline, evidence = briefing_for(asked, asked.reader.most_pictures)
+        return Plan(evidence, times, lines=passages, outline=outline)
+    return _for_a_small_one(asked)
+
+
+def _for_a_small_one(asked: Asked) -> Plan:
     seen = _by_sight(asked) if asked.has_pictures else Plan([])
     if not (passages := fitting_passages(asked)):
         return seen
@@ -83,10 +94,15 @@ def fitting_passages(recalled: Recalled) -> list[Passage]:
     if recalled.config.plain or not (passages := recalled.passages(0 if names_a_topic else None)):
         return []
     if names_a_topic:  # "What does she say about sudo?" Some line is near to any topic.
-        return passages if mentions(recalled, 0, SPOKEN_OF) else []
+        return passages if mentions(recalled, 0, recalled.config.fitted.spoken_of) else []
     best_glance = recalled.best_frames[0][1] if recalled.has_pictures else None
     sentences = sum(x.sentences for x in (recalled.row.outline, recalled.row.screens) if x)
-    return passages if passages[0].score >= least_score(question, best_glance, sentences) else []
+    return (
+        passages
+        if passages[0].score
+        >= least_score(question, best_glance, sentences, recalled.config.fitted)
+        else []
+    )
 
 
 def _by_sight(asked: Asked) -> Plan:

@@ -4,7 +4,6 @@ SigLIP and the VLM both rank frames well, but neither is calibrated: on a fixed 
 a car hardly more than the empty road, and the VLM says yes to both. A weighted sum of the two is.
 """
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -13,9 +12,10 @@ from torch import Tensor
 from ...questions.recognising import looking_for
 from ...questions.subjects import as_caption, indefinite, is_event
 from ...questions.tidying import checked_text
+from ...shared.calibration import Calibration
 from ...text.lines import Line
 from ..read.prompts import DOES_IT_SHOW, IS_THERE
-from ..read.vlm import Looker
+from ..read.reader import Reader
 from ..record.glances import logits
 from ..record.pictures import Picture
 from .stretches import stretches_of
@@ -24,23 +24,12 @@ from .timeline import SCORE_WEIGHT, Segment, Timeline, distance, ends, merged_wh
 # A subject's score is SigLIP's logit for its caption, less that for ANYTHING. Some frames, such as
 # close-ups, score high whatever is asked, and a distant road scores low.
 CAPTION, ANYTHING = "a photo of {}.", "an object"
-GLANCE_WEIGHT, THRESHOLD = 0.5, 2.5
-# The more there is to see, the likelier something looks like the subject by chance. So the
-# threshold rises by PER_DOUBLING each time the number of scenes doubles. The first few bring the
-# most look-alikes, such as one food for another, and each doubling up to VARIED adds more.
-PER_DOUBLING, MORE_AT_FIRST, VARIED = 0.2, 0.35, 32
-# Another sighting is of the same thing only if it passes nearly as well as the best, or plainly.
-BELOW_BEST, PLAINLY = 1.5, 2.0
-EDGE = 0.5  # Even with a single scene, a frame that fails by less than this is in doubt.
 # Neighbours are one run, and need one look, if their glances and their scores are this close.
 LIKE_DISTANCE, LIKE_SCORE = 0.3, 1.0
 MOST_MISSES, MOST_LOOKS = 3, 24  # Looking ends after so many noes in a row, or so many looks.
 FLASH_SECONDS, MOST_FLASHES = 2, 6  # Moments this brief, and so many, may get a second glance.
 FLICKER_MS = 2000  # A shorter gap does not end a sighting.
-EVENT_DOUBT = 1.25  # One frame tells less of an action than of a thing.
-AS_HIGH = (
-    0.7  # An action happens again only in a stretch that rises this share as high as the best.
-)
+AS_HIGH = 0.7  # An action is repeated only in a stretch that rises this share as high as the best.
 MIXED = 6.0  # Logits. A run whose frames differ by more may hide a gap.
 
 
@@ -68,20 +57,15 @@ def described_subject(model: Any, description: str) -> tuple[str, Tensor]:
     return subject, subject_text(subject, lambda text: model.get_text_glances([text])[0])
 
 
-def margin_of(looker: Looker, subject: str, picture: Picture, score: float, scenes: int) -> float:
+def margin_of(reader: Reader, subject: str, picture: Picture, score: float, scenes: int) -> float:
     """The test. It is positive if a picture, whose glance has that score, shows the subject."""
-    threshold = THRESHOLD + PER_DOUBLING * math.log2(max(scenes, 1)) + _for_look_alikes(scenes)
-    return GLANCE_WEIGHT * score + look_for(looker, subject, picture) - threshold
+    return reader.config.fitted.margin(score, look_for(reader, subject, picture), scenes)
 
 
-def _for_look_alikes(scenes: int) -> float:
-    return MORE_AT_FIRST * math.log2(min(max(scenes, 1), VARIED))
-
-
-def look_for(looker: Looker, subject: str, picture: Picture) -> float:
+def look_for(reader: Reader, subject: str, picture: Picture) -> float:
     if is_event(subject):
-        return looker.yes_over_no(picture, DOES_IT_SHOW.format(as_caption(subject)))
-    return looker.yes_over_no(picture, IS_THERE.format(indefinite(subject)))
+        return reader.yes_over_no(picture, DOES_IT_SHOW.format(as_caption(subject)))
+    return reader.yes_over_no(picture, IS_THERE.format(indefinite(subject)))
 
 
 class Search:
@@ -89,7 +73,7 @@ class Search:
 
     def __init__(
         self,
-        looker: Looker,
+        reader: Reader,
         subject: str,
         timeline: Timeline,
         pictures: Mapping[int, Picture],
@@ -98,26 +82,31 @@ class Search:
         text: Tensor,
     ) -> None:
         self.text = text  # The subject's, from `subject_text`.
-        self.looker, self.subject, self.pictures, self.scenes = looker, subject, pictures, scenes
+        self.reader, self.subject, self.pictures, self.scenes = reader, subject, pictures, scenes
         # A frame that fails by less is in doubt. It is no yes, but it is part of a sighting
         # beside it, and a question that takes the subject for granted is not denied.
-        self.doubt = EVENT_DOUBT if is_event(subject) else EDGE + _for_look_alikes(scenes)
+        self.fitted = fitted = reader.config.fitted
+        self.doubt = (
+            fitted.event_doubt
+            if is_event(subject)
+            else fitted.edge + fitted.for_look_alikes(scenes)
+        )
         self.timeline, self.end_ms = timeline, end_ms
         runs = merged_while(timeline, _are_alike)
         self.runs = sorted(zip(runs, ends(runs, end_ms), strict=True), key=lambda x: -x[0].peak)
-        self.flashes = _flashes(timeline, end_ms) if looker.config.glance_size else []
-        looker.expect([pictures[run.frame_ms] for run, _ in self.runs])
+        self.flashes = _flashes(timeline, end_ms) if reader.config.glance_size else []
+        reader.expect([pictures[run.frame_ms] for run, _ in self.runs])
 
     def margin(self, run: Segment) -> float:
         picture = self.pictures[run.frame_ms]
-        return margin_of(self.looker, self.subject, picture, self._score(run), self.scenes)
+        return margin_of(self.reader, self.subject, picture, self._score(run), self.scenes)
 
     def _score(self, run: Segment) -> float:
         # Small glances only choose the runs. The test's constants hold for full ones, in which a
         # small thing scores higher, and one more glance is little beside the look.
-        if not self.looker.config.glance_size:
+        if not (self.reader.config.glance_size and self.fitted.glance_weight):
             return run.peak
-        glance = self.looker.full_glance(self.pictures[run.frame_ms])
+        glance = self.reader.full_glance(self.pictures[run.frame_ms])
         return float(logits(glance[None], self.text))
 
     def first_seen(self, least: float = 0.0) -> Sighting | None:
@@ -134,7 +123,7 @@ class Search:
         """
         if not self.flashes:
             return None
-        self.looker.expect([self.pictures[x.frame_ms] for x, _ in self.flashes])
+        self.reader.expect([self.pictures[x.frame_ms] for x, _ in self.flashes])
         flash, end = max(self.flashes, key=lambda x: self._score(x[0]))
         if self._score(flash) <= max(self._score(run) for run, _ in self.runs[:MOST_MISSES]):
             return None
@@ -155,23 +144,25 @@ class Search:
             if margin >= edge:
                 parts.append(Sighting(run.start, end, margin, run.frame_ms))
                 is_mixed |= run.peak - run.low > MIXED
-            misses = 0 if margin >= edge + EDGE else misses + 1
+            misses = 0 if margin >= edge + self.fitted.edge else misses + 1
             if misses == MOST_MISSES:
                 break
         ran_out = misses < MOST_MISSES and len(self.runs) > most_looks
-        return Sightings(believed(parts, least), not (ran_out or is_mixed))
+        return Sightings(believed(parts, least, self.fitted), not (ran_out or is_mixed))
 
     def _happenings(self, least: float, most_looks: int) -> Sightings:
         """Whoever acts is in view all along, so the test alone would pass the whole video."""
         stretches, parts = stretches_of(self.timeline, self.end_ms, most_looks), list[Sighting]()
-        self.looker.expect([self.pictures[x.best.frame_ms] for x in stretches])
+        self.reader.expect([self.pictures[x.best.frame_ms] for x in stretches])
         for start, end, best, rise in stretches:
             is_lesser = rise < AS_HIGH * stretches[0].rise
             passed = [x.margin >= least for x in parts[-MOST_MISSES - 1 :]]
             if len(parts) > MOST_MISSES and (is_lesser or not any(passed)):
-                return Sightings(believed(parts, least, is_event=True))
+                return Sightings(believed(parts, least, self.fitted, is_event=True))
             parts.append(Sighting(start, end, self.margin(best), best.frame_ms))
-        return Sightings(believed(parts, least, is_event=True), len(stretches) < most_looks)
+        return Sightings(
+            believed(parts, least, self.fitted, is_event=True), len(stretches) < most_looks
+        )
 
 
 def _flashes(timeline: Timeline, end_ms: int) -> list[tuple[Segment, int]]:
@@ -190,18 +181,20 @@ def _are_alike(one: Segment, other: Segment) -> bool:
     return distance(one, other) < LIKE_DISTANCE and scores_apart < LIKE_SCORE
 
 
-def believed(parts: Sequence[Sighting], least: float, is_event: bool = False) -> list[Sighting]:
+def believed(
+    parts: Sequence[Sighting], least: float, fitted: Calibration, is_event: bool = False
+) -> list[Sighting]:
     """Join the parts of one video into sightings, and keep those that pass well enough."""
     best = max((part.margin for part in parts), default=least)
     if is_event:
-        return _joined(sorted(x for x in parts if x.margin >= max(least, best - EDGE)))
-    enough = max(least, min(best - BELOW_BEST, PLAINLY))
+        return _joined(sorted(x for x in parts if x.margin >= max(least, best - fitted.edge)))
+    enough = max(least, min(best - fitted.below_best, fitted.plainly))
     return [x for x in _joined(sorted(parts)) if x.margin >= enough]
 
 
-def clearest(sightings: Sequence[Sighting]) -> list[Sighting]:
+def clearest(sightings: Sequence[Sighting], fitted: Calibration) -> list[Sighting]:
     """Return those that pass plainly, or as well as the best. No look-alike may set an order."""
-    enough = min(max(x.margin for x in sightings) - EDGE, PLAINLY)
+    enough = min(max(x.margin for x in sightings) - fitted.edge, fitted.plainly)
     return [x for x in sightings if x.margin >= enough]
 
 

@@ -1,0 +1,43 @@
+"""What an answer claims that words can bear out: its quotations, numbers, times and names."""
+
+import re
+
+from .matching import EMPTY_WORDS, WORD, key_words, share_in
+
+QUOTATION = re.compile(r"[\"“]([^\"“”]+)(?:[\"”]|$)|(?<!\w)['‘](.+?)['’](?!\w)")
+NUMBER = re.compile(r"\d+(?:[.,:]\d+)*")
+NUMBERING = re.compile(r"^\W*\d+[.)] ", re.MULTILINE)
+NUMBER_WORDS = "two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+DIGITS = {word: str(number) for number, word in enumerate(NUMBER_WORDS, 2)}
+NAME = re.compile(r"(?<=[\w,] )[A-Z]\w+")  # A capital that begins no sentence.
+# With these a model frames any answer.
+FRAMING = frozenset(["image", "picture", "shows", "shown", "person", "someone", "screen", "reads"])
+
+
+def unsupported_claims(answer: str, evidence: str, question: str = "") -> list[str]:
+    """Return those that stand neither in the evidence nor, but for quotations, in the question."""
+    answer, known = NUMBERING.sub("", answer), f"{evidence} {question}"
+    quotations = ["".join(groups) for groups in QUOTATION.findall(answer)]
+    return [
+        *(x for x in quotations if _letters(x) not in _letters(evidence)),
+        *(x for x in numbers_in(answer) if x not in numbers_in(known)),
+        *(x for x in NAME.findall(answer) if _letters(x) not in _letters(known)),
+    ]
+
+
+def numbers_in(text: str) -> list[str]:
+    """Return them in digits, without the commas of thousands."""
+    spelt = [DIGITS[word] for word in WORD.findall(text.casefold()) if word in DIGITS]
+    return [*spelt, *(number.replace(",", "") for number in NUMBER.findall(text))]
+
+
+def share_of_words_in(answer: str, evidence: str, question: str = "") -> float:
+    """Return the share of what an answer adds to its question that the evidence has too."""
+    words = key_words(answer) - EMPTY_WORDS - FRAMING
+    news = frozenset(word for word in words if not share_in(frozenset([word]), question))
+    return share_in(news, evidence)
+
+
+def _letters(text: str) -> str:
+    """Neither Whisper nor OCR is sure of spaces, capitals and punctuation."""
+    return re.sub(r"[\W_]", "", text.casefold())
