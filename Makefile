@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 VIDEO ?=
 LOCK := requirements-lock.txt
@@ -32,7 +32,7 @@ test-latest:
 
 # It keeps the versions that still fit setup.py. UPGRADE=--upgrade takes the newest.
 lock: .venv/.made-uv
-	$(BIN)/uv pip compile --quiet setup.py --extra all --universal --python-version 3.11 \
+	$(BIN)/uv pip compile --quiet setup.py --extra all --universal --python-version 3.14 \
 		--no-annotate --custom-compile-command "make lock" --output-file $(LOCK) $(UPGRADE)
 
 .venv/.made-uv:

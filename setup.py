@@ -12,6 +12,7 @@ REQUIRED = [
     "chardet>=7.8,<8",
     "datasets>=5.2,<6",
     "filelock>=3.12,<5",
+    "httpx2>=2.12,!=2.19.0,<3",  # That one crashes if HF_HUB_ETAG_TIMEOUT is very long.
     "huggingface_hub>=2.4,<3",
     "jinja2>=3.1,<4",
     "langcodes>=3.5,<4",
@@ -72,7 +73,7 @@ setup(
         "hierarq_hf.data": ["*.toml"],
         "hierarq_hf.app": ["static/*"],
     },
-    python_requires=">=3.11",
+    python_requires=">=3.14",
     install_requires=REQUIRED,
     extras_require={**EXTRAS, "all": sorted({x for names in EXTRAS.values() for x in names})},
     entry_points={

@@ -22,13 +22,13 @@ class Cost:
     wall: float = 0.0
     cpu: float = 0.0
 
-    def __add__(self, other: "Cost") -> "Cost":
+    def __add__(self, other: Cost) -> Cost:
         return Cost(self.wall + other.wall, self.cpu + other.cpu)
 
-    def __sub__(self, other: "Cost") -> "Cost":
+    def __sub__(self, other: Cost) -> Cost:
         return Cost(self.wall - other.wall, self.cpu - other.cpu)
 
-    def per(self, count: float) -> "Cost":
+    def per(self, count: float) -> Cost:
         return Cost(self.wall / count, self.cpu / count)
 
 

@@ -136,10 +136,10 @@ class _Sketch(NamedTuple):
     peak: Tensor
     column: Tensor  # (batch, tokens, slots): each slot's place in the `View`
 
-    def part(self, first: int, stop: int) -> "_Sketch":
+    def part(self, first: int, stop: int) -> _Sketch:
         return _Sketch(*(field[:, :, first:stop] for field in self))
 
-    def followed_by(self, later: "_Sketch") -> "_Sketch":
+    def followed_by(self, later: _Sketch) -> _Sketch:
         return _Sketch(*(torch.cat(fields, 2) for fields in zip(self, later, strict=True)))
 
 

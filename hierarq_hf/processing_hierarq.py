@@ -111,7 +111,7 @@ class HierarQProcessor(VideoProcessorMixin):
         return cls.from_source(source, **kwargs)
 
     @classmethod
-    def from_source(cls, source: Source, **kwargs: Any) -> "HierarQProcessor":
+    def from_source(cls, source: Source, **kwargs: Any) -> HierarQProcessor:
         parts = source.processor_parts()
         if "size" in kwargs:
             images = parts["image_processor"]
@@ -226,7 +226,7 @@ class HierarQProcessor(VideoProcessorMixin):
                 [recognise(x).only_speech_can_tell for x in as_typed]
             )
             return data | tokenize_choices(self.tokenizer, choices)
-        labels = self.tokenize_answers(list(map(in_words, as_list(answers), choices)))
+        labels = self.tokenize_answers(list(map(in_words, as_list(answers), choices, strict=True)))
         return data | dict.fromkeys(ANSWER_INPUTS, labels)
 
     def _resize(self, frames: Iterable[Frame]) -> tuple[Tensor, Tensor]:

@@ -121,7 +121,7 @@ class Source:
     options: dict[str, Any]  # REPO_OPTIONS
 
     @classmethod
-    def find(cls, name: str | os.PathLike, kwargs: dict[str, Any]) -> "Source | None":
+    def find(cls, name: str | os.PathLike, kwargs: dict[str, Any]) -> Source | None:
         """Return the source called `name`, or None if it is a HierarQ checkpoint or an adapter."""
         name, options = resolve_name(name), pick(kwargs, REPO_OPTIONS)
         if base_of(name, options) != name:

@@ -18,7 +18,6 @@ from hierarq_hf import HierarQChatConfig, HierarQConfig
 from hierarq_hf.hub.model_cards import make_card
 
 ROOT = Path(__file__).parents[1]
-ONLY_FOR_MYPY = {"typing_extensions"}
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +42,7 @@ def libraries_imported_by(files):
                 modules |= {alias.name.partition(".")[0] for alias in node.names}
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 modules.add(node.module.partition(".")[0])
-    modules -= {*sys.stdlib_module_names, *ONLY_FOR_MYPY, "hierarq_hf"}
+    modules -= {*sys.stdlib_module_names, "hierarq_hf"}
     owners = packages_distributions()
     return {canonicalize_name(owners[module][0]) for module in modules}
 

@@ -190,7 +190,7 @@ def test_no_call_affects_another(loaded):
     model.generate(state=state, max_new_tokens=3, num_beams=2)
     with pytest.raises(ValueError, match="3 prompts, but there are 2 videos"):
         model.step(processor(videos=[video(2), video(3)]), state)
-    assert all(map(torch.equal, tensors(state), tensors(before)))
+    assert all(map(torch.equal, tensors(state), tensors(before), strict=True))
     with ThreadPoolExecutor(3) as threads:
         results = list(threads.map(lambda n: next_logits(model, processor, video(n)), [12, 7, 9]))
     assert torch.equal(results[1], alone)

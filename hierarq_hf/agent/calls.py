@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Executor
 from itertools import count
-from typing import TypeVar
 
 from mcp.server.mcpserver import Context
 
@@ -12,10 +11,11 @@ from ..text.escaping import one_line
 from .library import Tell
 
 BEAT = 1.0  # Seconds between notes of progress. They keep a client from timing out.
-Result = TypeVar("Result")
 
 
-async def run_in(threads: Executor, work: Callable[[Tell], Result], context: Context) -> Result:
+async def run_in[Result](
+    threads: Executor, work: Callable[[Tell], Result], context: Context
+) -> Result:
     doing = "Waiting"
 
     def tell(text: str) -> None:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
@@ -16,7 +16,6 @@ from ..asking.progress import Stopped
 from ..runtime.errors import describe
 from ..video.errors import VideoError
 
-Body = TypeVar("Body", bound=BaseModel)
 logger = logging.getLogger(__name__)
 
 
@@ -80,7 +79,9 @@ async def limited_body(request: Request, most_bytes: int, remedy: str) -> AsyncI
         yield piece
 
 
-async def parsed_body(request: Request, shape: type[Body], most_bytes: int, remedy: str) -> Body:
+async def parsed_body[Body: BaseModel](
+    request: Request, shape: type[Body], most_bytes: int, remedy: str
+) -> Body:
     """Return the request's JSON, or refuse it with the first field that is wrong."""
     body = b"".join([piece async for piece in limited_body(request, most_bytes, remedy)])
     try:

@@ -32,7 +32,7 @@ class Glancer(MemoryMixin):
     model_type = HierarQChatConfig.model_type
 
     @classmethod
-    def of(cls, model: Any) -> "Glancer":
+    def of(cls, model: Any) -> Glancer:
         return cls(model.config, model.glancer, model.glance_tokenizer, model.name_or_path)
 
     @classmethod
@@ -42,7 +42,7 @@ class Glancer(MemoryMixin):
         dtype: torch.dtype = torch.float32,
         device: str | torch.device = "cpu",
         config: HierarQChatConfig | None = None,
-    ) -> "Glancer":
+    ) -> Glancer:
         """Load the SigLIP of whatever `HierarQChatModel.from_pretrained` takes."""
         base = base_of(name, {})
         vlm_config = vlm_config_of(base, {})

@@ -61,14 +61,14 @@ class Reading:
     groups: tuple[Group, ...]
 
     @classmethod
-    def begin(cls, model: Any, processor: Any, questions: Sequence[str]) -> "Reading":
+    def begin(cls, model: Any, processor: Any, questions: Sequence[str]) -> Reading:
         if isinstance(questions, str):
             raise ValueError("Give a list of questions.")
         family = family_of(model, processor)
         return cls(family, tuple(Group(x, family.start(x)) for x in family.groups(questions)))
 
     @torch.no_grad()
-    def after(self, chunk: Mapping[str, Any], trace: Trace | None = None) -> "Reading":
+    def after(self, chunk: Mapping[str, Any], trace: Trace | None = None) -> Reading:
         """Read an input of `step`. Its frames' times and scores are added to `trace`."""
         model, groups, trace = self.family.model, [], trace or Trace()
         chunk, trace.are_beliefs = model.with_features(chunk), self.family.scores_are_beliefs
@@ -85,16 +85,14 @@ class Reading:
 
     def follow(
         self, chunks: Iterable[Mapping[str, Any]], trace: Trace | None = None
-    ) -> Iterator["Reading"]:
+    ) -> Iterator[Reading]:
         """The reading loop. Yield the reading after each chunk, for callers that show progress."""
         reading = self
         for chunk in chunks:
             reading = reading.after(chunk, trace)
             yield reading
 
-    def after_all(
-        self, chunks: Iterable[Mapping[str, Any]], trace: Trace | None = None
-    ) -> "Reading":
+    def after_all(self, chunks: Iterable[Mapping[str, Any]], trace: Trace | None = None) -> Reading:
         last = deque(self.follow(chunks, trace), maxlen=1)
         return last[0] if last else self
 

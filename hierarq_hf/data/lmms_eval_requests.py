@@ -59,7 +59,7 @@ class Responder:
         read_options: bool = True,
         cache_gb: float = GIGABYTES,
         **settings: Any,
-    ) -> "Responder":
+    ) -> Responder:
         """Load a model of either family. `settings` are its config's; a dict is given as JSON.
 
         It listens only if asked, since the scores of other models are of pictures alone.

@@ -16,7 +16,7 @@ FORM = """
 
 ## Use
 
-The code is in this repository. It needs:
+The code is in this repository. It needs Python 3.14, and:
 
 ```bash
 pip install {packages}

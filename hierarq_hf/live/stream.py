@@ -69,7 +69,7 @@ class LiveStream:
     def _stills_after(self, chunk: dict[str, Any]) -> tuple[Still, ...]:
         stills, times = self._stills, chunk["frame_times_ms"][0].tolist()
         pictures = chunk.get("frame_pictures", [[None] * len(times)])[0]
-        for still in map(Still, times, chunk["frame_features"][0], pictures):
+        for still in map(Still, times, chunk["frame_features"][0], pictures, strict=True):
             stills = keep_still(stills, still, self.most_stills)
         for still in stills:
             if still.picture:
@@ -116,7 +116,7 @@ class LiveStream:
         write_stream(path, record, tensors)
 
     @classmethod
-    def load(cls, path: str | os.PathLike, model: Any, processor: Any) -> "LiveStream":
+    def load(cls, path: str | os.PathLike, model: Any, processor: Any) -> LiveStream:
         """Resume a saved stream. It goes on exactly as if it had never stopped."""
         record, tensors = read_stream(path)
         stream = cls(model, processor, stills=record["most_stills"])

@@ -79,7 +79,7 @@ class Frames(NamedTuple):
     mask: Tensor  # (videos, frames), False on padding
     scores: Tensor | None  # (prompts, frames), if the caller gave them
 
-    def part(self, first: int, stop: int) -> "Frames":
+    def part(self, first: int, stop: int) -> Frames:
         return self._replace(
             pictures=self.pictures[:, first:stop],
             times=self.times[:, first:stop],
@@ -87,7 +87,7 @@ class Frames(NamedTuple):
             scores=None if self.scores is None else self.scores[:, first:stop],
         )
 
-    def padded_in_front(self) -> "Frames":
+    def padded_in_front(self) -> Frames:
         """Return the same frames, with every video ending in the last column."""
         mask, order = self.mask.sort(dim=1, stable=True)
         videos = torch.arange(len(order))[:, None]

@@ -23,7 +23,7 @@ class Options(NamedTuple):
     word_ids: Tensor
     letter_ids: Tensor
 
-    def of_prompt(self, row: int) -> "Options":
+    def of_prompt(self, row: int) -> Options:
         """Return one prompt's real options, each (options, tokens)."""
         is_real = self.word_ids[row, :, 0] != IGNORED
         return Options(self.word_ids[row, is_real], self.letter_ids[row, is_real])

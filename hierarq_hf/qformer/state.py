@@ -32,7 +32,7 @@ class HierarQState:
     options: Options | None = None  # None unless a prompt offers lettered options.
     about_sound: Tensor | None = None  # (batch,): which prompts ask what this family can't hear
 
-    def row(self, index: int) -> "HierarQState":
+    def row(self, index: int) -> HierarQState:
         """Return the state of one prompt. A tensor with one row is shared by all."""
         return map_tensors(self, lambda _, x: x if len(x) == 1 else x[index, None])
 
@@ -45,7 +45,7 @@ class HierarQState:
         """This family keeps none: its banks hold all that it reads of a frame."""
         return {}
 
-    def restored(self, tensors: Mapping[str, Tensor], pictures: Any = None) -> "HierarQState":
+    def restored(self, tensors: Mapping[str, Tensor], pictures: Any = None) -> HierarQState:
         """Return the state that `tensors` came from, of which this is the beginning."""
         tensors = {name: tensor.to(self.time_ms.device) for name, tensor in tensors.items()}
         # The prompts and probes are the saved ones: another release may make others of a question.

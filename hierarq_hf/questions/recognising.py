@@ -52,7 +52,7 @@ class Question:
     is_for_the_reader: bool = False  # Whether nothing may be computed in its place.
     follow_up: str = ""  # Its own words, if the focus begins with an earlier question.
 
-    def left_to_the_reader(self) -> "Question":
+    def left_to_the_reader(self) -> Question:
         return replace(self, **Asking()._asdict(), wants_a_letter=False, is_for_the_reader=True)
 
     @property

@@ -80,7 +80,7 @@ class Client:
         return word_scores(self._ask(messages, 16, settings, Display(None), lambda: None), words)
 
     def _ask(
-        self, messages: Messages, max_tokens: int, settings: Json, display: "Display", check: Check
+        self, messages: Messages, max_tokens: int, settings: Json, display: Display, check: Check
     ) -> Draft:
         if not self._has_warned:
             self._has_warned = True
@@ -106,7 +106,7 @@ class Client:
             self._ollama_abilities, self._knows_server = abilities, True
 
     def _ask_until_answered(
-        self, body: Json, max_tokens: int, display: "Display", check: Check
+        self, body: Json, max_tokens: int, display: Display, check: Check
     ) -> Draft:
         """Each kind of retry is made once, so this ends."""
         rejected, has_broken = set(self._rejected), False
@@ -132,7 +132,7 @@ class Client:
                 raise Fault("empty")
             return draft
 
-    def _stream(self, request: Json, display: "Display", check: Check) -> Draft:
+    def _stream(self, request: Json, display: Display, check: Check) -> Draft:
         path, abilities = f"{self._path}/chat/completions", self._ollama_abilities
         if abilities is not None:
             path, request = f"{self._root}/api/chat", ollama.as_request(request, abilities)

@@ -58,7 +58,7 @@ class Connection:
         """Return a whole response. With a body, the request is a POST."""
         return next(iter(list(self.events(path, check, body))), {})
 
-    def events(self, path: str, check: Check, body: Json | None) -> Generator[Json, None, None]:
+    def events(self, path: str, check: Check, body: Json | None) -> Generator[Json]:
         """Yield the objects in a response, streamed or not. Closing this closes the connection."""
         arrived: queue.SimpleQueue[Json | None] = queue.SimpleQueue()
         stopped = threading.Event()

@@ -67,7 +67,7 @@ class Database:
         self._spared_since = time.time()
 
     @contextmanager
-    def held_open(self) -> Iterator["Database"]:
+    def held_open(self) -> Iterator[Database]:
         """Yield a copy for this thread alone. It keeps one connection, which suits many calls."""
         held = copy.copy(self)
         with ExitStack() as stack:

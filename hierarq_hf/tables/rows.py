@@ -12,7 +12,7 @@ Records = Iterator[tuple[str, dict[str, Any]]]  # Where in the file, and the cel
 class TableError(ValueError):
     """A table can't be used. The message names the file, the row and the cause."""
 
-    def __init__(self, message: str, rows: Sequence["Row"] = ()) -> None:
+    def __init__(self, message: str, rows: Sequence[Row] = ()) -> None:
         super().__init__(message)
         self.rows = rows  # Those without a fault so far, whose videos may be checked too.
 

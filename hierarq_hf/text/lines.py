@@ -52,12 +52,12 @@ class Line(_LineItems):
         speaker: str = "",
         is_written: bool = False,
         is_heading: bool = False,
-    ) -> "Line":
+    ) -> Line:
         line = super().__new__(cls, start, end, text, language)
         line.speaker, line.is_written, line.is_heading = speaker, is_written, is_heading
         return line
 
-    def _replace(self, **changes: Any) -> "Line":
+    def _replace(self, **changes: Any) -> Line:
         fields: dict[str, Any] = self._asdict() | vars(self) | changes
         return Line(**fields)
 

@@ -26,7 +26,7 @@ class Window(NamedTuple):
     samples: np.ndarray
     voices: list[tuple[float, float]]  # Seconds after `start`.
 
-    def after(self, seconds: float) -> "Window | None":
+    def after(self, seconds: float) -> Window | None:
         """Return the rest from so many seconds in, if that is shorter and has a word or two."""
         voices = [(max(first, seconds), last) for first, last in self.voices if last > seconds]
         if seconds < LEAST_REST or sum(last - first for first, last in voices) < LEAST_REST:

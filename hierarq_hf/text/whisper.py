@@ -76,7 +76,7 @@ def needs_a_larger_whisper(settings: WhisperSettings, language: str) -> bool:
     return _loaded(settings).model.config.d_model <= SMALL_WIDTH_OF_WHISPER
 
 
-def _loaded(settings: WhisperSettings) -> "Whisper":
+def _loaded(settings: WhisperSettings) -> Whisper:
     failed_at, reason = _failures.get(settings, (-math.inf, ""))
     if time.monotonic() - failed_at < RETRY_SECONDS:
         raise SpeechError(reason)

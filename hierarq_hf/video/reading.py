@@ -31,7 +31,7 @@ class Clip:
     sampling: Sampling = Sampling()
     confined_to: Path | None = None  # A folder, outside which no link to subtitles may lead.
 
-    def frames(self) -> Generator[Frame, None, None]:
+    def frames(self) -> Generator[Frame]:
         """Lazily yield the sampled frames, all in the shape of the picture at `start`."""
         read = _read_folder if os.path.isdir(self.path) else _read_file
         frames = read(self.path, self.sampling)
@@ -72,7 +72,7 @@ def read_frames(
     start: float | None = None,
     end: float | None = None,
     num_frames: int | None = None,
-) -> Generator[Frame, None, None]:
+) -> Generator[Frame]:
     """Lazily yield the picture on screen at `start`, `start + 1/fps`... up to but not at `end`.
 
     Args:

@@ -77,7 +77,7 @@ def _pieces(name: str | os.PathLike, track: Any) -> Iterator[tuple[float | None,
             for packet in track.container.demux(track):
                 try:
                     yield from decoded(packet)
-                except (av.FFmpegError, ValueError):
+                except av.FFmpegError, ValueError:
                     lost_packets += 1
             break
         except av.FFmpegError:

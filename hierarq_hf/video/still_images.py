@@ -20,7 +20,7 @@ def plain_still(name: str | os.PathLike, file: BinaryIO) -> io.BytesIO | None:
         image = Image.open(file, formats=[kind for kind in FORMATS if kind in Image.OPEN])
     except Image.DecompressionBombError:
         raise VideoError(f"{name} has too many pixels.") from None
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     if not _is_still(image):
         return None

@@ -56,7 +56,7 @@ def tracks_of(path: str | os.PathLike) -> Tracks:
             status.st_ctime_ns,
         )
         return _tracks_of(os.fspath(path), version)
-    except (OSError, VideoError):  # Whoever reads it will name the fault.
+    except OSError, VideoError:  # Whoever reads it will name the fault.
         return Tracks()
 
 

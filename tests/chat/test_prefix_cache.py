@@ -20,7 +20,7 @@ def ask(parts, frames, *said):
     """Return the answer, its scores, and how many tokens of the prompt the VLM had to read."""
     model, processor = parts
     roles = ["assistant", "user"] * len(said)
-    turns = [message("user", PICTURE, said[0]), *map(message, roles, said[1:])]
+    turns = [message("user", PICTURE, said[0]), *map(message, roles, said[1:], strict=False)]
     inputs = processor(text=processor.apply_chat_template(turns, add_generation_prompt=True))
     scores, read = [], []
 

@@ -118,7 +118,7 @@ def test_threads_get_the_answers_that_they_would_alone(root):
     def ask(n):
         questions = [f"who is [SEP] {'red ' * n}?", "describe"]
         return answer_questions(
-            *parts, map(Frame, range(9), video(9, n)), questions, max_new_tokens=3
+            *parts, map(Frame, range(9), video(9, n), strict=True), questions, max_new_tokens=3
         )
 
     with ThreadPoolExecutor(4) as threads:

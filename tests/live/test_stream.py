@@ -34,7 +34,7 @@ def test_a_resumed_stream_equals_an_unbroken_one_and_asking_the_whole_video(part
             stream.add_frames(frame)
         if index == 5:
             broken.answers(**SHORT)
-    whole = answer_questions(*parts, map(Frame, range(23), frames), QUESTIONS, **SHORT)
+    whole = answer_questions(*parts, map(Frame, range(23), frames, strict=True), QUESTIONS, **SHORT)
     same(broken.answers(**SHORT).values(), whole)
     for stream in unbroken, broken:
         stream.add_question("what is red?")

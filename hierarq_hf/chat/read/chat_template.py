@@ -35,7 +35,7 @@ class Markup:
     answer_closes: str
 
     @classmethod
-    def of(cls, render: Callable[..., str]) -> "Markup":
+    def of(cls, render: Callable[..., str]) -> Markup:
         """Learn it from `render`: an `apply_chat_template`, `without_thinking`.
 
         SmolVLM renders a user's picture and X, the answer Y and the user's Z as

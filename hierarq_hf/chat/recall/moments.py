@@ -144,4 +144,4 @@ def evidence_of(sightings: Sequence[Sighting]) -> list[Span]:
     """Return the best few, with their shares of the evidence."""
     best = sorted(sightings, key=lambda x: -x.margin)[:MOST_SPANS]
     shares = torch.tensor([x.margin for x in best]).softmax(0).tolist()
-    return list(map(span_of_sighting, best, shares))
+    return list(map(span_of_sighting, best, shares, strict=True))

@@ -97,7 +97,7 @@ class HierarQChatState:
 
     def restored(
         self, tensors: Mapping[str, Tensor], pictures: Mapping[int, Picture]
-    ) -> "HierarQChatState":
+    ) -> HierarQChatState:
         """Return the state that `tensors` came from, of which this is the beginning."""
         rows: list[Row] = []
         for number in range(len(self.rows)):

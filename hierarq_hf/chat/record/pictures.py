@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
-from typing import TYPE_CHECKING
+from typing import TypeIs
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -15,9 +15,6 @@ from ...video.frames_at_times import Frame
 from ...video.reading import Clip
 
 MOST_FETCHED = 48  # Pictures.
-
-if TYPE_CHECKING:
-    from typing_extensions import TypeIs
 
 
 @dataclass(frozen=True)
@@ -33,7 +30,7 @@ class HeldFrames:
 VideoSource = Clip | HeldFrames
 
 
-def is_held(source: VideoSource) -> "TypeIs[HeldFrames]":
+def is_held(source: VideoSource) -> TypeIs[HeldFrames]:
     """Not by its class: loaded as Hub code from a folder, the processor has classes of its own."""
     return hasattr(source, "held")
 

@@ -30,7 +30,7 @@ class Ready(NamedTuple):
     small: Frame  # What SigLIP is shown. A frame that repeats an earlier one has that very object.
 
 
-def ready_frames(source: VideoSource, config: HierarQChatConfig) -> Generator[Ready, None, None]:
+def ready_frames(source: VideoSource, config: HierarQChatConfig) -> Generator[Ready]:
     """Lazily yield a video's frames.
 
     Only a file's frames count as repeats. It is always read from the same start, while frames in
@@ -42,7 +42,7 @@ def ready_frames(source: VideoSource, config: HierarQChatConfig) -> Generator[Re
     return _read_ahead(_of_file(source, side, config.glance_reuse), config.chunk_frames)
 
 
-def _of_file(clip: Clip, side: int, tolerance: float) -> Generator[Ready, None, None]:
+def _of_file(clip: Clip, side: int, tolerance: float) -> Generator[Ready]:
     # The comparison is with the last frame that was glanced at, so a slow change adds up.
     glanced_at = None
     with closing(clip.frames()) as frames:
@@ -73,7 +73,7 @@ def _differ(one: Tensor, other: Tensor, tolerance: float) -> bool:
     return bool((one - other).abs().max() > tolerance * contrast)
 
 
-def _read_ahead(frames: Generator[Ready, None, None], most: int) -> Generator[Ready, None, None]:
+def _read_ahead(frames: Generator[Ready], most: int) -> Generator[Ready]:
     """Yield `frames`, of which another thread decodes the next while these are glanced at."""
     thread = ThreadPoolExecutor(1)
     try:

@@ -25,10 +25,10 @@ class WatchedClip(Clip):
     screens: Outcome = field(default_factory=Outcome, compare=False)
 
     @classmethod
-    def of(cls, clip: Clip) -> "WatchedClip":
+    def of(cls, clip: Clip) -> WatchedClip:
         return cls(clip.path, clip.sampling, clip.confined_to)
 
-    def frames(self) -> Generator[Frame, None, None]:
+    def frames(self) -> Generator[Frame]:
         frames, outcome = super().frames(), self.screens
         if outcome.lines is None and outcome.error is None:
             reader = ScreenReader()

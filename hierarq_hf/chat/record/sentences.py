@@ -39,18 +39,18 @@ class Sentences:
     is_written: bool = False
 
     @classmethod
-    def of(cls, clip: Clip | None, is_written: bool = False) -> "Sentences":
+    def of(cls, clip: Clip | None, is_written: bool = False) -> Sentences:
         """Return a clip's, without any sentence yet."""
         empty = cls(is_written=is_written)
         return replace(empty, file=str(clip.path), span=clip.sampling.span) if clip else empty
 
-    def after_failure(self, error: Exception) -> "Sentences":
+    def after_failure(self, error: Exception) -> Sentences:
         """Say what went wrong, and return none of the sentences, with a mark of the gap."""
         missed = "screen is read" if self.is_written else "speech is heard"
         logger.warning(f"Not all of the {missed}. {error}")
         return replace(self, lines=(), vectors=self.vectors[:0], has_gaps=True, has_failed=True)
 
-    def later_by(self, seconds: float) -> "Sentences":
+    def later_by(self, seconds: float) -> Sentences:
         moved = (x._replace(start=x.start + seconds, end=x.end + seconds) for x in self.lines)
         return replace(self, lines=tuple(moved))
 
@@ -93,7 +93,7 @@ class Transcriber:
     device: str | torch.device = "cpu"
 
     @classmethod
-    def of(cls, model: Any) -> "Transcriber":
+    def of(cls, model: Any) -> Transcriber:
         """Whisper runs where, and in the precision that, a chat model glances."""
         encoder = model.glancer.vision_model
         return cls(model.config, encoder.dtype, device_of(encoder))
