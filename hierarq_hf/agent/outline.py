@@ -27,7 +27,7 @@ def outline_of(recording: Recording) -> list[str]:
         f"On-screen text: {_amount(len(lines) - len(spoken), glancer.config.reads_screens)}.",
         *gaps_in(recording.sentences),
         "Parts, each with its headings and a typical sentence, where it has any:",
-        *(_described(part, row, headings, spoken) for part in parts_of(row, end_ms)),
+        *(_described(x, row, headings, spoken) for x in parts_of(row, end_ms, glancer.config)),
     ]
 
 

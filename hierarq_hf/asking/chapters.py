@@ -10,6 +10,8 @@ from ..text.lines import Line
 from ..video.frames_at_times import Frame
 from .many_questions import Reading, chunks_of
 
+SUMMARY = "Summarize this video."
+
 
 def find_chapters(
     model: Any, processor: Any, frames: Iterable[Frame], *, speech: Iterable[Line] | None = None
@@ -20,9 +22,14 @@ def find_chapters(
 
 def chapters_in_chunks(model: Any, processor: Any, chunks: Chunks) -> list[Chapter]:
     """Like `find_chapters`, from inputs of `step`."""
+    return model.chapters(state_for_chapters(model, processor, chunks))
+
+
+def state_for_chapters(model: Any, processor: Any, chunks: Chunks) -> Any:
+    """Return a state whose answer is a summary."""
     check_writes_titles(processor)
-    (group,) = Reading.begin(model, processor, ["What happens?"]).after_all(chunks).groups
-    return model.chapters(group.state)
+    (group,) = Reading.begin(model, processor, [SUMMARY]).after_all(chunks).groups
+    return group.state
 
 
 def check_writes_titles(processor: Any) -> None:

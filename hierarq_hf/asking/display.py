@@ -56,9 +56,9 @@ def answer_record(answer: Answer) -> dict[str, Any]:
     return record | ({"probabilities": answer.probabilities} if answer.probabilities else {})
 
 
-def thumbnail(clip: Clip, time: float) -> Image.Image:
+def thumbnail(clip: Clip, time: float, side: int = 480) -> Image.Image:
     (picture,) = clip.pictures_at([time])
-    return ImageOps.contain(Image.fromarray(picture), (480, 480))
+    return ImageOps.contain(Image.fromarray(picture), (side, side))
 
 
 def json_line(record: Any) -> str:

@@ -36,10 +36,10 @@ def add_asking_commands(commands: Any) -> None:
     command.add_argument("--json", action="store_true", help="print a line of JSON for each answer")
     add_asking_arguments(command)
 
-    command = new_command(commands, "chapters", "cut a video into parts, and give each a sentence")
+    command = new_command(commands, "chapters", "cut a video into parts, and title each")
     add = command.add_argument
     add_footage_arguments(command)
-    add("--output", metavar="FILE", type=Path, help="also write them as .vtt, .srt or .csv")
+    add("--output", metavar="FILE", type=Path, help="also write .vtt, .srt, .csv, or notes as .md")
     add("--json", action="store_true", help="print a line of JSON for each chapter")
     add_asking_arguments(command)
 

@@ -64,7 +64,10 @@ def _ask_about_footage(args: argparse.Namespace) -> None:
                 continue
             text, evidence = marked(found), found.evidence
             line = f"{question} -> {text}" if len(answers) > 1 else text
-            print(one_line(f"{video}: {line}" if footage.is_folder else line), flush=True)
+            line = f"{video}: {line}" if footage.is_folder else line
+            # Among several answers each takes one line, so that a program can tell them apart.
+            is_alone = len(answers) == 1 and not footage.is_folder
+            print(*map(one_line, line.split("\n") if is_alone else [line]), sep="\n", flush=True)
             # Not on standard output, which a program may take for the answer.
             if evidence and (len(trace.times) > 1 or words_of(evidence[0])):
                 say(f"Evidence, best first: {times_text(evidence)}")

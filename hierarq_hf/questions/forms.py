@@ -124,6 +124,11 @@ A_PREMISE = re.compile(
     rf"|(?:who is {DOING}|where {ASKS}|how (?:big|tall|old|fast) {ASKS}) ({THE} {NOUN})"
     rf"|how many (\w+) (?:{IS_SEEN}|{WE_SEE})"
 )
+# "Did I wash my hands?", and "Where did I put my keys?". A state, such as needing, can't be seen.
+A_DEED = re.compile(
+    rf"(?:(?:what|which|where|why|how)\b[\w ]*? )??((?:do|does|did) (?:{PERSON}|it|the \w+) "
+    r"(?!(?:need|want|know|think|like|have|seem|look|mean|feel|cost|recommend|suggest|call)\b).+)"
+)
 
 
 def asking_of(words: str) -> Asking:
@@ -158,7 +163,12 @@ def _without_anchor(words: str) -> Asking:
         return Asking(form, (topic,) if topic else ())
     if seen := tuple(filter(None, map(thing_in, _phrases(A_SIGHTING, words)))):
         return Asking(Form.YES_NO, seen)
-    return Asking(form, premise=thing_in("".join(_phrases(A_PREMISE, words))))
+    deed = "".join(_phrases(A_DEED, words))
+    if form == Form.YES_NO and re.match(rf"{ASKS} {PERSON} ", deed):
+        return Asking(form, (deed,))
+    premise = thing_in("".join(_phrases(A_PREMISE, words)))
+    is_definite = not re.match("an? |any |some ", acted_on := object_of(deed))  # Not "a look".
+    return Asking(form, premise=premise or (acted_on if is_definite else ""))
 
 
 def _about_a_moment(form: Form, phrase: str, lasts: bool) -> Asking:

@@ -109,7 +109,7 @@ def is_event(subject: str) -> bool:
 
 def object_of(event: str) -> str:
     """Return what is acted on: "the whiteboard", for "does he write on the whiteboard"."""
-    found = re.fullmatch(rf"{ASKS} \S+ .*?\b({THE} {NOUN})(?: ?\b(?:{LINK}|{PERSON}) .+)?", event)
+    found = re.fullmatch(rf"{ASKS} \S+ .*?\b({THE} {NOUN})(?: ?\b(?:{LINK}|{PERSON})\b.*)?", event)
     return thing_in(found[1]) if found else ""
 
 

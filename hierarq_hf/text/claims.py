@@ -9,7 +9,8 @@ NUMBER = re.compile(r"\d+(?:[.,:]\d+)*")
 NUMBERING = re.compile(r"^\W*\d+[.)] ", re.MULTILINE)
 NUMBER_WORDS = "two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 DIGITS = {word: str(number) for number, word in enumerate(NUMBER_WORDS, 2)}
-NAME = re.compile(r"(?<=[\w,] )[A-Z]\w+")  # A capital that begins no sentence.
+NAME = re.compile(r"(?<=[\w,] )[A-Z][a-z]\w*")  # A capital that begins no sentence.
+NEW_PHRASE = re.compile(r", | (?:with|that|which|and|titled|called|named|labell?ed|in|on|at|for) ")
 # With these a model frames any answer.
 FRAMING = frozenset(["image", "picture", "shows", "shown", "person", "someone", "screen", "reads"])
 
@@ -41,3 +42,12 @@ def share_of_words_in(answer: str, evidence: str, question: str = "") -> float:
 def _letters(text: str) -> str:
     """Neither Whisper nor OCR is sure of spaces, capitals and punctuation."""
     return re.sub(r"[\W_]", "", text.casefold())
+
+
+def before_its_first_claim(sentence: str, evidence: str) -> str:
+    """Return a description up to the phrase that has the first claim that is not borne out."""
+    if not unsupported_claims(sentence, evidence):
+        return sentence
+    beginnings = [sentence[: phrase.start()] for phrase in NEW_PHRASE.finditer(sentence)]
+    sound = [x for x in beginnings if not unsupported_claims(x, evidence)]
+    return f"{sound[-1].rstrip(', ')}." if sound else ""

@@ -17,8 +17,8 @@ from ..recall.passages import AFTER, PASSAGES, Passage
 from ..recall.plans import Plan, fitting_passages, for_the_vlm
 from ..recall.presence import Sighting
 from ..recall.recalled import LATEST_SECONDS
-from .chapter_titles import subject_of
-from .phrases import capitalised, cited, count_text, listed, quoted, time_text
+from .describing import subject_of
+from .phrases import capitalised, citation, cited, count_text, listed, time_text
 
 LEAST_LETTERS = 12  # Of a near miss. A scrap such as "For" is near to everything.
 MOST_QUOTED = 8
@@ -102,9 +102,10 @@ def subject(asked: Asked) -> Plan:
     outline = asked.row.outline
     assert outline is not None
     lines = typical_lines(outline, outline.timeline, asked.config.most_lines)
-    words = subject_of(asked.reader, lines)
+    if not (words := subject_of(asked.reader, lines)):
+        return _quoting(asked, lines, "Among other things: ")
     return _quoting(asked, lines)._replace(
-        text=words if asked.question.is_brief else f"It is about: {words}"
+        text=words if asked.question.is_brief else f"It is about: {words}", is_sure=False
     )
 
 
@@ -142,7 +143,7 @@ def where_worded(found: Sequence[Sighting], ordinal: int | None) -> str:
 def _not_mentioned(asked: Asked) -> Plan:
     question = asked.question
     if not asked.has_heard_all:
-        return Plan([], text=NOT_ALL_HEARD)
+        return Plan([], text=NOT_ALL_HEARD, is_sure=False)
     no = "No, " if question.form == Form.YES_NO else ""
     text = "No." if no and question.is_brief else f"{no}I don't hear a mention of that."
     whole = [x for x in asked.passages(0) if len(x.line.text) >= LEAST_LETTERS]
@@ -158,7 +159,7 @@ def from_speech_alone(asked: Asked) -> Plan:
     if fitting_passages(asked):
         return for_the_vlm(asked)
     if not asked.has_heard_all:
-        return Plan([], text=NOT_ALL_HEARD)
+        return Plan([], text=NOT_ALL_HEARD, is_sure=False)
     only_sound = "" if asked.has_pictures else " This file has no pictures."
     return Plan([], text=f"I hear nothing about that.{only_sound}")
 
@@ -173,23 +174,23 @@ def with_what_is_said(asked: Asked, seen: Plan) -> Plan:
     if not heard:
         return seen
     evidence = evidence_of_passages([Passage(1, heard[0])], seen.evidence)
-    return Plan(evidence, text=f"{seen.text} I hear {cited(heard[0])}")
+    return seen._replace(evidence=evidence, text=f"{seen.text} I hear {cited(heard[0])}")
 
 
 def unless_unreadable(asked: Asked, plan: Plan) -> Plan:
     """A small VLM reads only English, and would invent the sense of other speech. Quote that."""
     if plan.text is not None or not plan.lines or can_read(asked.config, plan.lines):
         return plan
-    best = asked.passages()[0]
-    if best.score < asked.config.fitted.near_miss:
+    best, fitted = asked.passages()[0], asked.config.fitted
+    if best.score < fitted.near_miss:
         return plan
-    text = f"At {time_text(1000 * best.line.start)}: {quoted([best.line, *best.after[:1]])}"
-    return Plan(evidence_of_passages([best]), text=text)
+    text, is_sure = citation([best.line, *best.after[:1]]), best.score >= fitted.answers_it
+    return Plan(evidence_of_passages([best]), text=text, is_sure=is_sure)
 
 
 def _quoting(asked: Asked, lines: Sequence[Line], opening: str = "") -> Plan:
     if not (lines or asked.has_heard_all):
-        return Plan([], text=NOT_ALL_HEARD)
+        return Plan([], text=NOT_ALL_HEARD, is_sure=False)
     if not lines:
         return Plan([], text=f"{opening}I hear no speech in that part of the video.")
     evidence = [span_of_line(line, 1 / len(lines)) for line in lines[:MOST_SPANS]]

@@ -11,12 +11,12 @@ from ...text.lines import Line
 from ...video.reading import check_video
 from ..recall.chapter_cuts import headings_of
 from ..recall.choosing_pictures import span_beside, spread
-from ..recall.moments import Asked, chosen_of, evidence_of, locate, mentions
+from ..recall.moments import Asked, chosen_of, evidence_of, is_sure_of, locate, mentions
 from ..recall.plans import Plan, beside, for_the_vlm
 from ..recall.presence import Sighting, clearest
 from ..recall.timeline import chapters, ends, without_scores
 from .about_speech import where_worded
-from .chapter_titles import describe_scene
+from .describing import describe
 from .phrases import (
     capitalised,
     cited,
@@ -26,7 +26,6 @@ from .phrases import (
     not_seen,
     ranges_text,
     time_text,
-    unsure,
     within_a_sentence,
 )
 
@@ -171,9 +170,9 @@ def _next_scene(asked: Asked, moment: Sighting) -> Plan:
     start, end = others[0]
     segments = *asked.row.timeline, *asked.row.subjects[0].timeline
     inside = sorted({x.frame_ms for x in segments if start <= x.frame_ms < end})
-    sentence = describe_scene(asked.reader, asked.pictures(spread(inside, SCENE_PICTURES)))
+    sentence = describe(asked.reader, asked.pictures(spread(inside, SCENE_PICTURES)))
     plan = _answer(asked, f"At {time_text(start)}, {within_a_sentence(sentence)}", [moment])
-    return plan._replace(evidence=[Span(start / 1000, end / 1000, 1.0)])
+    return plan._replace(evidence=[Span(start / 1000, end / 1000, 1.0)], is_sure=False)
 
 
 def video_length(asked: Asked) -> Plan:
@@ -188,9 +187,8 @@ def video_length(asked: Asked) -> Plan:
 
 
 def _answer(asked: Asked, text: str, *of_each_subject: Sequence[Sighting]) -> Plan:
-    """Return a text that rests on these sightings, and own up to those that failed the test."""
-    for subject, sightings in zip(asked.question.subjects, of_each_subject, strict=False):
-        if max(x.margin for x in sightings) < 0 and not asked.question.is_brief:
-            text = f"{text} {unsure(subject)}"
+    """Return a text that rests on these sightings. It is as sure as the least sure of them."""
+    bests = [max(sightings, key=lambda x: x.margin) for sightings in of_each_subject]
+    is_sure = all(is_sure_of(asked, index, best) for index, best in enumerate(bests))
     evidence = evidence_of([x for sightings in of_each_subject for x in sightings])
-    return Plan(evidence, text=capitalised(text))
+    return Plan(evidence, text=capitalised(text), is_sure=is_sure)

@@ -7,8 +7,9 @@ those answers are worked out from the memory, and it only confirms and describes
 import math
 
 from ...questions.forms import Form
+from ...questions.subjects import is_event
 from ...text.matching import key_words, share_in
-from ..recall.moments import Asked, evidence_of, written_sightings
+from ..recall.moments import Asked, evidence_of, is_sure_of, is_surely_absent, written_sightings
 from ..recall.plans import Plan, fitting_passages, for_the_vlm
 from ..recall.presence import MOST_MISSES, look_for
 from .about_speech import (
@@ -52,7 +53,7 @@ def _by_form(asked: Asked, guess: bool) -> Plan:
     if asked.names_no_place and not (question.has_a_topic and fitting_passages(asked)):
         return Plan([], text=_what_was_read(asked))
     if form == Form.OVERVIEW:
-        return overview(asked)
+        return for_the_vlm(asked) if _are_all_blank(asked) else overview(asked)
     if form == Form.LENGTH and not question.subjects:
         return video_length(asked)
     if question.only_speech_can_tell and not asked.has_speech:
@@ -61,10 +62,12 @@ def _by_form(asked: Asked, guess: bool) -> Plan:
         return about_speech(asked)
     if not asked.has_pictures and not (question.subjects and form in (Form.TIME, Form.OTHER)):
         return from_speech_alone(asked)
-    if asked.names_no_place or _is_told(asked):
+    if asked.names_no_place or _is_told(asked, asked.config.fitted.answers_it):
         return for_the_vlm(asked)
-    if question.premise and _is_absent(asked, len(question.subjects)):
+    if question.premise and not guess and _is_absent(asked, len(question.subjects)):
         return with_what_is_said(asked, Plan([], text=not_seen(question, len(question.subjects))))
+    if _is_told(asked):
+        return for_the_vlm(asked)
     if len(question.subjects) == 2 and form != Form.TIME:
         return order(asked)
     if form in (Form.TIME, Form.LENGTH, Form.COUNT):
@@ -74,6 +77,10 @@ def _by_form(asked: Asked, guess: bool) -> Plan:
     return with_what_is_said(asked, _present(asked)) if question.subjects else for_the_vlm(asked)
 
 
+def _are_all_blank(asked: Asked) -> bool:
+    return not asked.has_speech and all(segment.is_blank for segment in asked.row.timeline)
+
+
 def _what_was_read(asked: Asked) -> str:
     first_ms, end_ms = asked.read_ms
     done = "seen the video" if asked.has_pictures else "listened"
@@ -81,13 +88,13 @@ def _what_was_read(asked: Asked) -> str:
     return f"I have {done} only {span}."
 
 
-def _is_told(asked: Asked) -> bool:
+def _is_told(asked: Asked, least: float = 0.0) -> bool:
     """What is spoken of need not be seen. "How long is the exam?" is for a line to tell."""
     question = asked.question
-    may_be_told = not question.subjects or (
-        question.form in (Form.LENGTH, Form.COUNT) and not question.asks_to_see
-    )
-    return may_be_told and bool(fitting_passages(asked))
+    is_a_deed = question.form == Form.YES_NO and any(map(is_event, question.subjects))
+    is_a_fact = question.form in (Form.LENGTH, Form.COUNT) or (is_a_deed and least > 0)
+    may_be_told = not question.subjects or (is_a_fact and not question.asks_to_see)
+    return may_be_told and any(x.score >= least for x in fitting_passages(asked))
 
 
 def _is_absent(asked: Asked, index: int) -> bool:
@@ -108,7 +115,9 @@ def _present(asked: Asked) -> Plan:
     question = asked.question
     best = asked.search().first_seen() or next(iter(written_sightings(asked)), None)
     if best is None:
-        return Plan([], text="No." if question.is_brief else f"No, {not_seen(question)}")
+        text = "No." if question.is_brief else f"No, {not_seen(question)}"
+        return Plan([], text=text, is_sure=is_surely_absent(asked))
     is_bare = question.is_brief or question.latest
     time_ms = best.start if best.line else best.frame_ms
-    return Plan(evidence_of([best]), text="Yes." if is_bare else f"Yes, at {time_text(time_ms)}.")
+    text = "Yes." if is_bare else f"Yes, at {time_text(time_ms)}."
+    return Plan(evidence_of([best]), text=text, is_sure=is_sure_of(asked, 0, best))

@@ -1,75 +1,78 @@
-"""Chapters, and the sentences that the VLM writes about them."""
+"""Chapters, and their titles."""
 
-import re
+import textwrap
 from typing import NamedTuple
 
 from ...text.lines import Line
+from ...text.matching import key_words
 from ...video.errors import no_footage
-from ..read.prompts import CAPTION, DESCRIBE, DESCRIBE_SCENE, SUBJECT, told
+from ..read.briefing_text import words_of_the_video
+from ..read.prompts import CAPTION, TITLE
 from ..read.reader import Reader
-from ..recall.chapter_cuts import parts_of, typical_lines
+from ..recall.chapter_cuts import Part, parts_of, typical_lines
 from ..recall.state import Row
-from ..record.pictures import Picture
-from .phrases import capitalised, within_a_sentence
+from .describing import SENTENCE_TOKENS, describe, subject_of
+from .phrases import within_a_sentence
 
-SENTENCE_TOKENS = 40
-# How VLMs begin, before they come to the point.
-PREAMBLE = re.compile(
-    r"^(?:in (?:the|this) (?:image|picture|photo|scene),? (?:(?:we|i) can see |there (?:is|are) )?|"
-    r"the speaker is (?:talking about|discussing) |"
-    r"(?:the|this) (?:image|picture|photo|video) "
-    r"(?:shows|depicts|features|displays|contains|captures|is of) )",
-    re.IGNORECASE,
-)
+MAIN_LINES = 3
+TITLE_LETTERS = 80
+TITLE_PICTURES = 2  # That a capable reader is shown.
+UNTITLED = "Untitled"
 
 
-class Chapter(NamedTuple):
+class _ChapterItems(NamedTuple):
     start: float  # Seconds.
     end: float
-    title: str  # One sentence.
+    title: str
 
 
-def describe(reader: Reader, picture: Picture, request: str = DESCRIBE) -> str:
-    """Return one sentence about a picture."""
-    return _first_sentence(reader.say([picture], request, SENTENCE_TOKENS))
+class Chapter(_ChapterItems):
+    """It unpacks as `start, end, title`."""
 
-
-def describe_scene(reader: Reader, pictures: list[Picture]) -> str:
-    """Return one sentence about several pictures of a scene, which misses less than one would."""
-    return _first_sentence(reader.say(pictures, DESCRIBE_SCENE, SENTENCE_TOKENS))
-
-
-def _first_sentence(said: str) -> str:
-    text = PREAMBLE.sub("", " ".join(said.split()))
-    first = re.split(r"(?<=[.!?])\s+(?=[A-Z])", text)[0].rstrip(" ,;:")
-    return capitalised(first if re.search(r"[.!?]['\"]?$", first) else f"{first}.")
-
-
-def subject_of(reader: Reader, lines: list[Line]) -> str:
-    """Return what some speech is about, in a few words."""
-    return _first_sentence(reader.say([], told(lines) + SUBJECT, SENTENCE_TOKENS))
+    picture_time: float | None = None  # Of its most typical frame.
+    lines: tuple[Line, ...] = ()  # The sentences that are most typical of it, in a talk.
 
 
 def titled(reader: Reader, row: Row, end_ms: int) -> list[Chapter]:
-    """Give each part a sentence about what is said in it, or else about its most typical frame.
-
-    One prompt with all of their frames would describe only the first.
-    """
-    parts, chapters = parts_of(row, end_ms), []
-    reader.expect(pictures := [part.picture for part in parts if part.picture])
-    picture = None
+    """Title each part alone: one prompt with all of their frames would describe only the first."""
+    parts, chapters = parts_of(row, end_ms, reader.config), list[Chapter]()
+    if not any(part.seen or part.speech for part in parts):
+        name = row.outline.file if row.outline else "What was read"
+        raise no_footage(name, bool(row.outline and row.outline.has_gaps))
+    reader.expect([row.pictures[time] for part in parts for time in part.typical_times(1)])
     for part in parts:
-        picture = part.picture or picture
-        if lines := typical_lines(row.outline, part.speech, reader.config.most_lines):
-            title = subject_of(reader, lines)
-            if part.picture and len(pictures) > 1:  # A slide often names its part best.
-                title = (
-                    f"{describe(reader, part.picture, CAPTION)} Said: {within_a_sentence(title)}"
-                )
-        elif picture:
-            title = describe(reader, picture, CAPTION)
-        else:
-            name = row.outline.file if row.outline else "What was read"
-            raise no_footage(name, bool(row.outline and row.outline.has_gaps))
-        chapters.append(Chapter(part.start / 1000, part.end / 1000, title))
+        write = _by_a_capable_reader if reader.config.briefs_the_reader else _by_a_small_one
+        chapter = Chapter(part.start / 1000, part.end / 1000, write(reader, row, part) or UNTITLED)
+        if chapters and chapters[-1].title == chapter.title:  # No viewer could tell them apart.
+            chapter = Chapter(chapters.pop().start, chapter.end, chapter.title)
+        chapter.picture_time = next((time / 1000 for time in part.typical_times(1)), None)
+        chapter.lines = tuple(typical_lines(row.outline, part.speech, MAIN_LINES))
+        chapters.append(chapter)
     return chapters
+
+
+def _by_a_capable_reader(reader: Reader, row: Row, part: Part) -> str:
+    lines = typical_lines(row.outline, part.speech, reader.config.most_lines)
+    words = words_of_the_video([], [part.heading, *lines] if part.heading else lines, True)
+    pictures = [row.pictures[time] for time in part.typical_times(TITLE_PICTURES)]
+    said = reader.say(pictures, f"{words}\n\n{TITLE}".strip(), SENTENCE_TOKENS)
+    return next(iter(said.splitlines()), "").strip('#*" ')
+
+
+def _by_a_small_one(reader: Reader, row: Row, part: Part) -> str:
+    """A heading of one word, such as "Quiz", needs the subject beside it."""
+    heading = heading_text(part)
+    if len(key_words(heading)) > 1:
+        return heading
+    if lines := typical_lines(row.outline, part.speech, reader.config.most_lines):
+        if subject := subject_of(reader, lines):
+            return f"{heading}: {within_a_sentence(subject)}" if heading else subject
+        (typical,) = typical_lines(row.outline, part.speech, 1)
+        return heading or textwrap.shorten(typical.text, TITLE_LETTERS, placeholder="...")
+    pictures = [row.pictures[time] for time in part.typical_times(1)]
+    return heading or (describe(reader, pictures, CAPTION) if pictures else "")
+
+
+def heading_text(part: Part) -> str:
+    text = part.heading.text.strip(" :") if part.heading else ""
+    return text.capitalize() if text.isupper() and len(text) > 5 else text  # Not "HTML".

@@ -21,10 +21,6 @@ def not_seen(question: Question, index: int = 0) -> str:
     return f"I don't see {_named(question.sought[index])} {where}."
 
 
-def unsure(subject: str) -> str:
-    return f"I am unsure that I saw {_named(subject)}."
-
-
 def _named(subject: str) -> str:
     return "that happen" if is_event(subject) else indefinite(subject)
 
@@ -33,6 +29,14 @@ def cited(line: Line) -> str:
     """Return a line's time and its very words."""
     where = ", on screen" if line.is_written else ""
     return f"at {time_text(1000 * line.start)}{where}: {quoted([line])}"
+
+
+def citation(lines: Sequence[Line]) -> str:
+    """Return as a sentence the time and the very words of some lines, which follow each other."""
+    first = lines[0]
+    if first.is_written:
+        return capitalised(cited(first._replace(text=" | ".join(line.text for line in lines))))
+    return f"At {time_text(1000 * first.start)}: {quoted(lines)}"
 
 
 def quoted(lines: Sequence[Line]) -> str:

@@ -8,14 +8,16 @@ from ..recall.chapter_cuts import is_talk, parts_of, typical_lines
 from ..recall.moments import Asked
 from ..recall.plans import Plan, by_length, for_the_vlm
 from ..recall.timeline import chapters, distance, ends
-from .chapter_titles import describe, subject_of
+from .chapter_titles import heading_text
+from .describing import describe, subject_of
 from .phrases import quoted, time_text, within_a_sentence
 
 ASKS_FOR_THE_GIST = re.compile(r"\b(?:about$|mostly|mainly|most of|topic|theme|focus|subject)\b")
 MOST_SUMMARISED, MOST_TOPICS = 16, 3
 SAME_TOPIC = 0.4  # The squared distance between chapters that show the same kind of thing.
 # A small VLM's own summary of speech mixes its facts up, so the typical sentences are quoted.
-QUOTES, QUOTES_OF_A_PART = 8, 2  # In all, and at least.
+QUOTES = 10  # In all, though each part has at least one.
+PICTURES, PICTURES_OF_A_PART = 8, 3  # In all, though each part has one, and at most.
 
 
 def overview(asked: Asked) -> Plan:
@@ -23,37 +25,45 @@ def overview(asked: Asked) -> Plan:
 
 
 def summary(asked: Asked) -> Plan:
-    parts = parts_of(asked.row, asked.end_ms, MOST_SUMMARISED)
-    if len(parts) == 1 and not parts[0].speech:
-        return for_the_vlm(asked)
-    asked.reader.expect([part.picture for part in parts if part.picture])
-    sentences: list[str] = []
+    """List the parts, each after its time: by a talk's own words, or else by what is seen."""
+    row = asked.row
+    parts = parts_of(row, asked.end_ms, asked.config, MOST_SUMMARISED)
+    pictures_each = min(max(PICTURES // len(parts), 1), PICTURES_OF_A_PART)
+    times = [[] if x.speech or x.heading else x.typical_times(pictures_each) for x in parts]
+    asked.reader.expect(asked.pictures([time for own in times for time in own]))
+    items: list[tuple[int, str]] = []
     all_quoted: list[Line] = []
-    previous = None
-    for part in parts:
-        seen = describe(asked.reader, part.picture) if part.picture else previous
-        clauses = [within_a_sentence(seen)] if seen and seen != previous else []
-        most = max(QUOTES // len(parts), QUOTES_OF_A_PART)
-        if lines := typical_lines(asked.row.outline, part.speech, most):
-            clauses.append(f"I hear: {' '.join(quoted([line]) for line in lines)}")
-        if clauses:
-            opening = f"At {time_text(part.start)}" if sentences else "First"
-            sentences.append(f"{opening}, {' '.join(clauses)}")
-        previous, all_quoted = seen, all_quoted + lines
-    return Plan(_evidence(asked, MOST_SUMMARISED, all_quoted), text=" ".join(sentences))
+    for part, own_times in zip(parts, times, strict=True):
+        share = (part.end - part.start) / (asked.end_ms - row.first_ms)
+        lines = typical_lines(row.outline, part.speech, max(round(QUOTES * share), 1))
+        if own_times:
+            text = describe(asked.reader, asked.pictures(own_times))
+        else:
+            said = " ".join(quoted([line]) for line in lines)
+            text = ": ".join(filter(None, [heading_text(part), said]))
+        if text and not (items and items[-1][1] == text):
+            items.append((part.start, text))
+        all_quoted += lines
+    if not items:
+        return for_the_vlm(asked)
+    text = "\n".join(f"{time_text(start)} {text}" for start, text in items)
+    return Plan(_evidence(asked, MOST_SUMMARISED, all_quoted), text=text, is_sure=not any(times))
 
 
 def topic(asked: Asked) -> Plan:
-    """Name what a talk is about, and what is mostly seen."""
+    """Name what a talk is about, or else what is mostly seen."""
     outline, (start_ms, _) = asked.row.outline, asked.span_ms()
     if outline is None or not is_talk(asked.row, start_ms, asked.end_ms):
         if len(chapters(asked.row.timeline, asked.config.segments)) == 1:
-            return for_the_vlm(asked)
-        return Plan(_evidence(asked, asked.config.segments, []), text=_mostly_seen(asked))
+            return summary(asked)
+        evidence = _evidence(asked, asked.config.segments, [])
+        return Plan(evidence, text=_mostly_seen(asked), is_sure=False)
     lines = typical_lines(outline, outline.timeline, asked.config.most_lines)
-    text = f"The talk is about: {subject_of(asked.reader, lines)}"
-    text += f" {_mostly_seen(asked)}" if asked.has_pictures else ""
-    return Plan(_evidence(asked, asked.config.segments, lines), text=text)
+    subject = subject_of(asked.reader, lines)
+    listing = summary(asked)
+    if not subject:
+        return listing
+    return listing._replace(text=f"The talk is about: {subject}\n{listing.text}", is_sure=False)
 
 
 def _mostly_seen(asked: Asked) -> str:
@@ -69,7 +79,7 @@ def _mostly_seen(asked: Asked) -> str:
     has_main_topic = shares[ranked[0]] >= 0.5
     sentences = [] if has_main_topic else ["No one thing fills most of it."]
     for index in ranked[: 1 if has_main_topic else MOST_TOPICS]:
-        sentence = describe(asked.reader, asked.row.pictures[parts[index].frame_ms])
+        sentence = describe(asked.reader, asked.pictures([parts[index].frame_ms]))
         sentences.append(f"For {shares[index]:.0%} of the video, {within_a_sentence(sentence)}")
     return " ".join(sentences)
 

@@ -8,6 +8,10 @@ CAPTION = "Write a very brief caption."
 DESCRIBE = "Describe this picture in one short sentence."  # It names more than a caption does.
 DESCRIBE_SCENE = "Describe this video in one short sentence."
 SUBJECT = "What is the speaker talking about? Give a very brief answer."
+TITLE = (
+    "This is one part of a video. Title it as its chapter, in at most eight words of the video's "
+    "language: name what is taught or done. Reply with the title alone."
+)
 DOES_IT_SHOW = "Does this picture show {}?"
 YES_OR_NO = "{} Answer yes or no."
 IS_THERE = "Is there {} in this picture?"

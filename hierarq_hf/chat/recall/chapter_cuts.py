@@ -1,47 +1,80 @@
-"""Cutting a video into parts: where its pictures change or, in a talk, where its subject does."""
+"""Cutting a video into parts: by its scenes or, in a talk, by its headings and its subjects."""
 
+import re
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-import numpy as np
-
-from ...screen.rows import key_of
+from ...configuration_hierarq_chat import HierarQChatConfig
 from ...text.lines import Line
-from ..record.pictures import Picture
 from .outline import Outline
+from .scene_cuts import scene_starts, without_cards
 from .state import Row
-from .timeline import MOST_CHAPTERS, Timeline, chapters, merged_down_to
+from .subject_cuts import cuts_in
+from .timeline import MOST_CHAPTERS, Timeline, chapters, ends, merged_down_to
 
 TALK = 0.2  # A video is a talk if someone speaks for this share of it.
-# A cut in speech must lessen its sentences' squared distances from their means by this much. One
-# between any two sentences gives about 0.8.
-CUT_COST = 1.25
 WATERMARK = 0.6  # A heading that stays for this share of a video titles no part of it.
+# A part of a talk lasts at least so long, unless that is more than such a share of the talk.
+SHORTEST_MS, SHORTEST_SHARE = 20_000, 1 / 6
+HEADING_SECONDS = 4  # A heading that goes sooner is a caption, or a slide that was skipped.
+UNDER_A_HEADING = 3  # There, a change of subject makes only parts of so many times the shortest.
 
 
 class Part(NamedTuple):
     start: int  # Milliseconds.
     end: int
-    picture: Picture | None  # Its most typical frame; None if that is the part's before it.
-    speech: Timeline = ()  # The segments of the outline that lie in it, if the video is a talk.
+    seen: Timeline  # The segments of the timeline that lie in it.
+    speech: Timeline = ()  # And those of the outline, if the video is a talk.
+    heading: Line | None = None
+
+    def typical_times(self, most: int) -> list[int]:
+        return [segment.frame_ms for segment in merged_down_to(self.seen, most)]
 
 
-def parts_of(row: Row, end_ms: int, most: int = MOST_CHAPTERS) -> list[Part]:
-    """Slides part a talk well, but a speaker before a wall can be parted only by what is said."""
-    scenes = chapters(row.timeline, most)
+def parts_of(
+    row: Row, end_ms: int, config: HierarQChatConfig, most: int = MOST_CHAPTERS
+) -> list[Part]:
     start_ms = row.first_ms
-    speech = row.outline.timeline if row.outline and is_talk(row, start_ms, end_ms) else ()
-    subjects = [time for time in cuts_in(speech, most) if start_ms < time < end_ms]
-    is_cut_by_speech = len(subjects) >= len(scenes)
-    starts = [start_ms, *subjects] if is_cut_by_speech else [scene.start for scene in scenes]
-    parts, previous = [], None
+    seen = without_cards(row.timeline, row.pictures, end_ms, config.picture_size)
+    if row.outline and is_talk(row, start_ms, end_ms):
+        speech = row.outline.timeline
+        headings = [x for x in headings_of(row, end_ms) if x.end - x.start >= HEADING_SECONDS]
+        starts = _starts_in_a_talk(range(start_ms, end_ms), seen, speech, headings, most)
+    else:
+        speech, headings, starts = (), [], scene_starts(seen, end_ms, most) or [start_ms]
+    parts = []
     for start, end in pairwise([*starts, end_ms]):
-        scene = next((x for x in reversed(scenes) if x.start <= (start + end) / 2), None)
-        picture = row.pictures[scene.frame_ms] if scene else None
-        inside = tuple(segment for segment in speech if start <= segment.frame_ms < end)
-        parts.append(Part(start, end, None if picture is previous else picture, inside))
-        previous = picture
+        pairs = zip(seen, ends(seen, end_ms), strict=False)
+        shown = tuple(x for x, until in pairs if x.start < end and until > start)
+        own = tuple(x for x in shown if start <= x.frame_ms < end)
+        said = tuple(x for x in speech if start <= x.frame_ms < end)
+        parts.append(Part(start, end, own or shown, said, _heading_of(start, end, headings)))
     return parts
+
+
+def _starts_in_a_talk(
+    whole: range, seen: Timeline, speech: Timeline, headings: list[Line], most: int
+) -> list[int]:
+    """Headings part a talk best. A speaker before a wall can be parted only by what is said."""
+    shortest = max(min(SHORTEST_MS, SHORTEST_SHARE * len(whole)), len(whole) / (2 * most))
+    by_length = sorted(headings, key=lambda x: x.start - x.end)
+    scenes = sorted(chapters(seen, most)[1:], key=lambda x: -x.cost)
+    others = [*(scene.start for scene in scenes), *cuts_in(speech, most)]
+    room = UNDER_A_HEADING * shortest if headings[1:] else shortest
+    # Each time, with how far it must lie from those that come before it in this list.
+    wishes = [(round(1000 * x.start), shortest / 2) for x in by_length]
+    wishes += [(time, room) for time in others]
+    edges = [whole.start, whole.stop]
+    for time, least in wishes:
+        if time in whole and len(edges) <= most and all(abs(time - x) >= least for x in edges):
+            edges.append(time)
+    return sorted(edges)[:-1]
+
+
+def _heading_of(start: int, end: int, headings: list[Line]) -> Line | None:
+    """Return the heading that shows for longest in a part, among those that begin in it."""
+    own = [x for x in headings if start <= round(1000 * x.start) < end]
+    return max(own, key=lambda x: min(x.end, end / 1000) - x.start, default=None)
 
 
 def is_talk(row: Row, start_ms: int, end_ms: int) -> bool:
@@ -57,38 +90,15 @@ def typical_lines(outline: Outline | None, speech: Timeline, most: int) -> list[
     return [typical[segment.frame_ms] for segment in merged_down_to(speech, most)]
 
 
-def cuts_in(speech: Timeline, most: int) -> list[int]:
-    """Return the times at which the subject changes, for at most `most` parts."""
-    cost = CUT_COST
-    while len(cuts := _best_cuts(speech, cost)) >= most:
-        cost *= 1.2
-    return [speech[index].start for index in cuts]
-
-
-def _best_cuts(speech: Timeline, cost: float) -> list[int]:
-    """Return the indexes of the segments that begin a part, less the first.
-
-    Single sentences differ too much for merging neighbours, so all ways to cut are compared.
-    """
-    if not speech:
-        return []
-    weights = np.cumsum([0, *(segment.seconds for segment in speech)])
-    sums = np.cumsum([0 * speech[0].mean, *(x.seconds * x.mean for x in speech)], 0)
-    # For the first so many segments: the best worth, and where each of its parts begins.
-    worths: list[float] = [0.0]
-    starts: list[list[int]] = [[]]
-    for stop in range(1, len(speech) + 1):
-        explained = np.square(sums[stop] - sums[:stop]).sum(1) / (weights[stop] - weights[:stop])
-        with_last_part = np.array(worths) + explained - cost
-        first = int(with_last_part.argmax())
-        worths.append(with_last_part[first])
-        starts.append([*starts[first], first])
-    return starts[-1][1:]
-
-
 def headings_of(row: Row, end_ms: int) -> list[Line]:
     """Return the titles of the screens, in order, less any that is a logo or a watermark."""
     lines = list(row.screens.typical.values()) if row.screens else []
     seconds = (end_ms - row.first_ms) / 1000
     own = [x for x in lines if x.end - x.start < WATERMARK * seconds]
-    return [next(same) for _, same in groupby(own, lambda line: key_of(line.text))]
+    own = [x for x in own if " " in x.text or not x.text.islower()]  # No scrap of a word.
+    return [next(same) for _, same in groupby(own, _letters_of)]
+
+
+def _letters_of(line: Line) -> str:
+    """OCR is least sure of spaces, and reads a bullet as a digit now and then."""
+    return re.sub(r"[\W\d_]", "", line.text.casefold())

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import torch
 
+from ...questions.subjects import is_event
 from ...shared.evidence import MOST_SPANS, Span, span_of_line
 from ...text.lines import Line
 from ...text.matching import MENTIONED, SHARPNESS, key_words, share_in
@@ -69,6 +70,21 @@ def locate(asked: Asked, index: int = 0) -> Sightings:
     if written := written_sightings(asked, index):
         return _in_order(written)
     return worded if worded.found and question.anchor else search.sightings(-search.doubt)
+
+
+def is_sure_of(asked: Asked, index: int, sighting: Sighting) -> bool:
+    """Whether a subject was found by words, or passes the test of presence plainly."""
+    fitted, is_an_event = asked.config.fitted, is_event(asked.question.sought[index])
+    least = fitted.sure_of_an_event if is_an_event else fitted.sure_of_a_thing
+    return sighting.line is not None or sighting.margin >= least
+
+
+def is_surely_absent(asked: Asked, index: int = 0) -> bool:
+    """Whether a subject that was not found fails the test by more than a near miss."""
+    if not asked.has_pictures:
+        return asked.has_heard_all
+    search = asked.search(index)
+    return search.first_seen(-search.doubt) is None
 
 
 def _in_order(found: Sequence[Sighting]) -> Sightings:

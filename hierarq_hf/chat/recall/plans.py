@@ -59,7 +59,8 @@ def _for_a_small_one(asked: Asked) -> Plan:
         return seen
     lines = lines_to_read(passages, asked.config.most_lines)
     read, best = [passage for passage in passages if passage.line in lines], passages[0].line
-    if asked.has_pictures and (asked.question.asks_to_hear or best.is_written):
+    answers_it = passages[0].score >= asked.config.fitted.answers_it
+    if asked.has_pictures and (asked.question.asks_to_hear or best.is_written or answers_it):
         # "What is on the slide when she mentions the budget?" No glance can tell when that is.
         time = asked.time_of(best)
         others = [] if asked.question.asks_to_hear else best_times(asked, 1)

@@ -80,10 +80,14 @@ def chapters(timeline: Timeline, most: int = MOST_CHAPTERS) -> Timeline:
 
 
 def without_blanks(timeline: Timeline) -> Timeline:
-    """Give each blank segment's time to the one before it, or at the start to the one after."""
+    return without(timeline, lambda segment: segment.is_blank)
+
+
+def without(timeline: Timeline, is_left_out: Callable[[Segment], bool]) -> Timeline:
+    """Give each such segment's time to the one before it, or at the start to the one after."""
     shown: list[Segment] = []
     for segment in timeline:
-        if not segment.is_blank:
+        if not is_left_out(segment):
             first = segment._replace(start=timeline[0].start)
             shown.append(_following(shown[-1], segment) if shown else first)
     return tuple(shown) or timeline
