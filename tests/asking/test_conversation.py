@@ -7,7 +7,7 @@ from hierarq_hf.asking import conversation as conversation_module
 from hierarq_hf.asking.conversation import Conversation
 from hierarq_hf.asking.display import times_text
 from hierarq_hf.asking.progress import Listener, Stopped
-from hierarq_hf.chat.read import vlm
+from hierarq_hf.chat.read import reader, vlm
 from hierarq_hf.chat.read.look_cache import LookCache
 from hierarq_hf.chat.record import glances
 from hierarq_hf.questions.follow_ups import Turn, thread_of
@@ -124,7 +124,7 @@ def test_no_frame_is_glanced_at_or_encoded_twice_within_the_limits(chat, clip, m
     assert (len(glanced), len(encodings)) == once and min(once) > 0
 
     monkeypatch.setattr(vlm, "ENCODINGS", LookCache(most_pictures=0, most_results=1))
-    monkeypatch.setattr(vlm, "ANSWERS", LookCache(most_pictures=9, most_results=0))
+    monkeypatch.setattr(reader, "ANSWERS", LookCache(most_pictures=9, most_results=0))
     assert conversation.ask("What is red?").answer == answer
     assert len(encodings) == 2 * once[1]
 

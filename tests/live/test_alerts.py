@@ -7,10 +7,10 @@ import pytest
 import torch
 
 from hierarq_hf import Frame, read_frames, watch_for
-from hierarq_hf.chat.recall.presence import EDGE
 from hierarq_hf.commands import watch_alerts
 from hierarq_hf.families.alert_judges import Look, _can_stand
 from hierarq_hf.live.alerts import SURE, Presence
+from hierarq_hf.shared.calibration import Calibration
 
 from .. import scripted
 from ..archives import lines, write_scenes
@@ -31,7 +31,8 @@ FOR = "--for", "a dog", "--for", "a cat", "--for", "a boat"
     ],
 )
 def test_presence_does_not_flicker(letters, fps, changes):
-    margins, presence = {"Y": SURE, "y": SURE / 2, "e": -EDGE / 2, "n": -2 * EDGE}, Presence()
+    edge = Calibration.edge
+    margins, presence = {"Y": SURE, "y": SURE / 2, "e": -edge / 2, "n": -2 * edge}, Presence()
     frames = [Frame(number / fps, np.zeros(1)) for number in range(len(letters))]
     firsts = [presence.after(frame, margins[x]) for frame, x in zip(frames, letters, strict=True)]
     assert [x.time * fps for x in firsts if x] == changes
