@@ -17,8 +17,9 @@ from .cache_location_and_size import SPARE_BYTES, cache_folder
 FILE_NAME = "cache.sqlite"
 # An entry makes room only for one of its own kind or of a kind that comes later here. A glance is
 # as slow to compute as a frame's features, and 400 times as small. A video's index stands for all
-# of its glances, and is smaller again. Speech is as small, and has nothing to be made from.
-KINDS = ("features", "glances", "index", "speech")
+# of its glances, and is smaller again. Screens and speech are as small, and have nothing to be
+# made from.
+KINDS = ("features", "glances", "index", "screens", "speech")
 # `totals` follows `entries` through triggers, so that a store never has to add the sizes up.
 SCHEMA = """
 PRAGMA auto_vacuum = FULL;
@@ -159,7 +160,9 @@ class Database:
         )
         dropped: Counter[str] = Counter()
         for other_kind in KINDS[: KINDS.index(kind) + 1]:
-            may_go = other_kind, self._spared_since if other_kind == kind else math.inf, key
+            # Nearly every video has screens, and they are no reason to lose its index.
+            is_peer = other_kind == kind or (kind, other_kind) == ("screens", "index")
+            may_go = other_kind, self._spared_since if is_peer else math.inf, key
             while lacking > 0 and (row := connection.execute(oldest, may_go).fetchone()):
                 connection.execute("DELETE FROM entries WHERE key = ?", (row[0],))
                 lacking -= row[1]

@@ -54,7 +54,7 @@ class Transcripts:
     def screen_lines(self, clip: Clip) -> Iterator[Line]:
         """Yield the lines of `read_screens`, and raise as it does. `clip` may be `watched`."""
         watched = clip if isinstance(clip, WatchedClip) else WatchedClip.of(clip)
-        return self._lines(clip, self._screens_key, watched.written)
+        return self._lines(clip, self._screens_key, watched.written, is_written=True)
 
     def spoken(self, clip: Clip) -> Iterator[Sentences]:
         """Yield a clip's speech. Without sound or subtitles, there is nothing."""
@@ -72,7 +72,11 @@ class Transcripts:
         return self._sentences(Sentences.of(clip, True), clip, self._screens_key, read)
 
     def _lines(
-        self, clip: Clip, key_of: KeyOf, read: Callable[[], Iterator[Line]]
+        self,
+        clip: Clip,
+        key_of: KeyOf,
+        read: Callable[[], Iterator[Line]],
+        is_written: bool = False,
     ) -> Iterator[Line]:
         key = key_of(clip)
         if (stored := self._get(key, clip)) is not None:
@@ -84,7 +88,7 @@ class Transcripts:
                 lines.append(line)
                 yield line
         if key == key_of(clip):  # A file that has changed meanwhile is not what the key names.
-            self._put(key, clip, _as_json(lines), warnings if key_of == self._speech_key else [])
+            self._put(key, clip, _as_json(lines), warnings, is_written)
 
     def _sentences(
         self, empty: Sentences, clip: Clip, key_of: KeyOf, read: Callable[[], Iterator[Sentences]]
@@ -100,8 +104,7 @@ class Transcripts:
                 parts.append(part)
                 yield part
         if of_lines == key_of(clip) and not any(part.has_failed for part in parts):
-            # Warnings about the frames are repeated with their glances.
-            self._put(key, clip, _packed(parts), [] if empty.is_written else warnings)
+            self._put(key, clip, _packed(parts), warnings, empty.is_written)
 
     def _speech_key(self, clip: Clip) -> str | None:
         config = self.transcriber.config
@@ -132,8 +135,19 @@ class Transcripts:
             shelf.warn_again(key, clip)
         return data
 
-    def _put(self, key: str | None, clip: Clip, data: bytes, warnings: list[FileWarning]) -> None:
-        if key and (shelf := self._shelf) and shelf.keep_warnings("speech", key, clip, warnings):
+    def _put(
+        self,
+        key: str | None,
+        clip: Clip,
+        data: bytes,
+        warnings: list[FileWarning],
+        is_written: bool,
+    ) -> None:
+        if not (key and (shelf := self._shelf)):
+            return
+        if is_written:  # Warnings about the frames are repeated with their glances.
+            shelf.database.put("screens", key, 0, data)
+        elif shelf.keep_warnings("speech", key, clip, warnings):
             shelf.database.put("speech", key, 0, data)
 
 
