@@ -104,13 +104,12 @@ class ScreenReader:
         picture, grey, before = self._latest, self._unread[-1], self._screen
         scale = grey.pixels.shape[1] / picture.width
         green, count = np.asarray(picture.getchannel("G")), len(self._pieces)
-        for piece, box in before.shown if before else ():
-            assert before is not None
-            times = self._times_showing(before.grey, box, scale)
-            piece.end = max(times, default=before.grey.time) + self._step
-        if before and not changed_cells(before.grey.pixels, grey.pixels).any():
-            self._unread = []
-            return
+        if before:
+            self._prolong(before, scale)
+            have_stayed = all(piece.end > grey.time for piece, _ in before.shown)
+            if have_stayed and not changed_cells(before.grey.pixels, grey.pixels).any():
+                self._unread = []
+                return
         shown = []
         for box in text_boxes(picture):
             piece = self._piece(self._text(picture, green, box), box, grey, scale)
@@ -121,6 +120,21 @@ class ScreenReader:
         self._recent = {k: x for k, x in self._recent.items() if x.end + HIDDEN_SECONDS > grey.time}
         self._vain_readings = 0 if len(self._pieces) > count else self._vain_readings + 1
         self._screen, self._unread = Screen(grey, green, shown), []
+
+    def _prolong(self, screen: Screen, scale: float) -> None:
+        """End each of its pieces where it went. One that is back after a long time is new."""
+        for piece, box in screen.shown:
+            for time in self._times_showing(screen.grey, box, scale):
+                if time < piece.end + HIDDEN_SECONDS:
+                    piece.end = max(piece.end, time + self._step)
+
+    def _since(self, grey: Grey, box: Box, scale: float) -> float:
+        """Return when what the latest frame has in a box came, or came back after a long time."""
+        start = grey.time
+        for time in reversed(self._times_showing(grey, box, scale)):
+            if start < time + self._step + HIDDEN_SECONDS:
+                start = time
+        return start
 
     def _times_showing(self, known: Grey, box: Box, scale: float) -> list[float]:
         """Return the times of the unread frames that have in a box what `known` has."""
@@ -136,8 +150,8 @@ class ScreenReader:
 
     def _piece(self, text: str, box: Box, grey: Grey, scale: float) -> Piece:
         """Return the piece that a box goes on with, or else a new one."""
-        start, key = min(self._times_showing(grey, box, scale)), key_of(text)
-        if key in self._recent:
+        start, key = self._since(grey, box, scale), key_of(text)
+        if key in self._recent and start < self._recent[key].end + HIDDEN_SECONDS:
             return self._recent[key]
         if not key:
             return Piece("", box, start, start)
@@ -146,9 +160,11 @@ class ScreenReader:
             if not (piece.text and _overlap(old, box)):
                 continue
             frames = self._screen.grey.pixels, grey.pixels
-            if key in piece.key and looks_the_same(*frames, box, scale):  # The rest is hidden.
+            has_shrunk = key in piece.key and key != piece.key
+            if has_shrunk and looks_the_same(*frames, box, scale):  # The rest is hidden.
                 return Piece("", box, start, start)
-            was_unfinished = piece.key in key and looks_the_same(*frames, old, scale)
+            has_grown = piece.key in key and piece.key != key
+            was_unfinished = has_grown and looks_the_same(*frames, old, scale)
             if was_unfinished and self._recent.pop(piece.key, None) is piece:
                 self._pieces.remove(piece)
         self._recent[key] = new = Piece(text, box, start, start)

@@ -1,7 +1,7 @@
 """Pieces of text with their times, and the lines that they make."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -53,18 +53,18 @@ def heading_among(shown: Sequence[tuple[Piece, Box]], frame_height: int) -> Piec
 
 def lines_of(pieces: Sequence[Piece]) -> list[Line]:
     """Return a line for each row of pieces that came at once, in order of time, then of place."""
-    lines, showings = [], Counter[tuple[str, int]]()
+    lines, showings = [], defaultdict[str, list[Box]](list)
     for _, together in groupby(sorted(pieces, key=lambda x: x.start), lambda x: x.start):
         rows = list(_rows(list(together)))
-        places = [
-            (key_of(_text_of(row)), round(row[0].box.top / row[0].box.height)) for row in rows
-        ]
-        for row, place in zip(rows, places, strict=True):
-            showings[place] += 1
+        for row in rows:
+            key, box = key_of(_text_of(row)), row[0].box
+            times_here = sum(_are_level(box, earlier) for earlier in showings[key])
+            if times_here < MOST_SHOWINGS:
+                showings[key].append(box)
             is_heading = any(x.is_heading and x.end - x.start >= LEAST_HEADING_SECONDS for x in row)
             # A caption that comes back alone is news each time, and so is a slide's title.
-            is_furniture = showings[place] > MOST_SHOWINGS and len(rows) > 1 and not is_heading
-            if len(place[0]) >= LEAST_LETTERS and not is_furniture:
+            is_furniture = times_here >= MOST_SHOWINGS and len(rows) > 1 and not is_heading
+            if len(key) >= LEAST_LETTERS and not is_furniture:
                 start, end = row[0].start, max(piece.end for piece in row)
                 lines.append(
                     Line(start, end, _text_of(row), is_written=True, is_heading=is_heading)
