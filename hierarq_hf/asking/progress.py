@@ -8,8 +8,6 @@ from typing import Any
 
 from transformers import TextStreamer
 
-from ..chat.read.briefing_text import without_doubt
-
 
 class Stopped(Exception):
     """The listener wanted no more."""
@@ -60,7 +58,7 @@ class WordStreamer(TextStreamer):
 
     def on_finalized_text(self, text: str, stream_end: bool = False) -> None:
         self.written += text
-        self.send_up_to(without_doubt(self.written))
+        self.send_up_to(self.written.strip())
 
     def send_up_to(self, answer: str) -> None:
         """Hand on what is new in the answer so far."""

@@ -14,8 +14,9 @@ from ..shared.evidence import Span
 from .computed.by_form import plan_for
 from .computed.checking import checked, needs_a_check
 from .computed.multiple_choice import chosen_letter, option_scores
-from .read.briefing_text import DOUBT, without_doubt
+from .read.briefing_text import has_doubt, without_doubt
 from .read.chat_template import defused
+from .read.doubt_streamer import WithoutDoubt
 from .read.vlm import VlmReader
 from .recall.moments import Asked
 from .recall.plans import Plan, for_the_vlm, parts_for
@@ -53,6 +54,8 @@ def write(reader: VlmReader, asked: Asked, generation: Generation, guess: bool =
     is_checked = is_one_text and not guess and needs_a_check(asked)
     if is_checked:  # Nothing that is streamed may be taken back.
         options = {name: value for name, value in options.items() if name != "streamer"}
+    elif plan.outline is not None and options.get("streamer") is not None:
+        options = options | {"streamer": WithoutDoubt(options["streamer"], reader.tokenizer)}
     output, length = reader.generate(
         *reader.filled(asked.prompt, parts_for(asked, plan, may_doubt=not guess)),
         asked.state.input_ids[asked.number],
@@ -68,7 +71,7 @@ def write(reader: VlmReader, asked: Asked, generation: Generation, guess: bool =
             return _computed(reader, asked, plan, generation)
         _stream(asked, sequences[0], generation)
         return Written(plan.evidence, sequences, plan.is_sure)
-    if plan.outline is not None and DOUBT in said.text and is_one_text:
+    if plan.outline is not None and has_doubt(said.text) and is_one_text:
         return Written(
             plan.evidence, [_tokens(reader.tokenizer, without_doubt(said.text), settings)], False
         )

@@ -1,5 +1,6 @@
 """HierarQ's memory, here, in front of a model behind an OpenAI-compatible server."""
 
+import copy
 import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -14,7 +15,7 @@ from ..chat.computed.checking import checked, needs_a_check
 from ..chat.loading import GLANCER
 from ..chat.loading_siglip import load_siglip
 from ..chat.memory_mixin import MemoryMixin
-from ..chat.read.briefing_text import DOUBT, without_doubt
+from ..chat.read.briefing_text import has_doubt, without_doubt
 from ..chat.recall.briefing import FOR_THE_WHOLE, PICTURES
 from ..chat.recall.choosing_pictures import spread
 from ..chat.recall.moments import Asked, moments_of
@@ -77,11 +78,12 @@ class ServerModel(MemoryMixin, nn.Module):
         """Return the state before any frame, for the prompts in `processor(text=...)`."""
         return self.begin(unwrapped(inputs["questions"]), unwrapped(inputs["prompts"]))
 
-    def reader(self) -> ServerReader:
-        most = min(self.config.pictures or PICTURES, self._most_that_fit)
-        return ServerReader(
-            self.client, self.config, self.glancer, most, lambda: self.waiting(None)
-        )
+    def reader(self, pictures: int | None = None) -> ServerReader:
+        """`pictures` takes the place of the config's."""
+        config = copy.copy(self.config)
+        config.pictures = pictures or config.pictures
+        most = config.pictures or PICTURES
+        return ServerReader(self.client, config, self.glancer, most, lambda: self.waiting(None))
 
     @torch.no_grad()
     def answer(
@@ -113,11 +115,15 @@ class ServerModel(MemoryMixin, nn.Module):
         settings: dict[str, Any],
     ) -> Answer:
         """Answer, with fewer pictures each time that the server has no room for them."""
+        pictures = None
         while True:
-            reader = self.reader()
+            reader = self.reader(pictures)
             asked = Asked(reader, state, row)
             plan = for_the_vlm(asked) if choices else plan_for(asked, guess)
             if len(plan.times) > self._most_that_fit:
+                if pictures != self._most_that_fit:  # Choosing anew keeps those that matter most.
+                    pictures = self._most_that_fit
+                    continue
                 plan = plan._replace(times=spread(plan.times, self._most_that_fit))
             try:
                 if choices:
@@ -133,25 +139,24 @@ class ServerModel(MemoryMixin, nn.Module):
     def _written(
         self, reader: ServerReader, asked: Asked, plan: Plan, guess: bool, settings: dict[str, Any]
     ) -> Answer:
-        streamer, is_cut = settings.get("streamer"), False
-        is_streamed = streamer is not None and plan.text is None and not needs_a_check(asked)
+        relay, is_cut = Relay(settings.get("streamer")), False
+        is_streamed = relay.streamer is not None and not needs_a_check(asked)
         if plan.text is None:
             sampling = ("temperature", "top_p") if settings.get("do_sample") else ()
             text, is_cut = reader.reply(
                 asked.prompt,
                 parts_for(asked, plan, may_doubt=not guess),
                 settings.get("max_new_tokens") or MAX_NEW_TOKENS,
-                on_text=streamer.on_finalized_text if streamer and is_streamed else None,
+                on_text=relay.add if is_streamed else None,
                 **{name: settings[name] for name in sampling if name in settings},
             )
             if needs_a_check(asked) and not guess:
                 plan = checked(asked, plan, text, breaks_off=is_cut)
             else:
-                plan = plan._replace(text=without_doubt(text), is_sure=DOUBT not in text)
+                plan = plan._replace(text=without_doubt(text), is_sure=not has_doubt(text))
         answer = Answer(plan.text or "", {}, plan.evidence)
         answer.sure, answer.is_cut = plan.is_sure, is_cut
-        if streamer is not None:
-            streamer.on_finalized_text("" if is_streamed else answer.text, stream_end=True)
+        relay.end(answer.text)
         return answer
 
     @torch.no_grad()
@@ -161,3 +166,20 @@ class ServerModel(MemoryMixin, nn.Module):
     @torch.no_grad()
     def moments(self, state: HierarQChatState, threshold: float = 0.5, row: int = 0) -> list[Span]:
         return moments_of(Asked(self.reader(), state, row), threshold)
+
+
+class Relay:
+    """Hands a reply to a `TextStreamer`, if there is one, without its mark of doubt."""
+
+    def __init__(self, streamer: Any) -> None:
+        self.streamer, self.written, self.sent = streamer, "", ""
+
+    def add(self, piece: str) -> None:
+        self.written += piece
+        if new := without_doubt(self.written)[len(self.sent) :]:
+            self.sent += new
+            self.streamer.on_finalized_text(new)
+
+    def end(self, answer: str) -> None:
+        if self.streamer is not None:
+            self.streamer.on_finalized_text(answer[len(self.sent) :], stream_end=True)

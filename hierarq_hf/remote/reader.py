@@ -71,10 +71,15 @@ class ServerReader(Reader):
         return torch.tensor(self.client.first_word_scores(messages, letters))
 
     def _messages(self, prompt: str, parts: Parts) -> list[dict[str, Any]]:
-        """The evidence goes with the last turn. It was chosen for that, and no server drops it."""
-        *earlier, (role, words, _) = turns_in(prompt)
-        said = [self._message(role, [words]) for role, words, _ in earlier if words]
-        return [*said, self._message(role, [*parts, words])]
+        """The evidence goes with the last question, since a server may drop the first turns."""
+        turns = turns_in(prompt)
+        asking = [number for number, (role, _, _) in enumerate(turns) if role == "user"]
+        last, messages = max(asking, default=len(turns) - 1), []
+        for number, (role, words, _) in enumerate(turns):
+            evidence = parts if number == last else []
+            if content := [part for part in (*evidence, words) if part != ""]:
+                messages.append(self._message(role, content))
+        return messages
 
     def _message(self, role: str, parts: Parts) -> dict[str, Any]:
         images = iter(self.fetch([part for part in parts if not isinstance(part, str)]))

@@ -4,10 +4,13 @@ import json
 import re
 from collections.abc import Sequence
 
+from ...text.escaping import one_line
 from ...text.lines import Line
 from ...text.times import clock
 
 DOUBT = "[unsure]"
+MARK = rf"\s*{re.escape(DOUBT)}"
+MARKED = re.compile(rf"(?<=[.!?]){MARK}\.|{MARK}", re.IGNORECASE)  # A sentence keeps one stop.
 INTRODUCTION = (
     "You are given evidence from a video, which runs from {start} to {end}: a few of its frames, "
     "each after its time, and excerpts of its words."
@@ -47,11 +50,16 @@ def words_of_the_video(outline: Sequence[Line], passages: Sequence[Line], has_sp
 def _quoted(line: Line) -> str:
     times = "-".join(dict.fromkeys(time_label(1000 * time) for time in (line.start, line.end)))
     sense = "on screen" if line.is_written else "said"
-    return f"{times} {sense}: {json.dumps(line.with_speaker, ensure_ascii=False)}"
+    return f"{times} {sense}: {json.dumps(one_line(line.with_speaker), ensure_ascii=False)}"
+
+
+def has_doubt(text: str) -> bool:
+    return bool(MARKED.search(text))
 
 
 def without_doubt(text: str) -> str:
     """Return an answer, or its beginning, without the mark of doubt or a last piece of one."""
-    text = re.sub(rf"\s*{re.escape(DOUBT)}\.?", "", text).strip()
-    begun = next((DOUBT[:n] for n in range(len(DOUBT), 0, -1) if text.endswith(DOUBT[:n])), "")
-    return text.removesuffix(begun).strip()
+    text = MARKED.sub("", text).strip()
+    before, bracket, after = text.rpartition("[")
+    may_become_one = bracket and DOUBT.startswith(bracket + after.lower())
+    return before.strip() if may_become_one else text
