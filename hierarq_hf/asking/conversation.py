@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ..chat.computed.chapter_titles import Chapter
 from ..families.choosing import family_of
-from ..questions.follow_ups import Turn, thread_of
+from ..questions.follow_ups import Turn
 from ..shared.answers import Answer
 from ..storage.feature_cache import FeatureCache
 from ..storage.transcript_cache import status_with_subtitles
@@ -61,14 +61,13 @@ class Conversation:
         """Answer, and add the turn to `turns`. One that fails or is stopped leaves no turn."""
         listener, trace = listener or Listener(), Trace()
         prompt = self.processor.prompt_for(question)
-        thread = thread_of(question, self.turns)
         streamer = WordStreamer(self.processor.tokenizer, listener.on_text)
         # Beams have no answer until they end, and a word or two are not worth streaming.
         beams = generate_kwargs.get("num_beams", self.model.generation_config.num_beams) or 1
         if self.processor.answers_in_sentences and beams == 1:
             generate_kwargs["streamer"] = streamer
         with stoppable(self.model, listener):
-            state = self.family.start_turn(prompt, thread, self.instructions)
+            state = self.family.start_turn(question, self.turns, self.instructions)
             reading = Reading(self.family, (Group([prompt], state),))
             reading = reading.after_all(self._chunks(listener), trace)
             labels = self.processor.labels_for(prompt)

@@ -107,8 +107,8 @@ class Family(ABC):
         """Return the state of one group, before any frame."""
 
     @abstractmethod
-    def start_turn(self, prompt: str, thread: Sequence[Turn], instructions: str) -> Any:
-        """Return the state of a question that may go on from earlier turns."""
+    def start_turn(self, question: str, earlier: Sequence[Turn], instructions: str) -> Any:
+        """Return the state of a question, as it was typed, that may go on from earlier turns."""
 
     @abstractmethod
     def scored_rows(self, state: Any) -> list[int]:

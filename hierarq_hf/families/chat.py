@@ -19,7 +19,7 @@ from ..hub.checkpoint_files import REPO_OPTIONS, SHARD_BYTES, base_of, pick
 from ..hub.model_cards import write_card
 from ..modeling_hierarq_chat import HierarQChatModel
 from ..processing_hierarq_chat import HierarQChatProcessor
-from ..questions.follow_ups import Turn, in_context
+from ..questions.follow_ups import Turn, in_context, thread_of
 from ..questions.recognising import looking_for
 from ..questions.tidying import tidy
 from ..shared.evidence import Span, slot_spans
@@ -27,7 +27,8 @@ from ..video.reading import Clip
 from .alert_judges import ChatJudge
 from .base import Chunks, Family, Judge
 
-MOST_TURNS = 4  # That a VLM is shown before a follow-up.
+MOST_TURNS = 4  # That a small VLM is shown before a follow-up,
+MOST_BRIEFED_TURNS = 8  # and a capable reader before any question.
 # What a chat model's glances are like, unless a command is to be exact. Small ones choose pictures
 # for an answer as well, but rank an archive worse, and would not fit the streams that are saved.
 AT_FULL_SIZE: dict[str, Any] = {"glance_reuse": 0.05}
@@ -115,14 +116,21 @@ class ChatFamily(Family):
         return self.model.start(self.processor(text=list(map(tidy, questions))))
 
     def start_turn(
-        self, prompt: str, thread: Sequence[Turn], instructions: str
+        self, question: str, earlier: Sequence[Turn], instructions: str
     ) -> HierarQChatState:
-        """The VLM reads only the turns of this thread: others were about other pictures."""
-        said = [text for turn in thread[-MOST_TURNS:] for text in turn]
-        first, *rest = *said, prompt
-        messages = [message("system", instructions)] if instructions else []
-        messages.append(message("user", PICTURE, first))
-        messages += map(message, cycle(["assistant", "user"]), rest)
+        """A small VLM reads only the turns of this thread: others were about other pictures.
+
+        A capable reader tells for itself what a question goes on from, in any language.
+        """
+        prompt, thread = self.processor.prompt_for(question), thread_of(question, earlier)
+        is_capable = self.model.config.briefs_the_reader
+        turns = earlier[-MOST_BRIEFED_TURNS:] if is_capable else thread[-MOST_TURNS:]
+        said = [*(text for turn in turns for text in turn), prompt]
+        messages = list(map(message, cycle(["user", "assistant"]), said))
+        with_video = -1 if is_capable else 0  # A briefing is chosen for the last question.
+        messages[with_video] = message("user", PICTURE, said[with_video])
+        if instructions:
+            messages.insert(0, message("system", instructions))
         text = self.processor.apply_chat_template(messages, add_generation_prompt=True)
         return self.model.start(self.processor(text=text, questions=in_context(prompt, thread)))
 

@@ -17,7 +17,7 @@ from ..qformer.relevance.probes import ANY_TIME, probe_from_description, probe_f
 from ..qformer.state import HierarQState
 from ..qformer.tokenizing import encode_prompts
 from ..qformer.writing_shards import write_shards
-from ..questions.follow_ups import Turn
+from ..questions.follow_ups import Turn, thread_of
 from ..questions.tidying import tidy
 from ..shared.evidence import Span, slot_spans
 from ..sources import PROMPT_ENCODER, Source
@@ -132,8 +132,9 @@ class PaperFamily(Family):
         inputs = self.processor(text=list(map(tidy, questions)), entities=entities, probes=probes)
         return self.model.start(inputs, differentiable=False)
 
-    def start_turn(self, prompt: str, thread: Sequence[Turn], instructions: str) -> HierarQState:
+    def start_turn(self, question: str, earlier: Sequence[Turn], instructions: str) -> HierarQState:
         """It reads one question, so a follow-up takes over only which frames matter."""
+        prompt, thread = self.processor.prompt_for(question), thread_of(question, earlier)
         if thread and probe_from_question(prompt).lean == ANY_TIME:
             opening = probe_from_question(thread[0].question)
             if opening.scores_frames:
