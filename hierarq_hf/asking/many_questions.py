@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, NamedTuple
@@ -149,9 +149,21 @@ def answer_from_chunks(
     chunks: Iterable[Mapping[str, Any]],
     questions: Sequence[str],
     options: Choices | None = None,
+    on_answers: Callable[[list[Answer]], object] | None = None,
     **generate_kwargs: Any,
 ) -> list[Answer]:
-    """Like `answer_questions`, from inputs of `step`, which may hold features, not pixels."""
-    with_options(questions, options)  # A mistake shows now, not after the video.
+    """Like `answer_questions`, from inputs of `step`, which may hold features, not pixels.
+
+    `on_answers` gets the answers so far as they come, for a caller that keeps them from a failure.
+    """
+    asked = with_options(questions, options)  # A mistake shows now, not after the video.
     reading = Reading.begin(model, processor, questions).after_all(chunks)
-    return reading.answers(questions, options, **generate_kwargs)
+    # Sentences are written one at a time in any case. Words are written in batches.
+    is_in_turn = on_answers and processor.answers_in_sentences
+    answers: list[Answer] = []
+    for batch in [[pair] for pair in asked] if is_in_turn else [asked]:
+        texts, choices = [text for text, _ in batch], [choices for _, choices in batch]
+        answers += reading.answers(texts, choices, **generate_kwargs)
+        if on_answers:
+            on_answers(answers)
+    return answers

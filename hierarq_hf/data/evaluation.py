@@ -14,6 +14,7 @@ from tqdm.auto import tqdm
 
 from ..asking.many_questions import answer_from_chunks
 from ..asking.senses import recorded
+from ..remote.faults import ServerError
 from ..shared.answers import Answer
 from ..shared.evidence import span_of
 from ..storage.cache_location_and_size import cache_folder
@@ -28,6 +29,7 @@ from .clips import clip_of
 
 # Each question keeps its state, up to 25 MB in hierarq-base, until the video ends.
 QUESTIONS_PER_READ = 128
+GOES_ON = "The answers so far are kept, and the same command goes on from them."
 Reader = Callable[[Row], Iterable[Mapping[str, Any]]]  # Gives a row's video as inputs of `step`.
 
 
@@ -90,15 +92,20 @@ def predict(
         files = SPEECH_VERSION, status_with_subtitles(Clip(row.video))
         note = progress and progress / fingerprint(files, row.clip[1:], asked, guess)
         options: Any = recipe.generation | {"guess": guess}
-        if note and (kept := _read_note(note)):
+        kept = (note and _read_note(note)) or []
+        if not (rest := group[len(kept) :]):
             return kept
+        if note:
+            options["on_answers"] = lambda answers: _keep_note(note, kept + answers)
+        left = [x.question for x in rest], [x.options for x in rest]
         try:
-            answers = answer_from_chunks(model, processor, read(row), *asked, **options)
+            return kept + answer_from_chunks(model, processor, read(row), *left, **options)
         except VideoError as error:
             raise TableError(f"{row.place}: {error}") from error
-        if note:
-            _keep_note(note, answers)
-        return answers
+        except ServerError as error:
+            if progress and progress.exists():
+                raise type(error)(f"{error} {GOES_ON}") from None
+            raise
 
     by_clip = defaultdict(list)
     for index, row in enumerate(rows):
