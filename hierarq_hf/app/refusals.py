@@ -13,6 +13,7 @@ from starlette.responses import Response
 
 from ..asking.display import json_line
 from ..asking.progress import Stopped
+from ..remote.faults import ServerError
 from ..runtime.errors import describe
 from ..video.errors import VideoError
 
@@ -48,6 +49,8 @@ def refusal_for(error: Exception) -> Refusal:
         return Refusal(error.status_code, f"{error.detail}.")
     if isinstance(error, Stopped | ClientDisconnect):  # Only at a shutdown is anyone left to hear.
         return Refusal(503, "The server is stopping.")
+    if isinstance(error, ServerError):  # The reader's server has failed, and not the client.
+        return Refusal(502, str(error))
     if isinstance(error, ValueError):
         code = "invalid_video" if isinstance(error, VideoError) else None
         return Refusal(400, " ".join(describe(error)), code)
