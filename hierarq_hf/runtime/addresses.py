@@ -27,7 +27,7 @@ IN_TEXT = re.compile(rf"(?!{HUB_PAGE})\b(\w\w+://|({SCHEMES}):/)\S+", re.IGNOREC
 HIDDEN = "ADDRESS"
 # Arguments that name something to read on this machine, and those that name something to write.
 INPUTS = "video", "folder", "table", "videos", "recipe", "train", "eval"
-OUTPUTS = "predictions", "plot", "state", "out_dir", "output", "clips", "pictures"
+OUTPUTS = "predictions", "plot", "state", "out_dir", "output", "clips", "pictures", "evidence"
 
 
 def is_address(text: str) -> bool:

@@ -141,12 +141,15 @@ def load_server_model(
 ) -> Any:
     """Load the senses for a model behind a server, as `load_model` would those of the default."""
     place, config = pick_device(device), ServerModel.config_class(glance_source=GLANCER)
-    options = family_for(config).loading_options(
+    check_settings(name, config, settings)
+    family = family_for(config)
+    options = family.loading_options(
         config,
         may_be_inexact=may_be_inexact(dtype, exact),
         small_glances=small_glances,
         copy_scorer=False,
     )
     precision = given_or_picked_dtype(dtype, config, place, exact)
-    with reading_weights(GLANCER):
-        return ServerModel(url, name, dtype=precision, device=place, **options | settings)
+    options |= {"glancer": GLANCER, "dtype": precision, "device": place}
+    with reading_weights(GLANCER), from_disk_if_whole(family.default_model, "siglip"):
+        return ServerModel(url, name, **options | settings)
