@@ -50,6 +50,7 @@ def test_listening_turns_onnxruntimes_telemetry_off_before_it_loads(tmp_path):
         sys.addaudithook(refuse_if_on)
 
         import hierarq_hf
+        assert not {{"openai", "mcp", "rapidocr"}} & sys.modules.keys()  # They wait to be needed.
         del os.environ["ORT_DISABLE_TELEMETRY"]  # As for a checkpoint's code, without the package.
         with contextlib.suppress(hierarq_hf.SpeechError):
             list(hierarq_hf.read_speech({str(sound)!r}, whisper="."))
