@@ -4,17 +4,19 @@ import os
 import re
 import shutil
 from contextlib import contextmanager
+from itertools import pairwise
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from hierarq_hf import HierarQChatModel, answer_questions, read_frames
+from hierarq_hf import HierarQChatModel, ServerModel, ServerProcessor, answer_questions, read_frames
 from hierarq_hf.app import page_routes as page_module
 from hierarq_hf.app import page_uploads
 from hierarq_hf.app.server import listen
 
 from .. import scripted, tiny
 from ..clips import write_clip
+from ..remote.stand_in import StandIn
 from .conftest import running
 from .test_preview import write_with_sound
 
@@ -116,6 +118,29 @@ def test_a_conversation_with_times_chapters_and_memory(visit, story):
     page.locator(".lane").first.click()
     assert seconds(page) == pytest.approx(6, abs=0.1)
     expect(page.get_by_role("button", name="Cancel")).to_be_disabled()
+
+
+def test_doubt_is_marked_and_a_list_has_its_lines(visit, story, vlms):
+    replies = {"List?": "0:00 A road\n0:04 A dog\n0:09 A cat", "Who?": "Rex. [unsure]"}
+    with StandIn(lambda request: replies.get(request.parts[-1]["text"], "A title.")) as reader:
+        model = ServerModel(reader.url, "stand-in", glancer=vlms / "siglip", screen_text=False)
+        with served((model, ServerProcessor())) as server:
+            page = visit(story, server.url)
+            for count, question in enumerate(replies, 1):
+                ask(page, question)
+                expect(answers(page)).to_have_count(count)
+    listed, doubted = answers(page).all()
+    boxes = [time.bounding_box() for time in listed.locator(".time").all()]
+    assert len(boxes) == 3 and len({box["x"] for box in boxes}) == 1
+    # A tap on one time must not land on the next.
+    assert all(x["y"] + x["height"] <= y["y"] + 0.5 for x, y in pairwise(boxes))
+    expect(listed.locator(".unsure")).to_have_count(0)
+    expect(doubted).to_have_text("Rex. Not sure")
+    for scheme in "light", "dark":
+        page.emulate_media(color_scheme=scheme)
+        answer, mark = page.locator(".answer:has(.unsure), .unsure").evaluate_all(COLOURS)
+        dark, light = sorted(map(luminance, mark))
+        assert mark != answer and (light + 0.05) / (dark + 0.05) >= 4.5
 
 
 def test_the_newest_question_always_runs(visit, story, gate, tmp_path):

@@ -135,6 +135,7 @@ async function ask(question) {
   if (!result) return;
   mine.turns.push([question, result.answer]);
   answer.replaceChildren(...draw.withClickableTimes(result.answer, result.seconds));
+  answer.classList.toggle("lines", result.answer.includes("\n"));
   if (!result.sure) answer.append(" ", draw.element("span", "unsure", "Not sure"));
   turn.append(draw.evidence(result.evidence));
   turn.classList.add("done");
