@@ -38,8 +38,7 @@ def answer(checkpoints, clip):
 
 @pytest.fixture
 def no_weights(monkeypatch):
-    for module in shared_steps, evaluate:
-        monkeypatch.setattr(module, "load_model", lambda *_, **__: pytest.fail("Weights loaded."))
+    monkeypatch.setattr(shared_steps, "load_model", lambda *_, **__: pytest.fail("Weights loaded."))
 
 
 def test_ask_gives_the_answers_that_python_gives(hierarq, clip, answer):
