@@ -20,8 +20,9 @@ LORA_TARGETS = r"vlm\..*(text_model|language_model)\..*\.(q_proj|v_proj)"
 
 def main(table: str, output: str, name: str = "hierarq-chat") -> None:
     processor = HierarQChatProcessor.from_pretrained(name, speech=False)
-    # A model that has been taught its answers gives those, and computes none.
-    model = HierarQChatModel.from_pretrained(name, computed_answers=False, lettered_options=False)
+    # A model that has been taught its answers gives those, from only pictures and its prompt.
+    off = dict.fromkeys(["computed_answers", "lettered_options", "briefing", "screen_text"], False)
+    model = HierarQChatModel.from_pretrained(name, **off)
     model = get_peft_model(model, LoraConfig(target_modules=LORA_TARGETS, task_type="CAUSAL_LM"))
     settings = TrainingArguments(
         output,
