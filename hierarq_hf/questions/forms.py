@@ -83,7 +83,8 @@ A_SIGHTING = re.compile(
 AN_OVERVIEW = re.compile(
     r"\b(?:summar\w+|sum|recap|overview|outline|rundown|synopsis|timeline|tl;?dr|gist|notes|steps?"
     r"|takeaways?|highlights|narrate|describe|\w+ me through|topics?|theme|points|happen\w*"
-    r"|(?:main|key) \w+|going on|about$|mostly|mainly|most of"
+    r"|(?:main|key) (?:content|idea|focus|story|plot|message|event|fact|moment|lesson|subject)s?"
+    r"|going on|about$|mostly|mainly|most of"
     rf"|(?:{VIDEO}|it) (?:shows?|showing|covers?))\b"
 )
 # All else that a request for an overview may say. With any other word, it asks for something.
@@ -92,14 +93,15 @@ OF_AN_OVERVIEW = EMPTY_WORDS | frozenset(
     give write out make list provide explain short brief briefly quick few sentence sentences bullet
     study whole entire everything events order start finish shown seen time general overall cover
     covered lesson course class meeting interview call webinar lecture tutorial presentation film
-    movie footage podcast episode recipe process one two three five paragraph detail
+    movie footage podcast episode recipe process one two three five paragraph detail main key
     """.split()  # noqa: SIM905
 )
 # These ask for advice, or about the world. No moment of the video is their answer.
 NOT_OF_A_MOMENT = re.compile(
-    r"\b(?:should|must|would|need|supposed|ought)\b|^(?:when|how \w+) to "
+    r"\b(?:should|must|would|need|supposed|ought|recommends?|usually|typically|per)\b"
+    r"|^(?:when|how \w+) to "
     r"|\bcan (?:i|you) (?!see|spot|find)|\b(?:built|born|founded|invented|filmed|published)\b"
-    r"|\bw(?:as|ere) .+ (?:made|written|taken)$"
+    r"|\bw(?:as|ere) .+ (?:made|written|taken|painted|created|discovered|held|hosted)$"
 )
 LEAVES = re.compile(
     r"(?<!\bthe) (?:leaves?(?: the room)?|disappears?|vanish|exits?|ends?|gone|no longer \w+"
@@ -127,7 +129,7 @@ A_PREMISE = re.compile(
 # "Did I wash my hands?", and "Where did I put my keys?". A state, such as needing, can't be seen.
 A_DEED = re.compile(
     rf"(?:(?:what|which|where|why|how)\b[\w ]*? )??((?:do|does|did) (?:{PERSON}|it|the \w+) "
-    r"(?!(?:need|want|know|think|like|have|seem|look|mean|feel|cost|recommend|suggest|call)\b).+)"
+    r"(?!(?:need|want|know|think|like|have|seem|look|mean|feel|cost|recommend|suggest|call|say)\b).+)"
 )
 
 

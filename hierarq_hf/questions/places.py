@@ -31,7 +31,7 @@ EDGE = (
 )
 BEGINNING = re.compile(
     EDGE.format(place="beginning|start|outset", order="first|opening", verb="begins?|starts?")
-    + "|at first$"
+    + r"|at first$|\b(?:on|in) the (?:opening |first |title )+(?:slide|card|screen)\b"
 )
 END = re.compile(EDGE.format(place="end", order="last|final|closing", verb="ends?|finish(?:es)?"))
 

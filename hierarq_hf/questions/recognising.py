@@ -77,6 +77,10 @@ class Question:
         return self.form != Form.OVERVIEW and is_about_speech(self.words)
 
     @property
+    def asks_why(self) -> bool:
+        return self.words.startswith("why ")
+
+    @property
     def asks_what_is_done(self) -> bool:
         return bool(
             re.search(r"\b(?:happen\w*|doing|(?:do|does|did) \w+(?: \w+)? do)\b", self.words)

@@ -42,7 +42,7 @@ WHICH_TIME = re.compile(
 )
 TOPIC = re.compile(
     rf".*\b(?:(?:mention|discussion) of|(?:{TEACHES}|talk|tell \w+|ask)(?: \w+thing)? about) (.+)"
-    rf"|(?:{ASKS} )?(?:the word )?(.+?) (?:gets? |been )?{TEACHES}(?: (?:on|in) the \w+)?"
+    rf"|(?:{ASKS} )?(?:the word )?(.+?) (?:gets? |been |{ASKS} )?{TEACHES}(?: (?:on|in) the \w+)?"
     rf"|.*?\b{TEACHES} (?:the (?:words?|phrase|name|term) )?(?!\w+thing$)(.+)"
 )
 AROUND_A_SUBJECT = [

@@ -27,7 +27,7 @@ class Calibration:
     # Another sighting counts only if it passes nearly as well as the best, or plainly.
     below_best: float = 1.5
     plainly: float = 2.0
-    surely_there: float = 2.0  # A look alone. A glance overlooks a small thing, such as a watch.
+    surely_there: float = 1.5  # A look alone. A glance overlooks a small thing, such as a watch.
     # An answer is sure if its thing passes by so much, or its action does.
     sure_of_a_thing: float = 0.0
     sure_of_an_event: float = 1.0

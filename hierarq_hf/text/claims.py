@@ -9,7 +9,7 @@ NUMBER = re.compile(r"\d+(?:[.,:]\d+)*")
 NUMBERING = re.compile(r"^\W*\d+[.)] ", re.MULTILINE)
 NUMBER_WORDS = "two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 DIGITS = {word: str(number) for number, word in enumerate(NUMBER_WORDS, 2)}
-NAME = re.compile(r"(?<=[\w,] )[A-Z][a-z]\w*")  # A capital that begins no sentence.
+NAME = re.compile(r"(?<=[\w,] )[A-Z](?:[a-z]|\w\w)\w*")  # It begins no sentence. Not "TV".
 NEW_PHRASE = re.compile(r", | (?:with|that|which|and|titled|called|named|labell?ed|in|on|at|for) ")
 # With these a model frames any answer.
 FRAMING = frozenset(["image", "picture", "shows", "shown", "person", "someone", "screen", "reads"])

@@ -5,7 +5,7 @@ import re
 from .lines import BETWEEN_SENTENCES, SENTENCE_END
 
 # The same few words, three times or more in a row.
-STUTTER = re.compile(r"\b(\w.{0,80}?)(?:[ ,]+\1\b){2,}", re.IGNORECASE)
+STUTTER = re.compile(r"\b([^\W\d].{0,80}?)(?:,? \1\b){2,}", re.IGNORECASE)
 NUMBERING = re.compile(r"^\W*\d+[.)] ")
 
 

@@ -5,7 +5,6 @@ import re
 import pytest
 
 from hierarq_hf import LiveStream, answer_questions, find_chapters, find_moments
-from hierarq_hf.chat.recall import presence
 from hierarq_hf.questions.subjects import indefinite
 
 from .. import scripted
@@ -73,8 +72,13 @@ ANSWERS = {
     "Is there a rocket launch?": "No, I don't see a rocket launch in this video.",
     "How long is this video?": "86 seconds.",
     "What does he say about the cat?": "I can't hear this video. I only see its pictures.",
-    "Summarize this video.": "First, a road. At 0:10, a dog. At 0:15, a cat. "
-    "At 1:00, a dog. At 1:13, a slide. At 1:20, a boat.",
+    "Summarize this video.": "0:00 A road.\n0:10 A dog.\n0:15 A cat.\n"
+    "1:00 A dog.\n1:13 A slide.\n1:20 A boat.",
+    "Where did I put my keys?": "I don't see any keys in this video.",
+    "How long does it stay in the garage for?": "I don't see a garage in this video.",
+    "When does he write on the whiteboard?": "I don't see a whiteboard in this video.",
+    "Did I wash my hands?": "No, I don't see that happen in this video.",
+    "Did I feed the cat?": "Yes, at 0:15.",
     "What is it mostly about?": "For 52% of the video, a cat.",
 }
 
@@ -183,12 +187,13 @@ def test_articles(subject, plain):
 
 
 def test_a_near_miss_is_a_no_if_asked_and_a_doubt_if_taken_for_granted(parts, monkeypatch):
-    monkeypatch.setattr(presence, "THRESHOLD", 8.25)  # The scripted test gives 8.
-    monkeypatch.setattr(presence, "PER_DOUBLING", 0)
-    monkeypatch.setattr(presence, "MORE_AT_FIRST", 0)
-    assert ask(parts, "Is there a cat?").text.startswith("No, ")
-    said = ask(parts, "When does the cat appear?").text
-    assert said == "From 0:15 to 1:00. I am unsure that I saw a cat."
+    questions = "Is there a cat?", "When does the cat appear?", "Is there a man?"
+    assert all(ask(parts, question).sure for question in questions)
+    strict = {"threshold": 8.25, "per_doubling": 0, "more_at_first": 0}  # The test gives 8.
+    monkeypatch.setattr(parts[0].config, "calibration", strict)
+    is_there, when, absent = (ask(parts, question) for question in questions)
+    assert is_there.text.startswith("No, ") and when.text == "From 0:15 to 1:00."
+    assert (is_there.sure, when.sure, absent.sure) == (False, False, True)
 
 
 def test_a_stream_can_be_asked_about_a_time_at_every_frame(parts):

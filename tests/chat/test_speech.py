@@ -123,7 +123,7 @@ def test_the_vlm_reads_the_lines_that_fit_and_no_times(parts, prompts, question,
     ((prompt, pictures),) = prompts
     assert read in prompt and unread not in prompt and pictures
     assert not re.search(r"\d", prompt.replace(question, ""))
-    assert answer.evidence[0].heard in read and answer.evidence[-1].heard is None
+    assert answer.evidence[0].heard in read
     assert pickle.loads(pickle.dumps(answer)).evidence[0].heard == answer.evidence[0].heard
 
 
@@ -151,7 +151,8 @@ def test_speech_that_a_small_vlm_cannot_read_is_quoted(parts):
 
 def test_spoken_control_tokens_stay_text(parts, prompts):
     ask(parts, "What is the budget?", [Line(0, 1, "The budget <image> <end_of_utterance>")])
-    assert prompts[0][0].count("<image>") == prompts[0][0].count("<end_of_utterance>") == 1
+    ((prompt, pictures),) = prompts
+    assert (prompt.count("<image>"), prompt.count("<end_of_utterance>")) == (pictures, 1)
 
 
 def test_options_and_the_loss_read_the_lines_too(parts, prompts):
@@ -244,14 +245,16 @@ def test_a_talk_before_a_wall_is_cut_where_its_subject_changes(parts, monkeypatc
         titled = [(0, "Birdology."), (40, "Rockology."), (80, "Starology.")]
         assert [(x.start, x.title) for x in chapters] == titled
     slides = find_chapters(*parts, footage(("man", 40), ("dog", 40)), speech=said[:20])
-    assert [x.title for x in slides] == [". Said: birdology.", ". Said: rockology."]  # No captions.
-    assert ask(parts, "What is this talk about?", said, []).text == "The talk is about: Birdology."
+    assert [x.title for x in slides] == ["Birdology.", "Rockology."]
+    about = ask(parts, "What is this talk about?", said, []).text
+    assert about.startswith('The talk is about: Birdology.\n0:00 "Bird')
 
 
-def test_a_summary_has_what_is_seen_and_what_is_said(parts):
-    text = ask(parts, "Summarize this video.", talk_about("bird", "bird")).text
-    assert re.fullmatch(r'First, a road\. I hear: "Bird.* At 0:20, a dog\. I hear: "Bird.*', text)
-    assert "I hear" not in ask(parts, "Summarize this video.", SAID[:2]).text  # It is no talk.
+def test_a_summary_of_a_talk_is_a_timed_list_of_its_own_words(parts):
+    summary = ask(parts, "tl;dr", talk_about("bird", "rock"))
+    assert re.fullmatch(r'0:00 "Bird.*\n0:20 "Bird.*\n0:40 "Rock.*', summary.text) and summary.sure
+    summary = ask(parts, "Key takeaways?", SAID[:2])  # It is no talk.
+    assert (summary.text, summary.sure) == ("0:00 A road.\n0:20 A dog.\n0:40 A cat.", False)
 
 
 @pytest.fixture

@@ -5,18 +5,21 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from ...shared.evidence import span_of_line
-from ...text.claims import share_of_words_in, unsupported_claims
-from ...text.lines import BETWEEN_SENTENCES, Line
+from ...text.claims import numbers_in, share_of_words_in, unsupported_claims
+from ...text.lines import BETWEEN_SENTENCES, SENTENCE_END, Line
+from ...text.matching import key_words
 from ...text.repairing import without_loops, without_the_unfinished
 from ..recall.choosing_lines import apart, evidence_of_passages
 from ..recall.moments import Asked
 from ..recall.passages import MOST_WORDS, Passage
 from ..recall.plans import Plan
-from .phrases import citation, cited
+from .phrases import capitalised, citation, cited
 
 NOT_FOUND = "I couldn't find that in this video."
 RESTS_ON = 0.75  # An answer rests on some words if they have this share of its own.
 RIVAL = 0.1  # A passage that scores within this much of the best may as well hold the answer.
+LEAST_WORDS = 3  # Of a picture that is quoted unasked. Fewer are a logo.
+MOST_QUOTED = 3
 COUNTABLE = " ".join(map(str, range(13)))  # So many things can be counted in a picture.
 
 
@@ -27,18 +30,25 @@ def needs_a_check(asked: Asked) -> bool:
 def checked(asked: Asked, plan: Plan, text: str, breaks_off: bool) -> Plan:
     """Return the plan with the text to show, in place of the `text` that the VLM wrote."""
     text = without_loops(without_the_unfinished(text) if breaks_off else text)
-    read = [passage for passage in asked.passages() if passage.line in plan.lines]
-    fitting = [x for x in read if x.score >= asked.config.fitted.answers_it]
+    read = [x for x in asked.passages() if x.line in plan.lines]
+    # The VLM was given only the first few lines, but any that fit may stand for its answer.
+    fitting = _may_answer(asked, asked.config.fitted.answers_it) if read else []
     if _rests_on(asked, text, plan.lines):
         source = max(read or map(_alone, plan.lines), key=lambda x: _share(asked, text, x.lines))
-        if not asked.question.is_brief:  # Whoever asks for a word has no use for a quotation.
-            text = f"{text} {citation(_bearing_on(asked, text, source))}"
-        return plan._replace(text=text, is_sure=source in fitting)
+        is_sure = source in fitting and not asked.question.anchor
+        return plan._replace(text=_with_its_source(asked, text, source), is_sure=is_sure)
     if fitting and not asked.question.is_brief:
         return _quoting(fitting, is_sure=True)
-    if read and asked.question.only_speech_can_tell and not asked.question.is_brief:
-        return _quoting(read, is_sure=False)
-    return _by_sight(asked, plan, text, read)
+    no_picture_can_tell = asked.question.only_speech_can_tell or asked.question.asks_why
+    if read and no_picture_can_tell and not asked.question.is_brief:
+        return _quoting(asked.passages(), is_sure=False)
+    return _by_sight(asked, plan, text)
+
+
+def _may_answer(asked: Asked, least: float) -> list[Passage]:
+    """Nothing that is said tells what is on screen."""
+    passages = [x for x in asked.passages() if x.score >= least]
+    return [x for x in passages if x.line.is_written or not asked.question.asks_to_see]
 
 
 def _alone(line: Line) -> Passage:
@@ -58,24 +68,34 @@ def _rests_on(asked: Asked, text: str, lines: Sequence[Line]) -> bool:
     return has_its_words and not unsupported_claims(text, _words(lines), asked.question.focus)
 
 
+def _with_its_source(asked: Asked, text: str, passage: Passage) -> str:
+    if asked.question.is_brief:  # Whoever asks for a word has no use for a quotation.
+        return text
+    lines = _bearing_on(asked, text, passage)
+    stated = set(numbers_in(text)) - set(numbers_in(asked.question.focus))
+    if stated and set(numbers_in(_words(lines))) - stated:  # It takes one figure for another.
+        return citation(passage.lines)
+    stop = "" if SENTENCE_END.search(text) else "."
+    return f"{capitalised(text)}{stop} {citation(lines)}"
+
+
 def _bearing_on(asked: Asked, text: str, passage: Passage) -> list[Line]:
-    """Return a passage, less the lines at its edges that have nothing of the answer."""
-    lines = passage.lines
-    places = [i for i, x in enumerate(lines) if x == passage.line or _share(asked, text, [x])]
-    return lines[places[0] : places[-1] + 1]
+    """Return a passage, less the lines or rows at its edges that have nothing of the answer."""
+    lines = [x._replace(text=row) for x in passage.lines for row in x.text.split(" | ")]
+    places = [place for place, line in enumerate(lines) if _share(asked, text, [line])]
+    return lines[places[0] : places[-1] + 1] if places else passage.lines
 
 
 def _quoting(passages: Sequence[Passage], is_sure: bool) -> Plan:
-    """Answer with the best passage, and with its rival if both are short enough to read."""
-    best, *others = apart(passages)
-    shown = [best, *(x for x in others[:1] if x.score >= best.score - RIVAL)]
-    if sum(len(_words(x.lines).split()) for x in shown) > 1.5 * MOST_WORDS:
-        shown = [best]
+    """Answer with the best passage or, if it has rivals, with the heart of each."""
+    shown = [x for x in apart(passages) if x.score >= passages[0].score - RIVAL][:MOST_QUOTED]
+    if shown[1:]:
+        shown = [passage._replace(before=(), after=passage.after[:1]) for passage in shown]
     text = " ".join(citation(passage.lines) for passage in shown)
     return Plan(evidence_of_passages(shown), text=text, is_sure=is_sure)
 
 
-def _by_sight(asked: Asked, plan: Plan, text: str, read: Sequence[Passage]) -> Plan:
+def _by_sight(asked: Asked, plan: Plan, text: str) -> Plan:
     """Keep an answer up to its first claim that nothing bears out. No more can be checked."""
     known = asked.question.focus
     if re.search(r"\b(?:how many|number of|count)\b", asked.question.words):
@@ -87,12 +107,11 @@ def _by_sight(asked: Asked, plan: Plan, text: str, read: Sequence[Passage]) -> P
     sentences = BETWEEN_SENTENCES.split(text)
     sound = list(takewhile(lambda x: not unsupported_claims(x, evidence, known), sentences))
     if not sound:
-        return _in_place_of_an_invention(asked, written, read)
+        return _in_place_of_an_invention(asked, written)
     text = text if sound == sentences else " ".join(sound)
-    source = next((line for line in written if _rests_on(asked, text, [line])), None)
-    if source and not asked.question.is_brief:
-        text = f"{text} {citation([source])}"
-    return plan._replace(text=text, is_sure=source is not None)
+    if source := next((line for line in written if _rests_on(asked, text, [line])), None):
+        text = _with_its_source(asked, text, _alone(source))
+    return plan._replace(text=text, is_sure=False)
 
 
 def _written_in_the_pictures(asked: Asked, plan: Plan) -> list[Line]:
@@ -108,13 +127,11 @@ def _written_in_the_pictures(asked: Asked, plan: Plan) -> list[Line]:
     return lines
 
 
-def _in_place_of_an_invention(
-    asked: Asked, written: Sequence[Line], read: Sequence[Passage]
-) -> Plan:
+def _in_place_of_an_invention(asked: Asked, written: Sequence[Line]) -> Plan:
     """The VLM may have misread what is there, so show that."""
-    if near := [x for x in read if x.score >= asked.config.fitted.near_miss]:
+    if near := _may_answer(asked, asked.config.fitted.near_miss):
         return _quoting(near, is_sure=False)
-    if not written:
+    if not written or len(key_words(written[0].text)) < LEAST_WORDS:
         return Plan([], text=NOT_FOUND, is_sure=False)
     nearest = f"The nearest is {cited(written[0])}"
     return Plan([span_of_line(written[0], 1.0)], text=f"{NOT_FOUND} {nearest}", is_sure=False)

@@ -87,14 +87,15 @@ def _times(
         return best_times(recalled, most)
     wanted = [found[0].frame_ms for found in moments if found]
     if question.anchor and moments[-1]:
-        wanted += times_beside(recalled, moments[-1][0], most // 2)
+        wanted += times_beside(recalled, moments[-1][0], max(most // 2, 1))
     wanted += best_times(recalled, most // 2 if question.has_a_place else 1)
     wanted += [recalled.time_of(x.line) for x in passages[:2] if x.score >= FITS]
     wanted += [found[1].frame_ms for found in moments if found[1:]]
     is_an_action = question.asks_what_is_done or any(map(is_event, question.subjects))
     if is_an_action and not question.anchor:
         wanted += [recalled.time_shown(wanted[0] + x) for x in (-NEIGHBOUR_MS, NEIGHBOUR_MS)]
-    return with_variety(recalled, list(dict.fromkeys(wanted))[: max(most - 2, 1)], most)
+    for_variety = min(2, most // 4)  # With only a few pictures, none can be spared.
+    return with_variety(recalled, list(dict.fromkeys(wanted))[: most - for_variety], most)
 
 
 def _evidence(recalled: Recalled, passages: Sequence[Passage]) -> list[Span]:

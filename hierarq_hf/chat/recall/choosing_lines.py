@@ -60,14 +60,15 @@ def least_score(
     question: Question, best_glance: float | None, sentences: int, fitted: Calibration
 ) -> float:
     """Return what the best line must score. `best_glance` is None if there are no pictures."""
-    if best_glance is None or question.asks_to_hear:
+    if best_glance is None or question.asks_to_hear or question.asks_why:
         return fitted.fits_at_all
     if question.asks_to_see:
         return fitted.fits_for_sight
     bar = float(np.interp(best_glance, fitted.glances_of_bars, fitted.bars))
     if question.sought:
         bar = max(bar, fitted.fits_for_a_thing)
-    return bar + fitted.bar_per_doubling * math.log2(max(sentences / FEW_SENTENCES, 1))
+    bar += fitted.bar_per_doubling * math.log2(max(sentences / FEW_SENTENCES, 1))
+    return min(bar, max(fitted.bars))
 
 
 def lines_to_read(passages: Sequence[Passage], most: int) -> list[Line]:
