@@ -45,12 +45,16 @@ def has_native_bfloat16() -> bool:
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
+def small_models_dtype(device: torch.device, exact: bool = False) -> torch.dtype:
+    is_faster = not exact and device.type == "cpu" and has_native_bfloat16()
+    return torch.bfloat16 if is_faster else torch.float32
+
+
 def pick_dtype(config: Any, device: torch.device, exact: bool = False) -> torch.dtype:
     """Return the fastest precision or, if `exact`, float32 unless the model is too large for it."""
     text = config.get_text_config()
     if text.hidden_size < LARGE_WIDTH:
-        fast = not exact and device.type == "cpu" and has_native_bfloat16()
-        return torch.bfloat16 if fast else torch.float32
+        return small_models_dtype(device, exact)
     # T5, Gemma and others overflow in float16, which is only for a Llama on a GPU without bfloat16.
     old_gpu = device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.float16 if old_gpu and text.model_type == "llama" else torch.bfloat16

@@ -14,7 +14,7 @@ from ..families.choosing import FAMILIES_BY_TYPE, family_for, family_named
 from ..hub.checkpoint_files import base_of
 from ..remote.model import ServerModel
 from ..video.sampling import check_fps
-from .devices import given_or_picked_dtype, pick_device, pick_gpus
+from .devices import given_or_picked_dtype, pick_device, pick_gpus, small_models_dtype
 from .downloads import from_disk_if_whole
 from .errors import reading_weights
 
@@ -149,7 +149,7 @@ def load_server_model(
         small_glances=small_glances,
         copy_scorer=False,
     )
-    precision = given_or_picked_dtype(dtype, config, place, exact)
+    precision = getattr(torch, dtype) if dtype else small_models_dtype(place, exact)
     options |= {"glancer": GLANCER, "dtype": precision, "device": place}
     with reading_weights(GLANCER), from_disk_if_whole(family.default_model, "siglip"):
         return ServerModel(url, name, **options | settings)

@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+import torch
 from transformers import TextIteratorStreamer
 
 from hierarq_hf import (
@@ -15,6 +16,8 @@ from hierarq_hf import (
     find_moments,
 )
 from hierarq_hf.remote.faults import TooLong
+from hierarq_hf.runtime import devices
+from hierarq_hf.runtime.loading import load_server_model
 
 from .. import scripted
 from .seeing import looking, things_in, with_room_for
@@ -178,3 +181,9 @@ def test_mistakes_are_named_before_anything_is_sent(behind):
         with pytest.raises(ValueError, match="No frame has been read"):
             model.answer(model.start(processor(text="Who?")))
     assert not server.all_requests
+
+
+@pytest.mark.parametrize(("is_native", "dtype"), [(False, torch.float32), (True, torch.bfloat16)])
+def test_its_senses_run_in_the_precision_that_is_fastest(senses, monkeypatch, is_native, dtype):
+    monkeypatch.setattr(devices, "has_native_bfloat16", lambda: is_native)
+    assert load_server_model("http://127.0.0.1:1/v1", "any", "cpu").glancer.dtype == dtype
