@@ -10,9 +10,10 @@ import pytest
 import yaml
 from accelerate.commands.config.config_args import load_config_from_file
 
-from hierarq_hf import HierarQModel, HierarQProcessor, memory, read_frames, sources
+from hierarq_hf import HierarQModel, HierarQProcessor, ServerModel, memory, read_frames, sources
 from hierarq_hf.data.recipes import load_recipe
 
+from .remote.stand_in import StandIn
 from .tiny import video
 
 ROOT = Path(__file__).parents[1]
@@ -49,6 +50,13 @@ def python_in(page):
 def test_a_pages_python(page, answers, capsys):
     exec(python_in(page), {})
     assert len(capsys.readouterr().out.splitlines()) == answers
+
+
+def test_the_readers_pages_python(vlms, monkeypatch, capsys):
+    monkeypatch.setitem(ServerModel.__init__.__kwdefaults__, "glancer", vlms / "siglip")
+    with StandIn("To ship it. [unsure]") as server:
+        exec(python_in("docs/readers.md").replace("http://localhost:11434/v1", server.url), {})
+    assert capsys.readouterr().out == "To ship it. False\n"
 
 
 def test_the_quickstart(monkeypatch, capsys):
