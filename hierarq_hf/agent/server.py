@@ -64,10 +64,11 @@ class Server(MCPServer):
 
     async def search(self, query: str, context: Context, video: str | None = None) -> Content:
         """Find where something is heard, written on screen or seen: the best few moments of each
-        sense, best first, with times in seconds and their words. `query` is one question, some key
-        words or, best for what is seen, a caption such as "a man opens a red door". Something is
-        always listed, so judge the words, and check seen moments with `frames`. Without `video`,
-        all are searched, and those that are new are read first.
+        sense, best first, with times in seconds and their words. Seek one thing at a time: `query`
+        is a question, some key words or, best for what is seen, a caption such as "a man opens a
+        red door". Something is always listed, even if the thing is absent, so judge the words, and
+        check seen moments with `frames`. A span of words takes in their neighbours; `lines` has
+        each one's own time. Without `video`, all are searched, and new ones are read first.
         """
         return await self._reply(
             self._reader, lambda tell: tools.search(self.library, query, video, tell), context
@@ -85,9 +86,10 @@ class Server(MCPServer):
     async def frames(
         self, video: str, start: float, end: float, count: int, context: Context
     ) -> Content:
-        """Look at `count` (1 to 12) evenly spaced pictures from `start` to `end` seconds, each
-        after its time. Use many to scan a span, and up to 4, which come larger, for detail or small
-        print. With `end` equal to `start`, you get that one moment. It needs no first reading.
+        """Look at `count` (1 to 12) pictures, at the middles of equal parts of `start` to `end`
+        seconds. Use many to scan a span, and up to 4 for small print: those come larger, if the
+        video is. With `end` equal to `start`, you get that one moment. For the whole video, the
+        sheet of `outline` is cheaper. It needs no first reading.
         """
         return await self._reply(
             self._others, lambda _: tools.frames(self.folder, video, start, end, count), context
