@@ -10,7 +10,7 @@ from unittest import mock
 import torch
 import transformers as tf
 
-from hierarq_hf import read_frames
+from hierarq_hf import ServerProcessor, read_frames
 from hierarq_hf.archive.indexing import Indexer
 from hierarq_hf.asking.conversation import Conversation
 from hierarq_hf.asking.many_questions import Reading, answer_from_chunks
@@ -19,9 +19,10 @@ from hierarq_hf.chat.record import glances
 from hierarq_hf.chat.record.pictures import HeldFrames
 from hierarq_hf.families.chat import SHORTCUTS
 from hierarq_hf.hub.checkpoint_files import ALIASES
-from hierarq_hf.runtime.loading import load_model, load_processor
+from hierarq_hf.runtime.loading import load_model, load_processor, load_server_model
 from hierarq_hf.storage.feature_cache import FeatureCache
 from hierarq_hf.video.reading import Clip
+from tests.remote.stand_in import StandIn
 
 from ..measure import Cost, Row, Rows, cost_of, run_hierarq, run_python
 from . import footage
@@ -162,6 +163,20 @@ def later_question() -> Rows:
     ]
     means = (sum(costs[first::2], Cost()).per(3) for first in (0, 1))
     yield Row("A later question about an indexed hour", "one about an indexed minute", *means, 1.5)
+
+
+def server_question() -> Rows:
+    features, (_, hour) = loaded(), indexed_minute_and_hour()
+    ours = theirs = Cost()
+    with StandIn("Red.") as server:
+        model = load_server_model(server.url, "stand-in", "cpu", **SHORTCUTS)
+        remote = FeatureCache(model, ServerProcessor(), folder=footage.CACHE)
+        asking(remote, hour, QUESTIONS[-1:], fresh=False)  # Warm up.
+        for question in QUESTIONS[:6]:
+            ours += asking(remote, hour, [question], fresh=False)
+            theirs += asking(features, hour, [question], fresh=False)
+    what = "A later question about an indexed hour, with a server that answers at once"
+    yield Row(what, "with the default model", ours.per(6), theirs.per(6), 1 / 3)
 
 
 def follow_up() -> Rows:

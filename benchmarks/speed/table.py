@@ -15,6 +15,7 @@ TARGETS = (
     chat.frames,
     chat.indexing,
     chat.later_question,
+    chat.server_question,
     chat.follow_up,
     chat.ten_questions,
     chat.chat_start,

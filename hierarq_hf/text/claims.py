@@ -9,6 +9,10 @@ NUMBER = re.compile(r"\d+(?:[.,:]\d+)*")
 NUMBERING = re.compile(r"^\W*\d+[.)] ", re.MULTILINE)
 NUMBER_WORDS = "two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 DIGITS = {word: str(number) for number, word in enumerate(NUMBER_WORDS, 2)}
+COUNT = re.compile(  # Such as "two dogs", and not "two minutes".
+    rf"\b(?:{'|'.join(NUMBER_WORDS)})\b(?! (?:second|minute|hour|day|week|month|year|degree))",
+    re.IGNORECASE,
+)
 NAME = re.compile(r"(?<=[\w,] )[A-Z](?:[a-z]|\w\w)\w*")  # It begins no sentence. Not "TV".
 NEW_PHRASE = re.compile(r", | (?:with|that|which|and|titled|called|named|labell?ed|in|on|at|for) ")
 # With these a model frames any answer.
@@ -24,6 +28,11 @@ def unsupported_claims(answer: str, evidence: str, question: str = "") -> list[s
         *(x for x in numbers_in(answer) if x not in numbers_in(known)),
         *(x for x in NAME.findall(answer) if _letters(x) not in _letters(known)),
     ]
+
+
+def unseen_claims(answer: str, evidence: str, question: str = "") -> list[str]:
+    """Like `unsupported_claims`, for an answer from pictures, in which things can be counted."""
+    return unsupported_claims(COUNT.sub("some", answer), evidence, question)
 
 
 def numbers_in(text: str) -> list[str]:
@@ -45,9 +54,13 @@ def _letters(text: str) -> str:
 
 
 def before_its_first_claim(sentence: str, evidence: str) -> str:
-    """Return a description up to the phrase that has the first claim that is not borne out."""
-    if not unsupported_claims(sentence, evidence):
+    """Return a description up to the phrase with its first unseen claim, or else without any."""
+    if not unseen_claims(sentence, evidence):
         return sentence
     beginnings = [sentence[: phrase.start()] for phrase in NEW_PHRASE.finditer(sentence)]
-    sound = [x for x in beginnings if not unsupported_claims(x, evidence)]
-    return f"{sound[-1].rstrip(', ')}." if sound else ""
+    sound = [x for x in beginnings if not unseen_claims(x, evidence)]
+    if sound:
+        return f"{sound[-1].rstrip(', ')}."
+    for claim in QUOTATION, NAME, NUMBER:  # It is in the first phrase, as in "A Persian cat".
+        sentence = claim.sub("", sentence)
+    return " ".join(sentence.split()).replace(" .", ".")

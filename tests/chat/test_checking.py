@@ -66,6 +66,7 @@ def test_among_several_figures_the_small_vlm_does_not_choose(ask):
         ("What is the dog doing?", "It runs. Its name is Rex.", "It runs."),
         ("What is the dog doing?", 'It says "woof".', NOT_FOUND),
         ("What is the dog doing?", "It runs for 10 minutes.", NOT_FOUND),
+        ("What is the dog doing?", "It digs two holes.", "It digs two holes."),
         ("How many legs has the dog?", "Four.", "Four."),
         ("What is on the slide?", "March 15", 'March 15. At 0:40, on screen: "Launch: March 15"'),
         (

@@ -37,7 +37,8 @@ def test_a_description_ends_before_what_it_made_up():
     sentence = 'A man at a desk with a sign that says "Hello".'
     assert before_its_first_claim(sentence, "") == "A man at a desk with a sign."
     assert before_its_first_claim(sentence, "HELLO!") == sentence
-    assert before_its_first_claim('"Hello" everywhere.', "") == ""
+    assert before_its_first_claim("A Persian cat.", "") == "A cat."
+    assert before_its_first_claim("Two men for two hours.", "") == "Two men."
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from ...shared.evidence import span_of_line
-from ...text.claims import numbers_in, share_of_words_in, unsupported_claims
+from ...text.claims import numbers_in, share_of_words_in, unseen_claims, unsupported_claims
 from ...text.lines import BETWEEN_SENTENCES, SENTENCE_END, Line
 from ...text.matching import key_words
 from ...text.repairing import without_loops, without_the_unfinished
@@ -100,12 +100,12 @@ def _by_sight(asked: Asked, plan: Plan, text: str) -> Plan:
     known = asked.question.focus
     if re.search(r"\b(?:how many|number of|count)\b", asked.question.words):
         known = f"{known} {COUNTABLE}"
-    if not unsupported_claims(text, "", known):
+    if not unseen_claims(text, "", known):
         return plan._replace(text=text, is_sure=False)
     written = _written_in_the_pictures(asked, plan)
     evidence = _words([*plan.lines, *written])
     sentences = BETWEEN_SENTENCES.split(text)
-    sound = list(takewhile(lambda x: not unsupported_claims(x, evidence, known), sentences))
+    sound = list(takewhile(lambda x: not unseen_claims(x, evidence, known), sentences))
     if not sound:
         return _in_place_of_an_invention(asked, written)
     text = text if sound == sentences else " ".join(sound)

@@ -3,7 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from ...text.claims import before_its_first_claim, share_of_words_in, unsupported_claims
+from ...text.claims import (
+    before_its_first_claim,
+    share_of_words_in,
+    unseen_claims,
+    unsupported_claims,
+)
 from ...text.lines import Line
 from ...text.repairing import without_loops, without_the_unfinished
 from ..read.prompts import DESCRIBE, DESCRIBE_SCENE, SUBJECT, told
@@ -27,7 +32,7 @@ def describe(reader: Reader, pictures: Sequence[Picture], request: str = DESCRIB
     """Return one sentence. Several pictures of a scene miss less than one would."""
     said = reader.say(pictures, DESCRIBE_SCENE if pictures[1:] else request, SENTENCE_TOKENS)
     sentence = _first_sentence(said)
-    if not unsupported_claims(sentence, ""):
+    if not unseen_claims(sentence, ""):
         return sentence
     written = " ".join(map(reader.text_in, pictures)) if reader.config.reads_screens else ""
     return before_its_first_claim(sentence, written)
