@@ -12,7 +12,7 @@ from pathlib import Path
 import transformers
 
 from hierarq_hf.asking.many_questions import Reading
-from hierarq_hf.chat.recall.timeline import chapters
+from hierarq_hf.chat.recall.chapter_cuts import parts_of
 from hierarq_hf.runtime.loading import load_model, load_processor
 from hierarq_hf.storage.feature_cache import FeatureCache
 from hierarq_hf.video.reading import Clip
@@ -36,7 +36,8 @@ def main() -> None:
     for video, own_starts in starts.items():
         reading = Reading.begin(model, processor, ["What happens?"])
         (group,) = reading.after_all(cache.chunks(Clip(args.videos / video))).groups
-        cuts = [part.start / 1000 for part in chapters(group.state.rows[0].timeline)[1:]]
+        parts = parts_of(group.state.rows[0], group.state.end_ms(0), model.config)
+        cuts = [part.start / 1000 for part in parts[1:]]
         joins = own_starts - {0}
         found = sum(any(abs(cut - join) <= TOLERANCE for cut in cuts) for join in joins)
         print(f"| {video} | {len(joins)} | {found} | {len(cuts) - found} |", flush=True)

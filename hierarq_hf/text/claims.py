@@ -14,7 +14,7 @@ COUNT = re.compile(  # Such as "two dogs", and not "two minutes".
     re.IGNORECASE,
 )
 NAME = re.compile(r"(?<=[\w,] )[A-Z](?:[a-z]|\w\w)\w*")  # It begins no sentence. Not "TV".
-NEW_PHRASE = re.compile(r", | (?:with|that|which|and|titled|called|named|labell?ed|in|on|at|for) ")
+NEW_PHRASE = re.compile(r", | (?:with|that|which|titled|called|named|labell?ed|in|on|at|for) ")
 # With these a model frames any answer.
 FRAMING = frozenset(["image", "picture", "shows", "shown", "person", "someone", "screen", "reads"])
 

@@ -39,7 +39,7 @@ def timeline_of(*shots):
     ("shots", "starts"),
     [
         ([(8, 0), (8, 1), (8, 2)], [0, 8, 16]),
-        ([(8, 0), (6, 0.5), (8, 0), (6, 0.5), (20, 2)], [0, 28]),  # Two sides of one setting.
+        ([(8, 0), (6, 0.45), (8, 0), (6, 0.45), (20, 2)], [0, 28]),  # Two sides of one setting.
         ([(40, 0), (40, 0.25), (40, 0.3)], [0, 40]),  # A long take, in which the work changes.
         ([(120, 0)], [0]),
     ],

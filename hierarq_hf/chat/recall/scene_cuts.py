@@ -22,7 +22,7 @@ CARD_MS, CARD_SHARE = 10_000, 0.25  # Logos and title cards last at most so long
 EDGE_SHARE = 0.03  # Whatever comes and goes within this share of either end is taken for one.
 # A shot that is shorter, and whose squared distance from its neighbour is less, shows the same
 # setting from another side.
-SHOT_SECONDS, SAME_SETTING = 15, 0.5
+SHOT_SECONDS, SAME_SETTING = 15, 0.35
 # A long take is cut about this often, where what is seen changes by such a squared distance.
 ACTIVITY_MS, NEW_ACTIVITY, MOST_ACTIVITIES, LEAST_ACTIVITY_SECONDS = 25_000, 0.04, 8, 10
 
