@@ -68,7 +68,8 @@ class ServerModel(MemoryMixin, nn.Module):
             "source": f"{model} at {self.client.host}",
             "glance_source": public_name(str(glancer)),
         }
-        self.config = HierarQChatConfig(glance_config=self.glancer.config, **names | settings)
+        glance_config = copy.deepcopy(self.glancer.config)  # A parent resets its kind of attention.
+        self.config = HierarQChatConfig(glance_config=glance_config, **names | settings)
         self.generation_config = GenerationConfig(max_new_tokens=MAX_NEW_TOKENS)
         # It is called while a reply is awaited, so a hook can stop that as it stops a VLM.
         self.waiting = nn.Identity()

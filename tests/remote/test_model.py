@@ -186,4 +186,5 @@ def test_mistakes_are_named_before_anything_is_sent(behind):
 @pytest.mark.parametrize(("is_native", "dtype"), [(False, torch.float32), (True, torch.bfloat16)])
 def test_its_senses_run_in_the_precision_that_is_fastest(senses, monkeypatch, is_native, dtype):
     monkeypatch.setattr(devices, "has_native_bfloat16", lambda: is_native)
-    assert load_server_model("http://127.0.0.1:1/v1", "any", "cpu").glancer.dtype == dtype
+    glancer = load_server_model("http://127.0.0.1:1/v1", "any", "cpu").glancer
+    assert (glancer.dtype, glancer.config._attn_implementation) == (dtype, "sdpa")
