@@ -2,11 +2,11 @@
 
 import re
 
+from .claims import NUMBERING
 from .lines import BETWEEN_SENTENCES, SENTENCE_END
 
 # The same few words, three times or more in a row.
 STUTTER = re.compile(r"\b([^\W\d].{0,80}?)(?:,? \1\b){2,}", re.IGNORECASE)
-NUMBERING = re.compile(r"^\W*\d+[.)] ")
 
 
 def without_loops(text: str) -> str:
