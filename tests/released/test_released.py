@@ -17,7 +17,7 @@ from hierarq_hf.runtime.errors import run_command
 
 from . import pin
 
-RELEASES = ["0.1.0", "0.2.0", "0.3.0", "0.4.0", "0.5.0"]
+RELEASES = ["0.1.0", "0.2.0", "0.3.0", "0.4.0", "0.5.0", "0.6.0"]
 WITH_STREAMS, WITH_CHAT, WITH_LEARNED = RELEASES[1:], RELEASES[2:], RELEASES[3:]
 
 
