@@ -54,9 +54,7 @@ def train(args: argparse.Namespace, task: training.Task, run: training.Run) -> N
     done = run.resume(model, optimizer)
     accelerator.init_trackers("hierarq")
 
-    def is_due(step: int) -> bool:
-        return step > 0 and (step % batches.eval_steps == 0 or step == batches.steps)
-
+    is_due = batches.is_scored_after
     if task.eval and is_due(done) and not run.has_scores(done):  # Stopped while evaluating.
         evaluate(model, task, features, run)
 

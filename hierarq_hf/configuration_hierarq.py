@@ -7,7 +7,6 @@ from transformers import (
     AutoConfig,
     BertConfig,
     InstructBlipQFormerConfig,
-    InstructBlipVisionConfig,
     PreTrainedConfig,
 )
 from transformers.configuration_utils import SubConfigSpec
@@ -17,10 +16,11 @@ from .hub.pushing import HubMixin
 from .memory import RULES
 from .shared.trainer_support import SuitsTrainers, auto_map_of
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 # A short video is mostly one scene, in which a probe's scores differ by chance, and all frames
 # together give the better answer.
 SHORT_VIDEO_MARGIN = 5.0
+BLIP_VISION = "instructblip_vision_model"  # BLIP's ViT and InstructBLIP's are one architecture.
 AUTO_MAP = auto_map_of("configuration_hierarq.HierarQConfig", "modeling_hierarq.HierarQModel")
 
 
@@ -29,12 +29,16 @@ class HierarQConfig(HubMixin, SuitsTrainers, PreTrainedConfig):
     """Configuration of a `HierarQModel`. The defaults are the paper's model.
 
     Args:
-        vision_config: The frozen ViT. BLIP's and InstructBLIP's are one architecture.
+        vision_config: The frozen ViT.
         qformer_config: The shape of each of the two Q-Formers.
         prompt_encoder_config: The frozen BERT that encodes the prompt and its nouns.
         text_config: The language model.
         num_query_tokens: Learned queries that read each frame. With 0, as in BLIP, the prompt's
             own tokens read it.
+        patch_grid: If set, a frame's tokens are the ViT's summary of it, and its patches averaged
+            over so many rows and columns. 0 leaves the summary alone.
+        first_token_id: If set, a decoder reads this token before the video's. A decoder parks its
+            spare attention on whatever comes first, and heeds a video far less if that is it.
         image_mean, image_std: What the model normalises uint8 frames with.
         use_entity_stream, use_scene_stream: With one off, the other is a standard Q-Former.
         use_entity_modulator, use_scene_modulator: Off, a stream reads the ViT's features as is.
@@ -58,13 +62,15 @@ class HierarQConfig(HubMixin, SuitsTrainers, PreTrainedConfig):
         chunk_frames: Frames computed together. It trades memory for speed, and never the result.
         gradient_frames: If set, gradients reach only this many of a video's last frames.
         source: The checkpoint that the model was converted from.
+        parts: Of a model that was joined from parts, the name and the licence of each.
+        untrained_ids: The tokens with which such a model says that it is untrained.
         format_version: The layout of this file and of the weights beside it.
     """
 
     model_type = "hierarq"
     carried_modules = "configuration_hierarq", "modeling_hierarq"
     sub_configs_defaults = {
-        "vision_config": InstructBlipVisionConfig,
+        "vision_config": SubConfigSpec(AutoConfig, model_type=BLIP_VISION),
         "qformer_config": InstructBlipQFormerConfig,
         "prompt_encoder_config": BertConfig,
         "text_config": SubConfigSpec(config_class=AutoConfig, model_type="llama"),
@@ -75,6 +81,8 @@ class HierarQConfig(HubMixin, SuitsTrainers, PreTrainedConfig):
     prompt_encoder_config: Any = None
     text_config: Any = None
     num_query_tokens: int = 32
+    patch_grid: int | None = None
+    first_token_id: int | None = None
     image_mean: list[float] | tuple[float, ...] = tuple(OPENAI_CLIP_MEAN)
     image_std: list[float] | tuple[float, ...] = tuple(OPENAI_CLIP_STD)
 
@@ -104,6 +112,8 @@ class HierarQConfig(HubMixin, SuitsTrainers, PreTrainedConfig):
     gradient_frames: int | None = None
     initializer_range: float = 0.02
     source: str | None = None
+    parts: dict[str, str | None] | None = None
+    untrained_ids: list[int] | None = None
     format_version: int = FORMAT_VERSION
 
     def __post_init__(self, **kwargs: Any) -> None:
@@ -132,6 +142,7 @@ class HierarQConfig(HubMixin, SuitsTrainers, PreTrainedConfig):
             raise ValueError("Set use_entity_stream or use_scene_stream: the model needs a stream.")
         least = {"modulator_layers": 1, "chunk_frames": 1, "gradient_frames": 1}
         least |= {"num_query_tokens": 0, "extra_qformer_layers": 0, "short_video_margin": 0}
+        least["patch_grid"] = 0
         for bank in "entity_visual", "entity_query", "scene_visual", "scene_query":
             least[f"{bank}_slots"] = 0
             if (rule := getattr(self, f"{bank}_rule")) not in RULES:

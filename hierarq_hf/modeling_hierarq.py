@@ -15,6 +15,7 @@ from transformers.utils import ModelOutput, can_return_tuple
 from .hub.pushing import HubMixin
 from .memory import Bank, Chunk
 from .processing_hierarq import HierarQProcessor
+from .qformer.alignment import word_loss
 from .qformer.inputs import (
     FRAME_INPUTS,
     PROBE_INPUTS,
@@ -28,10 +29,13 @@ from .qformer.inputs import (
 )
 from .qformer.labels import ANSWER_INPUTS, answer_to_teach, check_loss_of_trl
 from .qformer.language_model import (
+    after_token,
     answer_loss,
     context_inputs,
     generate_answer,
     log_likelihoods,
+    only_last_logits,
+    saying,
     teacher_forced,
     with_decoder_ids,
 )
@@ -46,9 +50,11 @@ from .qformer.streams import BankSettings, QFormerStream, QFormerStreamState
 from .qformer.tokenizing import tokenize_options
 from .shared.answers import (
     CANNOT_HEAR,
+    UNTRAINED,
     Answer,
     Choices,
     chosen_answer,
+    unsure_answer,
     with_options,
     written_answer,
 )
@@ -252,6 +258,8 @@ class HierarQModel(HubMixin, HierarQPreTrainedModel, GenerationMixin):
             inputs: `processor(text=...)`, or a state, to get the scores that `step` would use. A
                 state has probes only if the model's memory goes by relevance.
         """
+        if self.is_untrained:
+            raise ValueError(UNTRAINED)
         if isinstance(inputs, HierarQState):
             prompts, probes = len(inputs.time_ms), inputs.probes
         else:
@@ -298,12 +306,19 @@ class HierarQModel(HubMixin, HierarQPreTrainedModel, GenerationMixin):
             state = self.step(inputs, state)
         return state
 
-    def _context(self, state: HierarQState) -> dict[str, Any]:
-        """Return what the language model is given."""
+    def _video_tokens(self, state: HierarQState) -> Tokens:
+        """Return the Q-Formers' last output, in the language model's width."""
         outputs, _ = self._read(state)
         tokens = torch.cat([self.language_projection(x.values[:, 0]) for x in outputs], 1)
         mask = torch.cat([x.mask[:, 0].to(tokens.device) for x in outputs], 1)
-        return context_inputs(self.language_model, Tokens(tokens, mask), state.prompt)
+        return Tokens(tokens, mask)
+
+    def _context(self, state: HierarQState) -> dict[str, Any]:
+        """Return what the language model is given."""
+        video = self._video_tokens(state)
+        if self.config.first_token_id is not None:
+            video = after_token(self.language_model, self.config.first_token_id, video)
+        return context_inputs(self.language_model, video, state.prompt)
 
     @can_return_tuple
     def forward(
@@ -335,6 +350,7 @@ class HierarQModel(HubMixin, HierarQPreTrainedModel, GenerationMixin):
         option_letter_ids: Tensor | None = None,
         answer_ids: Tensor | None = None,
         about_sound: Tensor | None = None,
+        align_with: Tensor | None = None,
         **kwargs: Any,
     ) -> HierarQOutput:
         """Score an answer, given the processor's output, a `state`, or a state and more frames.
@@ -344,6 +360,9 @@ class HierarQModel(HubMixin, HierarQPreTrainedModel, GenerationMixin):
         predict the answer's first token. With the processor's `answer_ids`, there are only those n
         logits, and labels may be left out. BLIP's and Flan-T5's decoders also take their own
         `decoder_input_ids`. Other arguments go to the language model.
+
+        With `align_with`, the token ids that a task's answers are made of, the language model does
+        not run. There is only a `loss`, which teaches new Q-Formers to point at the answer's words.
         """
         # Each has its own argument, because trainers drop the columns that `forward` doesn't name.
         inputs = {
@@ -378,14 +397,21 @@ class HierarQModel(HubMixin, HierarQPreTrainedModel, GenerationMixin):
         answer = answer_to_teach(labels, answer_ids, input_ids)
         if answer is not None and state.options is not None:
             answer = spelled_out(answer, state.options, range(len(answer)))
+        if align_with is not None:
+            if answer is None:
+                raise ValueError("align_with needs the answers: processor(..., text_target=...).")
+            video, embeddings = self._video_tokens(state), self.get_input_embeddings()
+            return HierarQOutput(loss=word_loss(video, embeddings, answer, align_with))
         arguments = teacher_forced(self.language_model, self._context(state), answer)
         if decoder_input_ids is not None:
             arguments = with_decoder_ids(arguments, decoder_input_ids)
+        # A trainer that takes its own loss needs a logit for each label, and no others.
+        first = 0 if answer is None or answer_ids is None else -answer.shape[1]
+        if first:
+            arguments |= only_last_logits(self.language_model, -first)
         arguments = {"use_cache": False, **arguments, **kwargs}
         with inputs_of(self.get_output_embeddings()) as hidden:
             output = self.language_model(**arguments, return_dict=True)
-        # A trainer that takes its own loss needs a logit for each label, and no others.
-        first = 0 if answer is None or answer_ids is None else -answer.shape[1]
         return HierarQOutput(
             loss=None if answer is None else answer_loss(output.logits, answer),
             logits=output.logits[:, first:],
@@ -415,8 +441,8 @@ class HierarQModel(HubMixin, HierarQPreTrainedModel, GenerationMixin):
             processor: It turns tokens into words. By default the checkpoint's own is loaded.
         """
         asked = with_options(range(len(state.time_ms)) if rows is None else rows, options)
-        if not asked:
-            return []
+        if not asked or self.is_untrained:
+            return [unsure_answer(UNTRAINED) for _ in asked]
         tokenizer, evidence = self._tokenizer_of(processor), self.evidence(state)
         write_all = cache(partial(self.generate, state, **generate_kwargs))  # One batch serves all.
         answers = []
@@ -481,7 +507,7 @@ class HierarQModel(HubMixin, HierarQPreTrainedModel, GenerationMixin):
         """Return the answer's tokens, without the prompt. It takes the same inputs as `forward`.
 
         Beams, sampling, `streamer` and the rest work as in any Transformers model. A prompt with
-        lettered options gets the letter of the likeliest.
+        lettered options gets the letter of the likeliest. An untrained model says that it is.
         """
         names = *PROMPT_INPUTS, *PROBE_INPUTS, *OPTION_INPUTS, *FRAME_INPUTS, *ANSWER_INPUTS
         inputs = {name: kwargs.pop(name, None) for name in (*names, "about_sound")}
@@ -498,6 +524,9 @@ class HierarQModel(HubMixin, HierarQPreTrainedModel, GenerationMixin):
         def write() -> Any:
             return generate_answer(self.language_model, self._context(read), settings, **kwargs)
 
+        if self.is_untrained:
+            kwargs["prefix_allowed_tokens_fn"] = saying(self.config.untrained_ids, settings)
+            return write()
         if read.options is None:
             return write()
         score = partial(self.score_answers, read)

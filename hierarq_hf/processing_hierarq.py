@@ -15,9 +15,10 @@ from torch import Tensor
 from transformers import BatchFeature
 from transformers.utils import PROCESSOR_NAME
 
-from .hub.checkpoint_files import base_of, has_file, resolve_name
+from .hub.checkpoint_files import base_of, has_file, is_from_parts, resolve_name
 from .qformer.labels import ANSWER_INPUTS
 from .qformer.multiple_choice import in_words, tokenize_choices
+from .qformer.parts import Parts, find_source
 from .qformer.relevance.probes import Probe, probe_from_question
 from .qformer.tokenizing import extract_nouns, tokenize_answers, tokenize_probes, tokenize_prompts
 from .questions.lettered_options import Choice, choice_in
@@ -101,17 +102,17 @@ class HierarQProcessor(VideoProcessorMixin):
     ) -> Any:
         """Load a HierarQ processor, or make one for any name that `HierarQModel` converts."""
         name = resolve_name(pretrained_model_name_or_path)
-        saved = has_file(name, PROCESSOR_NAME, kwargs)
+        saved = None if is_from_parts(name) else has_file(name, PROCESSOR_NAME, kwargs)
         if saved and "vocab_sizes" in json.loads(Path(saved).read_bytes()):  # Ours, not a source's.
             return super().from_pretrained(name, **kwargs)
         if (base := base_of(name, kwargs)) != name:
             return cls.from_pretrained(base, **kwargs | {"revision": None, "subfolder": ""})
-        if (source := Source.find(name, kwargs)) is None:
+        if (source := find_source(name, kwargs)) is None:
             raise OSError(f"{name} has no processor. Save or push the processor beside the model.")
         return cls.from_source(source, **kwargs)
 
     @classmethod
-    def from_source(cls, source: Source, **kwargs: Any) -> HierarQProcessor:
+    def from_source(cls, source: Source | Parts, **kwargs: Any) -> HierarQProcessor:
         parts = source.processor_parts()
         if "size" in kwargs:
             images = parts["image_processor"]

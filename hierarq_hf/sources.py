@@ -23,6 +23,7 @@ from .hub.checkpoint_files import (
     DOWNLOAD_OPTIONS,
     REPO_OPTIONS,
     base_of,
+    is_from_parts,
     pick,
     public_name,
     resolve_name,
@@ -107,7 +108,9 @@ FAMILIES = {
 def is_paper_model(name: str | os.PathLike, options: dict[str, Any] | None = None) -> bool:
     """Whether a checkpoint, adapter or source is of the paper's family."""
     options = pick(options or {}, REPO_OPTIONS)
-    values, _ = PreTrainedConfig.get_config_dict(base_of(name, options), **options)
+    if is_from_parts(base := base_of(name, options)):
+        return True
+    values, _ = PreTrainedConfig.get_config_dict(base, **options)
     return values.get("model_type") in (HierarQConfig.model_type, *FAMILIES)
 
 
@@ -133,7 +136,8 @@ class Source:
         if kind not in FAMILIES or architecture == "BlipForConditionalGeneration":
             raise ValueError(
                 f"{name} is a {architecture} model. HierarQ loads its own checkpoints, and "
-                "converts those of BLIP-VQA and InstructBLIP. HierarQChatModel takes chat VLMs."
+                "converts those of BLIP-VQA and InstructBLIP. HierarQChatModel takes chat VLMs, "
+                "and hierarq-small any image encoder and language model."
             )
         return cls(name, values, os.fspath(kwargs.get("prompt_encoder", PROMPT_ENCODER)), options)
 

@@ -43,6 +43,7 @@ class Recipe:
     max_grad_norm: float | int | None = 1.0
     schedule: Literal["cosine", "constant", "ma-lmm"] = "cosine"
     warmup_steps: int = 5
+    alignment_share: float | int = 0
     checkpointing: bool = True
     eval_steps: int | None = None
     save_steps: int = 100
@@ -56,7 +57,16 @@ class Recipe:
         if unknown := (generation := GenerationConfig()).update(**self.generation):
             raise ValueError(f"generate has no argument called {', '.join(unknown)}.")
         generation.validate(strict=True)  # Else it would fail on being saved, after the training.
+        if not 0 <= self.alignment_share < 1:
+            raise ValueError(f"alignment_share is {self.alignment_share}; it must be 0 to below 1.")
         counts = "num_frames", "typical_frames", "epochs", "max_steps", "batch_size"
         for name in *counts, "micro_batch_size", "eval_steps", "save_steps", "learning_rate":
             if (value := getattr(self, name)) is not None and value <= 0:
                 raise ValueError(f"{name} is {value}; it must be above 0.")
+
+
+# In place of those defaults, for a model from parts. Its Q-Formers have everything to learn.
+FOR_NEW_WEIGHTS: dict[str, Any] = {"alignment_share": 0.5, "lora_learning_rate": 2e-3}
+ALIGNING_RATE = (
+    10  # Times the learning rate. At that rate, the answer's loss would undo the lesson.
+)

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
-from huggingface_hub import ModelCard
 from transformers import (
     MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
     AutoConfig,
@@ -25,7 +24,8 @@ from ..configuration_hierarq_chat import HierarQChatConfig
 from ..hub.checkpoint_files import (
     DOWNLOAD_OPTIONS,
     REPO_OPTIONS,
-    has_file,
+    licence_of,
+    load_whole,
     load_with_adapter,
     model_in,
     pick,
@@ -88,8 +88,8 @@ def chat_config_of(
         calibration=asdict(Calibration()) if was_fitted_for(name, glancer) else None,
         source=public_name(name),
         glance_source=public_name(glancer),
-        source_licence=_licence(name, options),
-        glance_licence=_licence(glancer, download_options),
+        source_licence=licence_of(name, options),
+        glance_licence=licence_of(glancer, download_options),
     )
 
 
@@ -151,8 +151,8 @@ def _joined(
     their files until they are cast, quantised or moved.
     """
     vlm_options = pick(kwargs, REPO_OPTIONS) | {"config": copy.deepcopy(vlm_config)}
-    vlm = _whole(AutoModelForImageTextToText, vlm_name, vlm_options)
-    glancer = _whole(SiglipModel, glancer_name, pick(kwargs, DOWNLOAD_OPTIONS))
+    vlm = load_whole(AutoModelForImageTextToText, vlm_name, vlm_options)
+    glancer = load_whole(SiglipModel, glancer_name, pick(kwargs, DOWNLOAD_OPTIONS))
     config = chat_config_of(vlm_name, vlm_config, kwargs, glancer_name)
     config.dtype = vlm.dtype
     rest = {name: value for name, value in kwargs.items() if name not in REPO_OPTIONS}
@@ -165,19 +165,3 @@ def _joined(
     generation = GenerationConfig(**settings | {"_from_model_config": False, "max_length": None})
     tensors = vlm.state_dict(prefix="vlm.") | glancer.state_dict(prefix="glancer.")
     return {"config": config, "generation_config": generation, "state_dict": tensors} | rest
-
-
-def _whole(loader: Any, name: str, options: dict[str, Any]) -> Any:
-    """Load a model as it is stored. Transformers would fill tensors that it lacks with noise."""
-    model, report = loader.from_pretrained(name, dtype="auto", output_loading_info=True, **options)
-    if lost := sorted(report["missing_keys"]):
-        raise OSError(f"{name} lacks {len(lost)} tensors ({lost[0]}). Copy or download it again.")
-    return model
-
-
-def _licence(name: str, options: dict[str, Any]) -> str | None:
-    card = has_file(name, "README.md", options)
-    licence = (
-        ModelCard.load(card, ignore_metadata_errors=True).data.get("license") if card else None
-    )
-    return licence if isinstance(licence, str) else None

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from transformers import AutoTokenizer, PreTrainedTokenizerFast, SiglipConfig, SiglipModel
 
-from ..hub.checkpoint_files import has_file
+from ..hub.checkpoint_files import has_file, load_whole
 from .loading import GLANCE_TOKENIZER
 
 
@@ -13,12 +13,8 @@ def load_siglip(
     source: str, dtype: torch.dtype, device: str | torch.device, inside: SiglipConfig | None = None
 ) -> tuple[Any, Any]:
     """Return it and its tokenizer. `inside` is its config, if `source` is a checkpoint of ours."""
-    options: dict[str, Any] = {"dtype": "auto", "output_loading_info": True}
-    if inside:
-        options |= {"config": inside, "key_mapping": {r"^glancer\.": ""}}
-    siglip, report = SiglipModel.from_pretrained(source, **options)
-    if lost := sorted(report["missing_keys"]):  # Transformers has filled them with noise.
-        raise OSError(f"{source} lacks {len(lost)} tensors ({lost[0]}). Copy or download it again.")
+    options = {"config": inside, "key_mapping": {r"^glancer\.": ""}} if inside else {}
+    siglip = load_whole(SiglipModel, source, options)
     _move(siglip.requires_grad_(False), dtype, torch.device(device))
     return siglip, _load_tokenizer(source, GLANCE_TOKENIZER if inside else "")
 

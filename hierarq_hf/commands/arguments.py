@@ -61,12 +61,19 @@ def build_parser() -> argparse.ArgumentParser:
     add(
         "source",
         metavar="SOURCE",
-        help="hierarq-chat, -base or -7b; a VLM, BLIP-VQA or InstructBLIP",
+        help="hierarq-chat, -small, -base or -7b; a VLM, BLIP-VQA or InstructBLIP",
     )
     add("out_dir", metavar="OUT_DIR")
     add("--dtype", choices=DTYPES, help="of the stored weights (default: the source's)")
-    add("--image-size", type=int, metavar="PIXELS", help="the frames' side (default: 224)")
-    add("--prompt-encoder", metavar="BERT", help="default: google-bert/bert-base-uncased")
+    add(
+        "--image-size",
+        type=int,
+        metavar="PIXELS",
+        help="the frames' side (default: 224, or --vision's own)",
+    )
+    add("--vision", metavar="ID", help="hierarq-small's image encoder (default: SigLIP 2)")
+    add("--language", metavar="ID", help="hierarq-small's causal model (default: SmolLM2-135M)")
+    add("--prompt-encoder", metavar="BERT", help="default: BERT-base; for hierarq-small, MiniLM")
     add("--glancer", metavar="SIGLIP", help="default: google/siglip2-base-patch16-224")
     add("--revision", help="a branch, tag or commit of the source")
     add("--overwrite", action="store_true", help="replace the checkpoint in OUT_DIR")

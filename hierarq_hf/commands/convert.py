@@ -7,7 +7,8 @@ from ..runtime.errors import reading_weights
 
 
 def run(args: argparse.Namespace) -> None:
-    names = "glancer", "image_size", "overwrite", "prompt_encoder", "revision"
+    parts = "glancer", "language", "prompt_encoder", "vision"
+    names = *parts, "image_size", "overwrite", "revision"
     options = {name: value for name in names if (value := getattr(args, name)) is not None}
     dtype = args.dtype and getattr(torch, args.dtype)
     with reading_weights(args.source):

@@ -41,10 +41,16 @@ def _named(name: str) -> dict[str, Any]:
 
 
 def load_recipe(
-    name: str | None = None, ablation: str | None = None, changes: Iterable[tuple[str, Any]] = ()
+    name: str | None = None,
+    ablation: str | None = None,
+    changes: Iterable[tuple[str, Any]] = (),
+    defaults: dict[str, Any] | None = None,
 ) -> Recipe:
-    """Return a recipe. A change may set the recipe, the model's config, or `generation.NAME`."""
-    values = {**_named(name), "name": Path(name).stem} if name else {}
+    """Return a recipe. A change may set the recipe, the model's config, or `generation.NAME`.
+
+    `defaults` are a model's own. They hold where nothing else has a say.
+    """
+    values = {**(defaults or {}), **({**_named(name), "name": Path(name).stem} if name else {})}
     if ablation and ablation not in ABLATIONS:
         raise ValueError(f"No ablation is called {ablation!r}. There are {', '.join(ABLATIONS)}.")
     own = {x.name for x in fields(Recipe)}
@@ -68,8 +74,8 @@ def load_recipe(
     return Recipe(**result)
 
 
-def recipe_from(args: argparse.Namespace) -> Recipe:
+def recipe_from(args: argparse.Namespace, defaults: dict[str, Any] | None = None) -> Recipe:
     given = [
         (name, value) for name in SHORTCUTS if (value := getattr(args, name, None)) is not None
     ]
-    return load_recipe(args.recipe, args.ablation, [*given, *args.set])
+    return load_recipe(args.recipe, args.ablation, [*given, *args.set], defaults)

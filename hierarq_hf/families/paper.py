@@ -12,7 +12,9 @@ from ..configuration_hierarq import SHORT_VIDEO_MARGIN, HierarQConfig
 from ..hub.model_cards import write_card
 from ..modeling_hierarq import HierarQModel
 from ..processing_hierarq import HierarQProcessor
+from ..qformer.language_model import LORA_TARGETS
 from ..qformer.loading import plan_conversion
+from ..qformer.parts import find_source
 from ..qformer.relevance.probes import ANY_TIME, probe_from_description, probe_from_question
 from ..qformer.state import HierarQState
 from ..qformer.tokenizing import encode_prompts
@@ -20,13 +22,10 @@ from ..qformer.writing_shards import write_shards
 from ..questions.follow_ups import Turn, thread_of
 from ..questions.tidying import tidy
 from ..shared.evidence import Span, slot_spans
-from ..sources import PROMPT_ENCODER, Source
+from ..sources import PROMPT_ENCODER
 from ..video.reading import Clip
 from .alert_judges import PaperJudge
 from .base import Chunks, Family, Judge
-
-# The queries and values of every attention, as LLaMA, T5 and BERT call them.
-LORA_TARGETS = r"language_model\..*\.(q_proj|v_proj|q|v|query|value)"
 
 
 class PaperFamily(Family):
@@ -54,7 +53,7 @@ class PaperFamily(Family):
 
     @classmethod
     def config_of(cls, name: str) -> HierarQConfig:
-        source = Source.find(name, {})
+        source = find_source(name, {})
         return source.configs()[0] if source else HierarQConfig.from_pretrained(name)
 
     @classmethod
@@ -69,7 +68,7 @@ class PaperFamily(Family):
 
     @classmethod
     def write_checkpoint(cls, source: str, folder: Path, dtype: Any, **options: Any) -> None:
-        if (found := Source.find(source, options)) is None:
+        if (found := find_source(source, options)) is None:
             raise ValueError(f"{source} is already a HierarQ checkpoint.")
         side = options.pop("image_size", None)
         size = {"size": {"height": side, "width": side}} if side else {}
@@ -95,7 +94,8 @@ class PaperFamily(Family):
     def frame_encoder(self) -> tuple[Any, Any]:
         config = self.model.config
         pixels = self.processor.image_processor.to_dict(), config.image_mean, config.image_std
-        return self.model.vision_model, pixels
+        pooling = () if config.patch_grid is None else (config.patch_grid,)
+        return self.model.vision_model, pixels + pooling
 
     def features(self, clip: Clip, skipped_chunks: int) -> Iterator[dict[str, Any]]:
         size = self.model.config.chunk_frames
@@ -111,6 +111,8 @@ class PaperFamily(Family):
         if config.short_video_margin != SHORT_VIDEO_MARGIN:  # The default is no part of the name.
             banks.append(float(config.short_video_margin))
         size = [self.processor.image_processor.size[side] for side in ("height", "width")]
+        if config.patch_grid is not None:
+            size.append(config.patch_grid)
         return weights, [banks, size]
 
     # Asking

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from huggingface_hub import ModelCard
 from transformers import BitsAndBytesConfig
 from transformers.utils import cached_file
 
@@ -15,6 +16,8 @@ ALIASES = {
     "hierarq-chat": "HuggingFaceTB/SmolVLM2-500M-Video-Instruct",
     "hierarq-7b": "Salesforce/instructblip-vicuna-7b",
 }
+# The paper's model from parts. It stands for no one repository.
+FROM_PARTS = "hierarq-small"
 # Options of `from_pretrained` that say how to download, and those that hold for one repository.
 DOWNLOAD_OPTIONS = ("cache_dir", "force_download", "local_files_only", "proxies", "token")
 REPO_OPTIONS = (*DOWNLOAD_OPTIONS, "revision", "subfolder")
@@ -33,6 +36,10 @@ def resolve_name(name: str | os.PathLike) -> str:
     return name if os.path.isdir(name) else ALIASES.get(name, name)
 
 
+def is_from_parts(name: str | os.PathLike) -> bool:
+    return os.fspath(name) == FROM_PARTS and not os.path.isdir(name)
+
+
 def has_file(name: str, file: str, options: dict[str, Any]) -> str | None:
     """Return the local path of a checkpoint's file, downloaded if need be, if there is one."""
     options = pick(options, REPO_OPTIONS)
@@ -48,7 +55,7 @@ def has_file(name: str, file: str, options: dict[str, Any]) -> str | None:
 def base_of(name: str | os.PathLike, options: dict[str, Any]) -> str:
     """Return the model that `name` is a peft adapter for, or else `name` itself."""
     name = resolve_name(name)
-    if has_file(name, "config.json", options):
+    if is_from_parts(name) or has_file(name, "config.json", options):
         return name
     if not (adapter := has_file(name, "adapter_config.json", options)):
         raise OSError(
@@ -60,6 +67,23 @@ def base_of(name: str | os.PathLike, options: dict[str, Any]) -> str:
 def public_name(name: str) -> str:
     """A local path says nothing to whoever loads a checkpoint elsewhere."""
     return os.path.basename(os.path.abspath(name)) if os.path.isdir(name) else name
+
+
+def licence_of(name: str, options: dict[str, Any]) -> str | None:
+    """Return the licence that a model's card names."""
+    card = has_file(name, "README.md", options)
+    licence = (
+        ModelCard.load(card, ignore_metadata_errors=True).data.get("license") if card else None
+    )
+    return licence if isinstance(licence, str) else None
+
+
+def load_whole(loader: Any, name: str, options: dict[str, Any]) -> Any:
+    """Load a model as it is stored. Transformers would fill tensors that it lacks with noise."""
+    model, report = loader.from_pretrained(name, dtype="auto", output_loading_info=True, **options)
+    if lost := sorted(report["missing_keys"]):
+        raise OSError(f"{name} lacks {len(lost)} tensors ({lost[0]}). Copy or download it again.")
+    return model
 
 
 def load_with_adapter(

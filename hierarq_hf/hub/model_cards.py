@@ -79,6 +79,9 @@ not apply."""
 PAPER_CONVERTED = """\
 Conversion gives a starting point: on one frame it equals its source, and its modulators and
 hierarchy do nothing until they are fine-tuned."""
+PAPER_JOINED = """\
+Its modulators, Q-Formers and projection are new. Until they are trained, it says so in place of an
+answer."""
 PAPER_EXAMPLE = """\
 from transformers import AutoModel, AutoProcessor
 
@@ -103,7 +106,21 @@ FURTHER_TERMS = "If the source was trained further, its own terms apply too."
 BERT_TERMS = "BERT's weights are under Apache 2.0."
 
 
+def _licence_of_parts(licences: dict[str, str | None]) -> Licence:
+    """Name each part's licence. The whole has one only if they all share it."""
+    terms = [
+        f"The card of {name} gives its licence as `{licence}`."
+        if licence
+        else f"{name}'s own licence applies to its weights."
+        for name, licence in licences.items()
+    ]
+    first, *others = set(licences.values())
+    return Licence(" ".join(terms), "other" if others or first is None else first)
+
+
 def _paper_licence(config: Any) -> Licence:
+    if config.parts:
+        return _licence_of_parts(config.parts)
     if not config.source:
         return Licence("It was not converted from a pretrained model.")
     # A folder may have any name, so the source is known by its build: only BLIP has no queries.
@@ -116,11 +133,12 @@ def _paper_licence(config: Any) -> Licence:
 
 
 def _describe_paper_model(config: Any, is_fine_tuned: bool) -> Description:
-    source = config.source or "random weights"
+    sources = list(config.parts or [config.source or "random weights"])
+    as_converted = PAPER_JOINED if config.parts else PAPER_CONVERTED
     return Description(
-        title=f"HierarQ, from {source}",
-        sources=[source],
-        summary=PAPER_SUMMARY if is_fine_tuned else f"{PAPER_SUMMARY}\n\n{PAPER_CONVERTED}",
+        title=f"HierarQ, from {' and '.join(sources[:2])}",
+        sources=sources,
+        summary=PAPER_SUMMARY if is_fine_tuned else f"{PAPER_SUMMARY}\n\n{as_converted}",
         packages=PACKAGES,
         example=PAPER_EXAMPLE,
         limits=PAPER_LIMITS,
@@ -164,13 +182,6 @@ CHAT_PACKAGES = (
 def _describe_chat_model(config: Any, is_fine_tuned: bool) -> Description:
     vlm, glancer = config.source or "a random VLM", config.glance_source or "a random SigLIP"
     licences = {vlm: config.source_licence, glancer: config.glance_licence}
-    terms = [
-        f"The card of {name} gives its licence as `{licence}`."
-        if licence
-        else f"{name}'s own licence applies to its weights."
-        for name, licence in licences.items()
-    ]
-    is_shared = config.source_licence and config.source_licence == config.glance_licence
     summary = CHAT_SUMMARY.format(vlm=vlm, glancer=glancer)
     return Description(
         title=f"HierarQ chat, from {vlm}",
@@ -179,7 +190,7 @@ def _describe_chat_model(config: Any, is_fine_tuned: bool) -> Description:
         packages=CHAT_PACKAGES,
         example=CHAT_EXAMPLE,
         limits=CHAT_LIMITS,
-        licence=Licence(" ".join(terms), config.source_licence if is_shared else "other"),
+        licence=_licence_of_parts(licences),
     )
 
 

@@ -4,6 +4,10 @@ Vicuna takes them before the prompt, Flan-T5 likewise in its encoder, and BLIP's
 cross-attends to them (they are the prompt's own tokens, so it needs no other).
 """
 
+import copy
+import inspect
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -23,6 +27,11 @@ from ..shared.trainer_support import without_first
 from .layers import Tokens
 
 ANSWERS_PER_PASS = 32
+# The queries and values of every attention, as LLaMA, T5 and BERT call them; or, as in Phi,
+# GPT-NeoX and GPT-2, the one matrix that also makes the keys.
+LORA_TARGETS = (
+    r"language_model\..*\.(q_proj|v_proj|q|v|query|value|qkv_proj|query_key_value|c_attn)"
+)
 
 
 def build_language_model(config: PreTrainedConfig) -> PreTrainedModel:
@@ -35,6 +44,14 @@ def build_language_model(config: PreTrainedConfig) -> PreTrainedModel:
         del ties["lm_head.weight"], model.all_tied_weights_keys["lm_head.weight"]
         model.lm_head.weight = torch.nn.Parameter(model.lm_head.weight.detach().clone())
     return model
+
+
+def after_token(model: Any, token_id: int, video: Tokens) -> Tokens:
+    """Return the video's tokens, after one of the language model's own."""
+    ids = torch.full_like(video.mask[:, :1], token_id, dtype=torch.long)
+    first = model.get_input_embeddings()(ids).to(video.values)
+    mask = torch.nn.functional.pad(video.mask, (1, 0), value=True)
+    return Tokens(torch.cat([first, video.values], 1), mask)
 
 
 def context_inputs(model: Any, video: Tokens, prompt: Tokens) -> dict[str, Any]:
@@ -106,18 +123,56 @@ def answer_loss(logits: Tensor, labels: Tensor) -> Tensor:
     return torch.nn.functional.cross_entropy(logits, labels.flatten().to(logits.device))
 
 
+def only_last_logits(model: Any, count: int) -> dict[str, Tensor]:
+    """Return the argument that spares the head all other positions, if the model has one."""
+    can_spare = "logits_to_keep" in inspect.signature(type(model).forward).parameters
+    # A number would give the head a slice with gaps, which it multiplies row by row.
+    return {"logits_to_keep": torch.arange(-count, 0)} if can_spare else {}
+
+
 def log_likelihoods(model: Any, context: dict[str, Any], labels: Tensor) -> Tensor:
     """Return the log-likelihood of each answer in `labels`, after a `context` of one row."""
+    has_prefix = "inputs_embeds" in context and not model.config.is_encoder_decoder
+    logits_for = _after_prefix(model, context) if has_prefix else partial(_anew, model, context)
     scores = []
     for part in labels.split(ANSWERS_PER_PASS):
-        repeated = {name: x.expand(len(part), *x.shape[1:]) for name, x in context.items()}
-        logits = model(**teacher_forced(model, repeated, part), use_cache=False).logits
-        logits = logits[:, -part.shape[1] :].float()
+        logits = logits_for(part).float()
         losses = torch.nn.functional.cross_entropy(
             logits.mT, part.to(logits.device), reduction="none"
         )
         scores.append(-losses.sum(1))
     return torch.cat(scores)
+
+
+def _repeated(context: dict[str, Any], rows: int) -> dict[str, Any]:
+    return {name: x.expand(rows, *x.shape[1:]) for name, x in context.items()}
+
+
+def _anew(model: Any, context: dict[str, Any], labels: Tensor) -> Tensor:
+    """Return the logits that predict `labels`, with the context read again for each answer."""
+    inputs = teacher_forced(model, _repeated(context, len(labels)), labels)
+    return model(**inputs, use_cache=False).logits[:, -labels.shape[1] :]
+
+
+def _after_prefix(model: Any, context: dict[str, Any]) -> Callable[[Tensor], Tensor]:
+    """Read a decoder's context once. Return what gives the logits that predict some labels."""
+    length = context["attention_mask"].shape[1]
+    prefix = model(
+        **teacher_forced(model, context, None), use_cache=True, **only_last_logits(model, 1)
+    )
+
+    def logits_for(labels: Tensor) -> Tensor:
+        first = prefix.logits[:, -1:].expand(len(labels), -1, -1)
+        if labels.shape[1] == 1:
+            return first
+        inputs = teacher_forced(model, _repeated(context, len(labels)), labels)
+        for name in "inputs_embeds", "position_ids":
+            inputs[name] = inputs[name][:, length:]
+        cache = copy.deepcopy(prefix.cache)
+        cache.reorder_cache(torch.zeros(len(labels), dtype=torch.long))  # A copy for each answer.
+        return torch.cat([first, model(**inputs, cache=cache, use_cache=True).logits], 1)
+
+    return logits_for
 
 
 def generate_answer(
@@ -129,3 +184,9 @@ def generate_answer(
         kwargs.setdefault("cache", EncoderDecoderCache(DynamicCache(), DynamicCache()))
     output = model.generate(**context, generation_config=settings, **kwargs)
     return without_first(output, int("input_ids" in context or model.config.is_encoder_decoder))
+
+
+def saying(ids: list[int], settings: GenerationConfig) -> Callable[[int, Tensor], list[int]]:
+    """Return a `prefix_allowed_tokens_fn` by which a decoder says `ids`, and ends."""
+    ends = torch.tensor(settings.eos_token_id).flatten().tolist()
+    return lambda _row, said: ids[len(said) : len(said) + 1] or ends

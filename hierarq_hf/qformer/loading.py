@@ -10,6 +10,8 @@ import torch
 from ..configuration_hierarq import FORMAT_VERSION, HierarQConfig
 from ..hub.checkpoint_files import REPO_OPTIONS, load_with_adapter, model_in, pick, sparing
 from ..sources import Source
+from .part_weights import PartWeights
+from .parts import DEFAULT_PARTS, Parts, find_source
 from .source_weights import Weights
 
 # Patterns of the modules that bitsandbytes leaves alone. They are saved with a quantised model,
@@ -22,14 +24,14 @@ UNQUANTISED = [
     r".+\.wo",  # Flan-T5 keeps these in float32, since their outputs overflow float16.
 ]
 # Of a load, what finds the same checkpoint's processor later. A token is not kept in a model.
-PROCESSOR_OPTIONS = "cache_dir", "local_files_only", "revision", "subfolder", "prompt_encoder"
+PROCESSOR_OPTIONS = "cache_dir", "local_files_only", "revision", "subfolder", *DEFAULT_PARTS
 
 
 def plan_conversion(
-    model_class: Any, source: Source, kwargs: dict[str, Any]
-) -> tuple[Any, Weights, dict[str, Any]]:
+    model_class: Any, source: Source | Parts, kwargs: dict[str, Any]
+) -> tuple[Any, Weights | PartWeights, dict[str, Any]]:
     """Return an empty model for `source`, its weights, and the arguments that neither took."""
-    rest = {k: v for k, v in kwargs.items() if k not in (*REPO_OPTIONS, "prompt_encoder")}
+    rest = {k: v for k, v in kwargs.items() if k not in (*REPO_OPTIONS, *DEFAULT_PARTS)}
     config, generation = source.configs(rest.get("format_version", FORMAT_VERSION))
     config = copy.deepcopy(rest.pop("config", None) or config)
     settings = rest.keys() & (config.to_dict().keys() - {"dtype"})
@@ -37,10 +39,11 @@ def plan_conversion(
     with torch.device("meta"):
         model = model_class(copy.deepcopy(config))  # Building writes its choices into the config.
     model.config, model.generation_config = config, generation
-    return model, Weights(source, model), rest
+    weights = PartWeights(source, model) if isinstance(source, Parts) else Weights(source, model)
+    return model, weights, rest
 
 
-def _converted(model_class: Any, source: Source, kwargs: dict[str, Any]) -> dict[str, Any]:
+def _converted(model_class: Any, source: Source | Parts, kwargs: dict[str, Any]) -> dict[str, Any]:
     """Return the arguments with which `from_pretrained(None, ...)` loads a source's weights."""
     empty, weights, rest = plan_conversion(model_class, source, kwargs)
     empty.config.dtype = weights.dtype
@@ -65,7 +68,7 @@ def load(
 
     def load_base(base: str, kwargs: dict[str, Any]) -> Any:
         kwargs = sparing(kwargs, UNQUANTISED)
-        if source := Source.find(base, kwargs):
+        if source := find_source(base, kwargs):
             loaded = from_pretrained(None, *args, **_converted(model_class, source, kwargs))
         else:
             loaded = from_pretrained(base, *args, **kwargs)

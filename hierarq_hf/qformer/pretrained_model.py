@@ -1,17 +1,13 @@
 """The model's parts: building, loading and freezing them, and running the frozen ViT."""
 
 import os
+import re
 from collections.abc import Mapping
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
-from transformers import (
-    BertModel,
-    InstructBlipVisionModel,
-    PreTrainedModel,
-    initialization,
-)
+from transformers import BertModel, PreTrainedModel, initialization
 
 from ..configuration_hierarq import FORMAT_VERSION, HierarQConfig
 from .language_model import build_language_model
@@ -20,6 +16,9 @@ from .loading import load
 from .modulator import Modulator
 from .network import QFormer
 from .relevance.scorer import ProbeScorer
+from .vision import build_encoder, frame_tokens
+
+BEGINS_AT_ZERO = re.compile(r"^language_projection\..*bias$|\.lora_B\.")
 
 
 class HierarQPreTrainedModel(PreTrainedModel):
@@ -39,7 +38,7 @@ class HierarQPreTrainedModel(PreTrainedModel):
         config.validate()  # `from_pretrained(..., name=value)` sets values after the first check.
         config.format_version = FORMAT_VERSION  # Whatever it was read from, it is saved as today's.
         entity, scene = config.use_entity_stream, config.use_scene_stream
-        self.vision_model = InstructBlipVisionModel(config.vision_config)
+        self.vision_model = build_encoder(config.vision_config)
         self.prompt_encoder = BertModel(config.prompt_encoder_config, add_pooling_layer=False)
         self.entity_modulator = (
             Modulator(config) if entity and config.use_entity_modulator else None
@@ -71,11 +70,23 @@ class HierarQPreTrainedModel(PreTrainedModel):
     ) -> Any:
         """Load a HierarQ checkpoint, or convert a BLIP-VQA or InstructBLIP one while loading it.
 
-        "hierarq-base" and "hierarq-7b" are names too. When converting, `prompt_encoder=` names
-        the BERT to use, and any value of `HierarQConfig` can be set. A model that won't be trained
-        can do without `copy_scorer`, and take less memory: pass `copy_scorer=False`.
+        "hierarq-base" and "hierarq-7b" are names too. So is "hierarq-small", which joins the image
+        encoder `vision=` and the causal model `language=` by new, untrained Q-Formers.
+
+        When converting, `prompt_encoder=` names the BERT to use, and any value of `HierarQConfig`
+        can be set. A model that won't be trained can do without `copy_scorer`, and take less
+        memory: pass `copy_scorer=False`.
         """
         return load(cls, super().from_pretrained, pretrained_model_name_or_path, args, kwargs)
+
+    @property
+    def is_untrained(self) -> bool:
+        """Whether it is from parts, and has taken no step of training, in any trainer or loop."""
+        if not self.config.untrained_ids:
+            return False
+        # These begin at zero. Offloaded weights can't be seen, so count as moved.
+        zeros = [x for name, x in self.named_parameters() if BEGINS_AT_ZERO.search(name)]
+        return not any(tensor.is_meta or tensor.any() for tensor in zeros)
 
     def load_adapter(self, *args: Any, **kwargs: Any) -> Any:
         self.copy_scorer()
@@ -170,7 +181,9 @@ class HierarQPreTrainedModel(PreTrainedModel):
     def _encode(self, pictures: Tensor) -> Tensor:
         mean = pictures.new_tensor(self.config.image_mean, dtype=torch.float32)[:, None, None]
         std = pictures.new_tensor(self.config.image_std, dtype=torch.float32)[:, None, None]
-        return self.vision_model((pictures / 255 - mean) / std, interpolate_pos_encoding=True)[0]
+        return frame_tokens(
+            self.vision_model, (pictures / 255 - mean) / std, self.config.patch_grid
+        )
 
     def with_features(self, frames: Mapping[str, Any]) -> dict[str, Any]:
         """Return `processor(videos=...)` with the ViT's features in place of its pixels."""

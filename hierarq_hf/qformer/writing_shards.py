@@ -10,10 +10,11 @@ from tqdm.auto import tqdm
 from transformers.utils import SAFE_WEIGHTS_INDEX_NAME
 
 from ..hub.checkpoint_files import SHARD_BYTES
+from .part_weights import PartWeights
 from .source_weights import Weights
 
 
-def write_shards(weights: Weights, dtype: torch.dtype, folder: Path) -> None:
+def write_shards(weights: Weights | PartWeights, dtype: torch.dtype, folder: Path) -> None:
     split = split_state_dict_into_shards_factory(
         {name: weights.shapes[name] for name in weights.names},
         get_storage_size=lambda shape: shape.numel() * dtype.itemsize,

@@ -9,7 +9,7 @@ import torch
 from transformers.utils import CONFIG_NAME
 
 from ..families.choosing import FAMILIES_BY_TYPE, family_named
-from ..hub.checkpoint_files import base_of
+from ..hub.checkpoint_files import base_of, pick
 from ..storage.atomic_files import staged
 from ..storage.output_checks import check_outputs
 
@@ -29,14 +29,15 @@ def convert(
         dtype: Of the stored weights; by default the source's, which is exact.
         overwrite: Whether to replace a HierarQ checkpoint in `folder`. Nothing else ever is.
         kwargs: `revision` and the like, and values of the config. For the paper's family also
-            `prompt_encoder`, and `image_size`, the side of its frames; for a chat model, `glancer`.
+            `prompt_encoder`, and `image_size`, the side of its frames; for "hierarq-small",
+            `vision` and `language`; for a chat model, `glancer`.
     """
     folder = Path(folder)
     _check_target(folder, overwrite)
     family = family_named(name, kwargs)
-    check_outputs(
-        [folder], [base_of(name, kwargs), kwargs.get(*family.companion)], are_folders=True
-    )
+    parts = pick(kwargs, ("vision", "language")).values()
+    sources = [base_of(name, kwargs), kwargs.get(*family.companion), *parts]
+    check_outputs([folder], sources, are_folders=True)
     with staged(folder) as draft:
         family.write_checkpoint(os.fspath(name), draft, dtype, **kwargs)
 

@@ -9,6 +9,7 @@ from torch import Tensor
 from .evidence import Span
 
 CANNOT_HEAR = "I can't hear this video. I only see its pictures."
+UNTRAINED = "This model is untrained. Train it with examples/finetune.py, and ask the result."
 SURE_CHOICE = 0.8  # The least probability of an option that is chosen as sure.
 Choices = Sequence[Sequence[str]]  # For each question, the options to choose from, or none.
 
@@ -24,6 +25,13 @@ class Answer(_AnswerItems):
 
     is_cut: bool = False  # Whether it reached the limit on its length.
     sure: bool = True  # If not, the evidence does not settle it, or it could not be checked.
+
+
+def unsure_answer(text: str) -> Answer:
+    """Return words that stand in place of an answer."""
+    answer = Answer(text, {}, [])
+    answer.sure = False
+    return answer
 
 
 def written_answer(tokenizer: Any, ids: Tensor, end_ids: Any, evidence: list[Span]) -> Answer:

@@ -11,7 +11,9 @@ from accelerate import PartialState
 from accelerate.utils import set_seed
 from torch import Tensor
 
+from ..qformer.alignment import word_ids_of
 from ..questions.tidying import IGNORED, tidy
+from ..training_settings import ALIGNING_RATE
 from .features import Features, collate
 from .optimizer_and_schedule import share_of_peak_rate
 from .task import Task
@@ -28,6 +30,7 @@ class Batches:
         self.features = features
         self.per_epoch = math.ceil(len(self.rows) / self.recipe.batch_size)
         self.steps = self.recipe.max_steps or self.per_epoch * (self.recipe.epochs or 1)
+        self.aligning_steps = int(self.recipe.alignment_share * self.steps)  # They come first.
         epochs_apart = math.ceil(self.steps / self.per_epoch / MOST_EVALUATIONS)
         self.eval_steps = self.recipe.eval_steps or self.per_epoch * (
             1 if self.recipe.name else epochs_apart
@@ -64,6 +67,10 @@ class Batches:
         answers = [self.rows[index].answers[0] for index in indices]
         return int((self.processor.tokenize_answers(answers) != IGNORED).sum()) if answers else 0
 
+    def is_scored_after(self, step: int) -> bool:
+        """`step` counts from 1. While it aligns, a model has no answers to score."""
+        return step > self.aligning_steps and (step % self.eval_steps == 0 or step == self.steps)
+
     def from_step(self, first: int, model: Any) -> Iterator[list[tuple[dict[str, Tensor], float]]]:
         """Yield each step's micro-batches, with the weights that make their losses the batch's."""
         world, plan = PartialState(), list(self._plan(first))
@@ -81,6 +88,10 @@ class Batches:
             multiprocessing_context="spawn" if self.recipe.workers else None,
         )
         clips = iter(loader)
+        aligning = {}
+        if first < self.aligning_steps:
+            answers = {row.answers[0] for row in self.rows}
+            aligning["align_with"] = word_ids_of(self.processor.tokenizer, answers)
         for step, (_, batch) in enumerate(plan, first):
             parts, tokens, micro_batches = self._mine(batch), self._tokens(batch), []
             for part, frames in zip(parts, islice(clips, len(parts)), strict=True):
@@ -89,10 +100,16 @@ class Batches:
                     text=[tidy(x.question) for x in rows], text_target=[x.answers[0] for x in rows]
                 )
                 weight = self._tokens(part) / tokens * world.num_processes
-                micro_batches.append(({**text, **collate(model, frames)}, weight))
+                lesson = aligning if step < self.aligning_steps else {}
+                micro_batches.append(({**text, **collate(model, frames), **lesson}, weight))
             set_seed(hash((self.recipe.seed, step, world.process_index)) % 2**32)  # For dropout.
             yield micro_batches
 
     def rate_factor(self, step: int) -> float:
         """Return the share of the peak learning rate at `step`, which counts from 0."""
-        return share_of_peak_rate(self.recipe, step, self.steps, self.per_epoch)
+        aligning = self.aligning_steps  # Each stage has a schedule of its own.
+        if step < aligning:
+            return ALIGNING_RATE * share_of_peak_rate(self.recipe, step, aligning, self.per_epoch)
+        return share_of_peak_rate(
+            self.recipe, step - aligning, self.steps - aligning, self.per_epoch
+        )

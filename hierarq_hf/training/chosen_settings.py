@@ -32,7 +32,7 @@ def choose_settings(args: argparse.Namespace, task: Task) -> dict[str, Any]:
         return {}
     config.update(given)
 
-    chosen: dict[str, Any] = {}
+    chosen: dict[str, Any] = {"untrained_ids": None} if config.untrained_ids else {}
     # It makes training from BLIP about three times as quick, at the same accuracy. InstructBLIP,
     # which has learnt queries, always trains as the paper's model.
     may_depart = not (config.num_query_tokens or _names_a_method(args))

@@ -85,7 +85,9 @@ def _by_name(model: str, quantize: str | None, recipe: Recipe, rows: list[Row]) 
 
 
 def _settings(recipe: Recipe) -> dict[str, Any]:
-    return {name: value for name, value in asdict(recipe).items() if name not in INCIDENTAL}
+    """A setting that is off is no part of a name, if earlier releases' runs did not have it."""
+    left_out = INCIDENTAL if recipe.alignment_share else (*INCIDENTAL, "alignment_share")
+    return {name: value for name, value in asdict(recipe).items() if name not in left_out}
 
 
 def _contents(paths: Sequence[Path]) -> dict[Path, str]:

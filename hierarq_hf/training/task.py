@@ -17,9 +17,9 @@ from ..data.metrics import check_scorer
 from ..data.recipes import recipe_from
 from ..data.rows import fill_in, label_names, load_rows
 from ..families.choosing import family_for
-from ..runtime.loading import load_processor
+from ..runtime.loading import load_config, load_processor
 from ..tables.rows import Row, TableError
-from ..training_settings import Recipe
+from ..training_settings import FOR_NEW_WEIGHTS, Recipe
 from .former_lengths import with_former_lengths
 from .identity import FIRST_BY_CONTENT, Identity, as_begun, identify, version_begun
 from .synthetic import write_order_clips
@@ -40,7 +40,8 @@ class Task:
 
 def load_task(args: argparse.Namespace) -> Task:
     version = version_begun(args.output)
-    recipe = as_begun(recipe_from(args), version)
+    has_new_weights = bool(getattr(load_config(args.model), "untrained_ids", None))
+    recipe = as_begun(recipe_from(args, FOR_NEW_WEIGHTS if has_new_weights else None), version)
     sources, videos = [args.train, args.eval], args.videos
     if not args.train:
         if args.eval or videos or args.recipe:
@@ -69,7 +70,9 @@ def load_task(args: argparse.Namespace) -> Task:
     # A glance is cheap, and the memory picks a few pictures however many frames there are.
     if not recipe.fps and (recipe.num_frames or not family.has_glances):
         train = _choose_rate(train, processor, recipe)
-    epochs = recipe.epochs or min(math.ceil(EXAMPLES_TO_SEE / len(train)), 10)
+    # An example that only aligns costs little, so those come on top.
+    epochs = min(math.ceil(EXAMPLES_TO_SEE / len(train)), 10) / (1 - recipe.alignment_share)
+    epochs = recipe.epochs or round(epochs)
     recipe = replace(recipe, epochs=epochs)
 
     identity = identify(args.model, args.quantize, recipe, train, evaluation)

@@ -18,7 +18,7 @@ def test_every_check_passes_and_it_says_that_there_was_no_gpu(monkeypatch, capsy
     assert script.main(["--device", "cpu"]) == 0
     printed = capsys.readouterr().out
     assert printed.startswith("NO GPU")
-    assert printed.count("| ok |") == 11 and printed.count("| measured |") == 1
+    assert printed.count("| ok |") == 13 and printed.count("| measured |") == 1
 
 
 def test_a_device_that_computes_otherwise_fails(vicuna, monkeypatch):
