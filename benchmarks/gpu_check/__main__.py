@@ -28,13 +28,14 @@ Check = Callable[[], Result]
 def list_checks(folder: Path, device: torch.device, small: bool) -> dict[str, Check]:
     where, saved = str(device), folder / "checkpoints"
     checks: dict[str, Check] = {}
-    for name in *small_checks.PAPER_MODELS, small_checks.CHAT:
+    parts, chat = small_checks.PARTS, small_checks.CHAT
+    for name in *small_checks.PAPER_MODELS, parts, chat:
         checks[f"{name}: equals the CPU"] = partial(small_checks.equals_cpu, saved / name, where)
-    for name in "Vicuna", "BLIP", small_checks.CHAT:
+    for name in "Vicuna", "BLIP", parts, chat:
         checks[f"{name}: ragged bfloat16"] = partial(small_checks.learns, saved / name, where)
-    for name in "Vicuna", small_checks.CHAT:
+    for name in "Vicuna", chat:
         checks[f"{name}: QLoRA"] = partial(small_checks.learns, saved / name, where, "4bit")
-    checks["finetune.py"] = partial(small_checks.trainer_runs, saved / "Vicuna", where, folder)
+    checks["finetune.py"] = partial(small_checks.trainer_runs, saved / parts, where, folder)
     size = "7B, shrunk" if small else "7B"
     checks[f"{size}: reading"] = partial(full_size.reading_speed, device, small)
     checks[f"{size}: Breakfast recipe"] = partial(full_size.breakfast_memory, device, small)

@@ -15,7 +15,7 @@ from hierarq_hf.runtime.loading import load_model, load_processor
 from hierarq_hf.training.optimizer_and_schedule import make_optimizer
 from hierarq_hf.training.trainable_model import add_adapter, trained_tensors
 from hierarq_hf.training_settings import Recipe
-from tests import clips, tiny, tiny_chat
+from tests import clips, tiny, tiny_chat, tiny_parts
 
 from .results import Result, verdict
 
@@ -33,7 +33,7 @@ PAPER_MODELS = {
     "Flan-T5": ("t5", {}),
     "BLIP": ("blip", tiny.BASE | {"learned_relevance": True, "short_video_margin": 0}),
 }
-CHAT = "SmolVLM"
+PARTS, CHAT = "SigLIP and Qwen", "SmolVLM"
 
 
 def write_checkpoints(folder: Path) -> None:
@@ -42,6 +42,11 @@ def write_checkpoints(folder: Path) -> None:
         tiny.write_source(kind, folder / kind)
         for part in tiny.load(folder, kind, dtype=torch.float32, chunk_frames=8, **settings):
             part.save_pretrained(folder / "checkpoints" / name)
+    tiny.write_bert(folder / "parts/bert")
+    tiny_parts.write_parts(folder / "parts")
+    model, processor = tiny_parts.load(folder / "parts", "siglip", "qwen", torch.float32)
+    for part in tiny_parts.as_if_trained(model), processor:
+        part.save_pretrained(folder / "checkpoints" / PARTS)
     tiny_chat.write_siglip(folder / "siglip")
     tiny_chat.write_vlm("smolvlm", folder / "smolvlm")
     for part in tiny_chat.load(folder):
@@ -118,7 +123,10 @@ def first_not_finite(model: torch.nn.Module) -> str | None:
 
 
 def trainer_runs(checkpoint: Path, device: str, folder: Path) -> Result:
-    """Run the real script, from video files to a checkpoint. A loss that is not finite stops it."""
+    """Run the real script, from video files to a checkpoint. A loss that is not finite stops it.
+
+    A model from parts takes steps of both stages.
+    """
     lines = ["video,label"]
     for number, frames in enumerate(LENGTHS):
         clips.write_clip(folder / f"{number}.mp4", range(10 * frames))
