@@ -19,7 +19,7 @@ from hierarq_hf.runtime.shared_arguments import add_settings
 from hierarq_hf.training.trainable_model import add_adapter
 from hierarq_hf.training_settings import Recipe
 
-from .fitting import fit
+from .fitting import by_steps, fit
 from .miniature_tasks import COLOURS, QUESTIONS, TASKS, THINGS, WORDS, Clips, Task
 from .small_model import small_model, small_processor
 
@@ -44,11 +44,11 @@ def colour_logits(model: Any, clips: Clips) -> Tensor:
 
 
 def train(model: Any, next_clips: Callable[[], Clips], steps: int, rate: float) -> None:
-    def next_loss() -> Tensor:
+    def next_loss(_share: float) -> Tensor:
         clips = next_clips()
         return torch.nn.functional.cross_entropy(colour_logits(model, clips), clips.answers)
 
-    fit(model, next_loss, steps, Recipe(learning_rate=rate, lora_learning_rate=rate))
+    fit(model, next_loss, by_steps(steps), Recipe(learning_rate=rate, lora_learning_rate=rate))
 
 
 @cache
