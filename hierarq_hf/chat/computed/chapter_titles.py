@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ...text.lines import Line
 from ...text.matching import key_words
+from ...text.progress import Progress, report, working_on
 from ...video.errors import no_footage
 from ..read.briefing_text import words_of_the_video
 from ..read.prompts import CAPTION, TITLE
@@ -35,14 +36,17 @@ class Chapter(_ChapterItems):
 
 def titled(reader: Reader, row: Row, end_ms: int) -> list[Chapter]:
     """Title each part alone: one prompt with all of their frames would describe only the first."""
+    report(Progress("Finding the chapters"))
     parts, chapters = parts_of(row, end_ms, reader.config), list[Chapter]()
     if not any(part.seen or part.speech for part in parts):
         name = row.outline.file if row.outline else "What was read"
         raise no_footage(name, bool(row.outline and row.outline.has_gaps))
     reader.expect([row.pictures[time] for part in parts for time in part.typical_times(1)])
-    for part in parts:
-        write = _by_a_capable_reader if reader.config.briefs_the_reader else _by_a_small_one
-        chapter = Chapter(part.start / 1000, part.end / 1000, write(reader, row, part) or UNTITLED)
+    write = _by_a_capable_reader if reader.config.briefs_the_reader else _by_a_small_one
+    for done, part in enumerate(parts):
+        with working_on("Titling chapter", done, len(parts)):
+            title = write(reader, row, part) or UNTITLED
+        chapter = Chapter(part.start / 1000, part.end / 1000, title)
         if chapters and chapters[-1].title == chapter.title:  # No viewer could tell them apart.
             chapter = Chapter(chapters.pop().start, chapter.end, chapter.title)
         chapter.picture_time = next((time / 1000 for time in part.typical_times(1)), None)

@@ -4,6 +4,7 @@ import re
 
 from ...shared.evidence import MOST_SPANS, Span, span_of_line
 from ...text.lines import Line
+from ...text.progress import working_on
 from ..recall.chapter_cuts import is_talk, parts_of, typical_lines
 from ..recall.moments import Asked
 from ..recall.plans import Plan, by_length, for_the_vlm
@@ -33,11 +34,12 @@ def summary(asked: Asked) -> Plan:
     asked.reader.expect(asked.pictures([time for own in times for time in own]))
     items: list[tuple[int, str]] = []
     all_quoted: list[Line] = []
-    for part, own_times in zip(parts, times, strict=True):
+    for done, (part, own_times) in enumerate(zip(parts, times, strict=True)):
         share = (part.end - part.start) / (asked.end_ms - row.first_ms)
         lines = typical_lines(row.outline, part.speech, max(round(QUOTES * share), 1))
         if own_times:
-            text = describe(asked.reader, asked.pictures(own_times))
+            with working_on("Summing up part", done, len(parts)):
+                text = describe(asked.reader, asked.pictures(own_times))
         else:
             said = " ".join(quoted([line]) for line in lines)
             text = ": ".join(filter(None, [heading_text(part), said]))
