@@ -7,31 +7,27 @@ from itertools import count
 
 from mcp.server.mcpserver import Context
 
-from ..text.escaping import one_line
-from .library import Tell
+from ..text.progress import Progress, heard_by
 
 BEAT = 1.0  # Seconds between notes of progress. They keep a client from timing out.
 
 
-async def run_in[Result](
-    threads: Executor, work: Callable[[Tell], Result], context: Context
-) -> Result:
-    doing = "Waiting"
+async def run_in[Result](threads: Executor, work: Callable[[], Result], context: Context) -> Result:
+    latest, is_over = Progress("Waiting"), False
 
-    def tell(text: str) -> None:
-        nonlocal doing
-        doing = text
+    def hear(progress: Progress) -> None:
+        nonlocal latest
+        latest = progress
         if is_over:
             raise CancelledError
 
-    is_over = False
-    future = asyncio.get_running_loop().run_in_executor(threads, work, tell)
+    future = asyncio.get_running_loop().run_in_executor(threads, heard_by(hear)(work))
     try:
         for beats in count(1):  # There is no total: what speech will cost is unknown until heard.
             await asyncio.wait([future], timeout=BEAT)
             if future.done():
                 break
-            await context.report_progress(beats, message=one_line(doing))
+            await context.report_progress(beats, message=latest.text)
         return future.result()
     finally:
         is_over = True

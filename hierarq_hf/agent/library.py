@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import groupby
 from pathlib import Path
@@ -10,16 +11,17 @@ from typing import Any, NamedTuple
 from ..archive.indexing import Indexer
 from ..archive.run_table import RunTable
 from ..archive.runs import Runs, runs_in
-from ..asking.senses import progress_of, recorded, sentences_of
+from ..asking.recording import Recording
+from ..asking.senses import sentences_of
 from ..chat.record.sentences import Sentences, joined
 from ..storage.feature_cache import FeatureCache
 from ..storage.transcript_cache import status_with_subtitles
+from ..text.progress import Progress, report
 from ..video.reading import Clip
 from ..video.sampling import Sampling
 from .folder import Folder
 
 MOST_HELD = 4  # Videos. An hour of one takes about 12 MB.
-Tell = Callable[[str], None]  # Is told what is being done. It raises if the call was cancelled.
 logger = logging.getLogger(__name__)
 
 
@@ -31,32 +33,13 @@ class Index(NamedTuple):
     faults: list[str]  # Of the videos that could not be read.
 
 
-class Recording:
-    """One video's inputs of `step`.
+@dataclass
+class Video:
+    """A call that is cancelled leaves its `recording` where it is, for the next to go on with."""
 
-    The cache keeps only whole transcripts. So a reading that is cancelled waits here, or a client
-    that times out would have Whisper begin again for ever.
-    """
-
-    def __init__(self, cache: FeatureCache, clip: Clip) -> None:
-        self.clip, self.glancer = clip, cache.model
-        self.chunks: list[dict[str, Any]] = []
-        self.has_failed = False
-        self.outline: list[Any] | None = None  # The reply, which takes seconds to make.
-        self._coming = recorded(cache, clip)
-
-    def finish(self, on_progress: Callable[[Clip, str, float], None]) -> None:
-        while chunk := self._next():
-            self.chunks.append(chunk)
-            self.has_failed |= any(x.has_failed for x in sentences_of(chunk))
-            on_progress(self.clip, *progress_of(chunk))
-
-    def _next(self) -> dict[str, Any] | None:
-        try:
-            return next(self._coming, None)
-        except Exception:
-            self.has_failed = True
-            raise
+    recording: Recording
+    chunks: list[dict[str, Any]] = field(default_factory=list)  # Its inputs of `step`.
+    outline: list[Any] | None = None  # The reply, which takes seconds to make.
 
     @property
     def sentences(self) -> list[Sentences]:
@@ -68,42 +51,42 @@ class Library:
 
     def __init__(self, folder: Folder, load: Callable[[], tuple[FeatureCache, Sampling]]) -> None:
         self.folder, self._load = folder, cache(load)
-        self._held: dict[str, Recording] = {}  # The one used longest ago is first.
+        self._held: dict[str, Video] = {}  # The one used longest ago is first.
         self._whole: tuple[list[str], Index] | None = None
 
     @property
     def cache(self) -> FeatureCache:
         return self._load()[0]
 
-    def recording(self, file: Path, tell: Tell) -> Recording:
+    def read(self, file: Path) -> Video:
         """Return a video, read to its end. One that has changed, or failed, is read anew."""
-        tell("Loading")
+        report(Progress("Loading"))
         clip = self._clip(file)
-        recording = self._held.pop(status := _status_of(clip), None)
-        if recording is None or recording.has_failed:
-            recording = Recording(self.cache, clip)
-        self._held[status] = recording
+        video = self._held.pop(status := _status_of(clip), None)
+        if video is None or any(found.has_failed for found in video.sentences):
+            video = Video(Recording(self.cache, clip))
+        self._held[status] = video
         if len(self._held) > MOST_HELD:
             del self._held[next(iter(self._held))]
-        recording.finish(self._telling(tell))
-        return recording
+        video.chunks = list(video.recording)
+        return video
 
-    def index_of(self, file: Path, tell: Tell) -> Index:
-        recording = self.recording(file, tell)
-        clip, glances = recording.clip, [x for x in recording.chunks if "frame_features" in x]
+    def index_of(self, file: Path) -> Index:
+        video = self.read(file)
+        clip, glances = video.recording.clip, [x for x in video.chunks if "frame_features" in x]
         runs = [(clip, list(runs_in(glances, clip.sampling.fps)))] if glances else []
-        return Index(self._table(runs), _by_sense((clip, x) for x in recording.sentences), [])
+        return Index(self._table(runs), _by_sense((clip, x) for x in video.sentences), [])
 
-    def index_of_all(self, tell: Tell) -> Index:
+    def index_of_all(self) -> Index:
         """Return the one that `hierarq index` makes, which needs none of the glances."""
         if not (files := dict.fromkeys(self.folder.videos().values())):
             raise ValueError("The folder has no videos.")
-        tell("Loading")
+        report(Progress("Loading"))
         clips = list(map(self._clip, files))
         statuses = list(map(_status_of, clips))
         if self._whole is None or self._whole[0] != statuses:
             senses = self.cache.processor.speech, self.cache.model.config.reads_screens
-            indexer = Indexer(self.cache, clips, logger.warning, *senses, self._telling(tell))
+            indexer = Indexer(self.cache, clips, logger.warning, *senses)
             runs, words = self._table(indexer.each()), _by_sense(indexer.each_sentences())
             self._whole = statuses, Index(runs, words, list(map(str, indexer.broken.values())))
         return self._whole[1]
@@ -114,12 +97,6 @@ class Library:
 
     def _table(self, runs: Iterable[tuple[Clip, list[Runs]]]) -> RunTable:
         return RunTable(runs, self.cache.model.config.glance_config.vision_config.hidden_size)
-
-    def _telling(self, tell: Tell) -> Callable[[Clip, str, float], None]:
-        def on_progress(clip: Clip, doing: str, seconds: float) -> None:
-            tell(f"{doing}: {self.folder.name_of(clip.path)}, at {seconds:.0f} s")
-
-        return on_progress
 
 
 def _status_of(clip: Clip) -> str:

@@ -4,20 +4,20 @@ from ..chat.recall.chapter_cuts import Part, headings_of, parts_of, typical_line
 from ..chat.recall.state import Row
 from ..questions.recognising import Question
 from ..text.lines import Line
-from .library import Recording
+from .library import Video
 from .wording import gaps_in, quoted, span
 
 MOST_HEADINGS, HEADING_LETTERS, SENTENCE_LETTERS = 3, 80, 240  # Of a part.
 ANY_QUESTION = "What happens?"  # A state needs one, though none shapes its outline.
 
 
-def outline_of(recording: Recording) -> list[str]:
-    glancer = recording.glancer
+def outline_of(video: Video) -> list[str]:
+    glancer = video.recording.cache.model
     state = glancer.begin([Question(ANY_QUESTION)], [ANY_QUESTION])
-    for chunk in recording.chunks:
+    for chunk in video.chunks:
         state = glancer.step(chunk, state)
     (row,), end_ms = state.rows, state.end_ms(0)
-    lines = [line for found in recording.sentences for line in found.lines]
+    lines = [line for found in video.sentences for line in found.lines]
     if not (row.timeline or lines):
         raise ValueError("It has no pictures, and no speech was heard.")
     spoken, headings = [x for x in lines if not x.is_written], headings_of(row, end_ms)
@@ -25,7 +25,7 @@ def outline_of(recording: Recording) -> list[str]:
         f"Length: {end_ms / 1000:.0f} s.",
         f"Speech: {_amount(len(spoken), glancer.speech)}.",
         f"On-screen text: {_amount(len(lines) - len(spoken), glancer.config.reads_screens)}.",
-        *gaps_in(recording.sentences),
+        *gaps_in(video.sentences),
         "Parts, each with its headings and a typical sentence, where it has any:",
         *(_described(x, row, headings, spoken) for x in parts_of(row, end_ms, glancer.config)),
     ]

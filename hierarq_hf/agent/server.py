@@ -17,7 +17,7 @@ from ..runtime.errors import describe
 from ..text.escaping import one_line
 from . import tools
 from .calls import run_in
-from .library import Library, Tell
+from .library import Library
 from .pictures import as_jpeg
 
 INSTRUCTIONS = """\
@@ -51,16 +51,14 @@ class Server(MCPServer):
 
     async def videos(self, context: Context) -> Content:
         """List the videos, with their lengths. The other tools take these names as `video`."""
-        return await self._reply(self._others, lambda _: tools.videos(self.folder), context)
+        return await self._reply(self._others, lambda: tools.videos(self.folder), context)
 
     async def outline(self, video: str, context: Context) -> Content:
         """Get an overview of a video: its length, whether it has speech and on-screen text, its
         timed parts with their headings and a typical sentence each, and a sheet of small pictures.
         Begin here. The first reading of a video may take minutes.
         """
-        return await self._reply(
-            self._reader, lambda tell: tools.outline(self.library, video, tell), context
-        )
+        return await self._reply(self._reader, lambda: tools.outline(self.library, video), context)
 
     async def search(self, query: str, context: Context, video: str | None = None) -> Content:
         """Find where something is heard, written on screen or seen: the best few moments of each
@@ -71,7 +69,7 @@ class Server(MCPServer):
         each one's own time. Without `video`, all are searched, and new ones are read first.
         """
         return await self._reply(
-            self._reader, lambda tell: tools.search(self.library, query, video, tell), context
+            self._reader, lambda: tools.search(self.library, query, video), context
         )
 
     async def lines(self, video: str, start: float, end: float, context: Context) -> Content:
@@ -80,7 +78,7 @@ class Server(MCPServer):
         worth, and says where to go on if it was cut.
         """
         return await self._reply(
-            self._reader, lambda tell: tools.lines(self.library, video, start, end, tell), context
+            self._reader, lambda: tools.lines(self.library, video, start, end), context
         )
 
     async def frames(
@@ -92,7 +90,7 @@ class Server(MCPServer):
         sheet of `outline` is cheaper. It needs no first reading.
         """
         return await self._reply(
-            self._others, lambda _: tools.frames(self.folder, video, start, end, count), context
+            self._others, lambda: tools.frames(self.folder, video, start, end, count), context
         )
 
     async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
@@ -106,10 +104,10 @@ class Server(MCPServer):
             raise ToolError(f"Bad arguments for {name}. {faults}.") from cause
 
     async def _reply(
-        self, threads: Executor, work: Callable[[Tell], tools.Reply], context: Context
+        self, threads: Executor, work: Callable[[], tools.Reply], context: Context
     ) -> Content:
         try:
-            return await run_in(threads, lambda tell: _content_of(work(tell)), context)
+            return await run_in(threads, lambda: _content_of(work()), context)
         except Exception as error:
             if not (message := " ".join(describe(error))):  # A bug, which the SDK logs.
                 raise

@@ -5,12 +5,13 @@ import math
 from PIL.Image import Image
 
 from ..questions.tidying import checked_text
+from ..text.progress import Progress, report
 from ..video.frames_at_times import SLACK
 from ..video.reading import Clip
 from ..video.tracks import sound_seconds, tracks_of
 from .finding import seen, worded
 from .folder import Folder, check_span
-from .library import Library, Tell
+from .library import Library
 from .outline import outline_of
 from .pictures import contact_sheet, pictures_of
 from .wording import MOST_ROWS, QUOTED, gaps_in, row_of, rows_that_fit, span
@@ -36,22 +37,22 @@ def videos(folder: Folder) -> Reply:
     return [*rows]
 
 
-def outline(library: Library, video: str, tell: Tell) -> Reply:
+def outline(library: Library, video: str) -> Reply:
     file = library.folder.find(video)
-    recording = library.recording(file, tell)
-    if recording.outline is None:
-        recording.outline = [QUOTED, *outline_of(recording)]
+    read = library.read(file)
+    if read.outline is None:
+        read.outline = [QUOTED, *outline_of(read)]
         if sound_seconds(file) is None:
-            recording.outline += "Evenly spaced pictures, each under its time:", contact_sheet(file)
-    return recording.outline
+            read.outline += "Evenly spaced pictures, each under its time:", contact_sheet(file)
+    return read.outline
 
 
-def search(library: Library, query: str, video: str | None, tell: Tell) -> Reply:
+def search(library: Library, query: str, video: str | None) -> Reply:
     if len(query) > QUERY_LETTERS or not query.strip():
         raise ValueError(f"The query must have from 1 to {QUERY_LETTERS} letters.")
     query, folder = checked_text(query), library.folder
-    index = library.index_of(folder.find(video), tell) if video else library.index_of_all(tell)
-    tell("Searching")
+    index = library.index_of(folder.find(video)) if video else library.index_of_all()
+    report(Progress("Searching"))
 
     def place(clip: Clip) -> str:
         return "" if video else f"{folder.name_of(clip.path)} "
@@ -72,9 +73,9 @@ def search(library: Library, query: str, video: str | None, tell: Tell) -> Reply
     return reply
 
 
-def lines(library: Library, video: str, start: float, end: float, tell: Tell) -> Reply:
+def lines(library: Library, video: str, start: float, end: float) -> Reply:
     check_span(file := library.folder.find(video), start, end)
-    sentences = library.recording(file, tell).sentences
+    sentences = library.read(file).sentences
     every = sorted((line for x in sentences for line in x.lines), key=lambda line: line.start)
     earlier = [x for x in every if x.start < start < x.end]
     shown = earlier[-MOST_EARLIER:] + [x for x in every if start <= x.start <= end]

@@ -5,7 +5,7 @@ import socket
 import tempfile
 import time
 from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,7 +18,7 @@ from starlette.routing import Route
 
 from ..asking.conversation import RecentConversations
 from ..asking.display import json_line, span_records
-from ..asking.progress import Listener
+from ..asking.listener import Listener
 from ..shared.answers import check_answers
 from ..storage.atomic_files import scratch_folder
 from ..storage.feature_cache import FeatureCache
@@ -72,7 +72,7 @@ class Api:
             (done,) = [event.value async for event in events if event.kind == "done"]
             return json_response(heading | _whole(done))
         # The response begins only once the video has opened, so that a refusal has its status.
-        while (first := await anext(events)).kind == "waiting":
+        while _is_before_the_video(first := await anext(events)):
             pass
         with_usage = bool(asked.stream_options and asked.stream_options.include_usage)
         lines = _stream(heading, first, events, with_usage)
@@ -109,6 +109,11 @@ class Api:
         return counts | {"total_tokens": prompt + completion}
 
 
+def _is_before_the_video(event: Event) -> bool:
+    is_at_its_start = event.kind == "progress" and event.value.in_seconds and not event.value.done
+    return event.kind == "waiting" or is_at_its_start
+
+
 def _whole(done: Completion) -> dict[str, Any]:
     message = {"role": "assistant", "content": done.text, "refusal": None}
     choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": done.finish_reason}
@@ -135,7 +140,7 @@ async def _stream(
             sent += event.value
             yield chunk({"content": event.value})
         elif event.kind == "progress":  # A comment, which keeps a client from timing out.
-            yield f": read {event.value:g} s\n\n"
+            yield f": {event.value.text}\n\n"
         try:
             event = await anext(later)
         except Exception as error:
@@ -157,4 +162,5 @@ def api_server(
     """Yield a server that is ready to run. The videos sent to it are deleted after the block."""
     with scratch_folder(Path(tempfile.gettempdir()), "hierarq-serve") as scratch:
         api = Api(cache, name, Videos(scratch, folder))
-        yield Server(api.routes, [api.worker], port, api_key)
+        with closing(api.conversations):
+            yield Server(api.routes, [api.worker], port, api_key)

@@ -9,13 +9,13 @@ from typing import Any, Literal, NamedTuple
 
 from starlette.requests import Request
 
-from ..asking.progress import Listener, Stopped
+from ..asking.listener import Listener, Stopped
 from .refusals import Refusal
 
 MOST_JOBS = 16  # Running or waiting.
 # The value of "waiting" is how many jobs are ahead, and that of "done" is the result. The others
 # are what a `Listener` hears.
-Kind = Literal["waiting", "progress", "read", "text", "done", "failed"]
+Kind = Literal["waiting", "progress", "text", "done", "failed"]
 
 
 class Event(NamedTuple):
@@ -31,7 +31,6 @@ class Job:
         self._events: asyncio.Queue[Event] = asyncio.Queue()
         self.listener = Listener(
             on_progress=partial(self.tell, "progress"),
-            on_read=partial(self.tell, "read"),
             on_text=partial(self.tell, "text"),
         )
         self.future: Future = thread.submit(work, self.listener)

@@ -1,6 +1,7 @@
 """A small copy that any browser plays, of a video that the visitor's does not."""
 
 import heapq
+import math
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from fractions import Fraction
@@ -12,8 +13,9 @@ import av
 from PIL import Image
 
 from ..archive.saving_clips import add_sound_stream
-from ..asking.progress import Listener
+from ..asking.listener import Listener, followed_by
 from ..storage.atomic_files import staged
+from ..text.progress import report_time
 from ..video.frames_at_times import Frame
 from ..video.opening import open_video
 from ..video.reading import check_video, read_frames
@@ -29,6 +31,7 @@ def write_preview(video: Path, target: Path, listener: Listener) -> None:
     seconds = check_video(video) or 1
     fps = max(min(int(MOST_FRAMES / seconds), MOST_FPS), 1)
     with (
+        followed_by(listener),
         staged(target) as draft,
         closing(read_frames(video, fps)) as frames,
         open_video(video) as source,
@@ -38,12 +41,13 @@ def write_preview(video: Path, target: Path, listener: Listener) -> None:
         width, height = _size_for(first)
         options = {"preset": "veryfast", "g": str(2 * fps)}
         pictures = output.add_stream("libx264", fps, options, width=width, height=height)
-        tracks = [_picture_packets(chain([first], frames), pictures, listener)]
+        tracks = [_picture_packets(chain([first], frames), pictures)]
         for sound in sound_tracks(source.container)[:1]:
             stream = add_sound_stream(output)
             tracks.append(_sound_packets(source.container, sound, stream))
         for packet in heapq.merge(*tracks, key=lambda packet: packet.dts * packet.time_base):
-            listener.check()
+            second = int(packet.dts * packet.time_base)
+            report_time("Making a copy that this browser plays", video, (0, math.inf), second)
             output.mux(packet)
 
 
@@ -54,12 +58,9 @@ def _size_for(frame: Frame) -> tuple[int, int]:
     return 2 * max(round(width * scale / 2), 1), 2 * max(round(height * scale / 2), 1)
 
 
-def _picture_packets(frames: Iterator[Frame], stream: Any, listener: Listener) -> Iterator[Any]:
+def _picture_packets(frames: Iterator[Frame], stream: Any) -> Iterator[Any]:
     size = stream.codec_context.width, stream.codec_context.height
-    for time, image in frames:
-        listener.check()
-        if float(time).is_integer():
-            listener.on_progress(time)
+    for _, image in frames:
         small = Image.fromarray(image).resize(size, Image.Resampling.BILINEAR, reducing_gap=2)
         yield from stream.encode(av.VideoFrame.from_image(small))
     yield from stream.encode()

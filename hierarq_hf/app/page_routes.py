@@ -4,7 +4,7 @@ import asyncio
 import socket
 import tempfile
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +17,14 @@ from starlette.staticfiles import StaticFiles
 from ..asking.conversation import RecentConversations
 from ..asking.demo_clip import write_demo_clip
 from ..asking.display import json_line
-from ..asking.progress import Listener
+from ..asking.listener import Listener
 from ..families.choosing import family_for
 from ..questions.follow_ups import Turn
 from ..shared.answers import check_answers
 from ..storage.atomic_files import scratch_folder
 from ..storage.feature_cache import FeatureCache
 from ..video.reading import check_video
-from .job_queue import Worker
+from .job_queue import Event, Worker
 from .page_preview import write_preview
 from .page_report import report
 from .page_uploads import MOST_UPLOADED_BYTES, Upload, Uploads
@@ -137,11 +137,17 @@ class Page:
             with upload.in_use():
                 try:
                     async for event in job:
-                        yield f"{json_line(event._asdict())}\n"
+                        yield f"{json_line(_record_of(event))}\n"
                 except Exception as error:
                     yield f"{json_line(refusal_for(error).record())}\n"
 
         return StreamingResponse(lines(), media_type="application/x-ndjson")
+
+
+def _record_of(event: Event) -> dict[str, Any]:
+    if event.kind != "progress":
+        return event._asdict()
+    return {"kind": event.kind, "value": {"text": event.value.text, "share": event.value.share}}
 
 
 class PageServer(Server):
@@ -159,7 +165,9 @@ def page_server(model: Any, processor: Any, port: socket.socket) -> Iterator[Pag
     """Yield a server that is ready to run. Uploads and features are deleted after the block."""
     with scratch_folder(Path(tempfile.gettempdir()), "hierarq-app") as folder:
         cache = FeatureCache(model, processor, CACHE_GIGABYTES, folder / "features")
-        yield PageServer(Page(cache, folder), port)
+        page = Page(cache, folder)
+        with closing(page.conversations):
+            yield PageServer(page, port)
 
 
 def serve(model: Any, processor: Any, port: int | None = None, host: str = "127.0.0.1") -> None:

@@ -12,7 +12,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from ..asking.display import json_line
-from ..asking.progress import Stopped
+from ..asking.listener import Stopped
 from ..remote.faults import ServerError
 from ..runtime.errors import describe
 from ..video.errors import VideoError

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from tqdm.auto import tqdm
 
 from ..chat.read.reader import Reader
 from ..chat.recall.presence import Search, Sighting, believed
@@ -14,7 +13,7 @@ from ..chat.recall.timeline import Timeline, is_new_scene, with_frame
 from ..chat.record.glances import BLANK_SCORE
 from ..chat.record.pictures import Picture
 from ..shared.calibration import Calibration
-from .indexing import QUIET_SECONDS
+from ..text.progress import working_on
 from .ranking import Hit
 from .run_table import RunTable
 
@@ -42,9 +41,10 @@ def confirmed(
     scenes, empty_parts = _scenes(table), 0
     found: dict[int, list[Sighting]] = defaultdict(list)
     waiting = deque(parts)
-    for part in tqdm(parts, "Looking", leave=False, unit="part", delay=QUIET_SECONDS):
+    for done, part in enumerate(parts):
         search = _search(reader, table, part, subject, text, scores, scenes)
-        sightings = search.sightings(least, most_looks=PART).found
+        with working_on("Checking part", done, len(parts)):
+            sightings = search.sightings(least, most_looks=PART).found
         waiting.popleft()
         found[part.video] += sightings
         empty_parts = 0 if sightings else empty_parts + 1

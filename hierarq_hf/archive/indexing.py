@@ -1,29 +1,24 @@
 """Reading many videos into the cache: only what is new, and never at the cost of each other."""
 
-import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from safetensors.torch import save
-from tqdm.auto import tqdm
 
-from ..asking.senses import progress_of, transcripts_in
+from ..asking.senses import transcripts_in
 from ..chat.record.sentences import Sentences
 from ..screen.ocr import ScreenError
 from ..storage.feature_cache import END, FeatureCache, Shelf
 from ..storage.fingerprints import fingerprint, is_unchanged, of_status
 from ..text.escaping import one_line
-from ..text.times import clock
+from ..text.progress import Progress, report, working_on
 from ..video.errors import VideoError
 from ..video.reading import Clip
 from ..video.tracks import sound_seconds
 from .runs import INDEX_VERSION, Runs, runs_in
-
-QUIET_SECONDS = 2  # A shorter job shows no progress.
 
 
 @dataclass
@@ -44,8 +39,6 @@ class Indexer:
         listens: Whether speech is taken in. A file with only sound is then put in `only_sound`,
             and not taken for broken.
         reads_screens: Whether on-screen text is.
-        on_progress: Is told of a clip, what is being done to it, and the seconds that has reached.
-            It may raise, to stop the reading.
     """
 
     def __init__(
@@ -55,12 +48,11 @@ class Indexer:
         report: Callable[[str], None] | None,
         listens: bool = False,
         reads_screens: bool = False,
-        on_progress: Callable[[Clip, str, float], None] = lambda *_: None,
     ) -> None:
         self.cache, self.clips, self.report, self.tally = cache, clips, report, Tally()
         self.broken: dict[Path, VideoError] = {}
         self.listens, self.only_sound = listens, list[Clip]()
-        self.reads_screens, self.on_progress = reads_screens, on_progress
+        self.reads_screens = reads_screens
         self._watched: dict[Clip, Clip] = {}  # Those whose screens were read with their glances.
         self.has_runs = cache.family.has_glances
         if cache.shelf:
@@ -76,25 +68,21 @@ class Indexer:
             new.remove(clip)
             self.tally.known += 1
             yield clip, runs
-        if not new:
-            return
-        with tqdm(None, "Indexing", len(new), leave=False, unit="video", miniters=0) as bar:
-            for clip in filter(new.__contains__, self.clips):
-                if self.listens and sound_seconds(clip.path) is not None:
-                    self.only_sound.append(clip)
-                    continue
-                try:
-                    runs = self._read(clip, bar)
-                except VideoError as error:
-                    if self.report is None:
-                        raise
-                    self.broken[Path(clip.path)] = error
-                    with tqdm.external_write_mode(sys.stderr):
-                        self.report(one_line(str(error)))
-                else:
-                    self.tally.read += 1
-                    yield clip, runs
-                bar.update()
+        for done, clip in enumerate(filter(new.__contains__, self.clips)):
+            if self.listens and sound_seconds(clip.path) is not None:
+                self.only_sound.append(clip)
+                continue
+            try:
+                with working_on("Indexing video", done, len(new)):
+                    runs = self._read(clip)
+            except VideoError as error:
+                if self.report is None:
+                    raise
+                self.broken[Path(clip.path)] = error
+                self.report(one_line(str(error)))
+            else:
+                self.tally.read += 1
+                yield clip, runs
 
     def each_sentences(self) -> Iterator[tuple[Clip, Sentences]]:
         """After `each`, yield what is said and written, and take in what the cache lacks of it."""
@@ -104,15 +92,11 @@ class Indexer:
         clips = [clip for clip in self.clips if Path(clip.path) not in self.broken]
         with database.held_open() if database else nullcontext() as held:
             transcripts = replace(transcripts_in(self.cache), database=held)
-            for clip in tqdm(
-                clips, "Taking in words", leave=False, unit="video", delay=QUIET_SECONDS
-            ):
-                found = []
-                for spoken in transcripts.spoken(clip) if self.listens else ():
-                    self.on_progress(clip, *progress_of({"speech_sources": [spoken]}))
-                    found.append(spoken)
-                if self.reads_screens and clip not in self.only_sound:
-                    found += transcripts.written(self._watched.pop(clip, clip))
+            for done, clip in enumerate(clips):
+                with working_on("Taking in the words of video", done, len(clips)):
+                    found = list(transcripts.spoken(clip)) if self.listens else []
+                    if self.reads_screens and clip not in self.only_sound:
+                        found += transcripts.written(self._watched.pop(clip, clip))
                 yield from ((clip, sentences) for sentences in found if sentences.lines)
 
     def _known(self) -> Iterator[tuple[Clip, list[Runs]]]:
@@ -121,9 +105,8 @@ class Indexer:
         used: list[str] = []
         with self.cache.shelf.database.held_open() as database:
             shelf = replace(self.cache.shelf, database=database)
-            for clip in tqdm(
-                self.clips, "Checking", leave=False, unit="video", delay=QUIET_SECONDS
-            ):
+            for done, clip in enumerate(self.clips):
+                report(Progress("Checking video", done, len(self.clips)))
                 if key := _key(shelf, clip):
                     used += key, _index_key(key)
                     if (runs := self._stored(shelf, key)) is not None:
@@ -137,13 +120,13 @@ class Indexer:
         pieces = list(shelf.peek(_index_key(key)))
         return [Runs(**x) for x in pieces[:-1]] if pieces and not pieces[-1] else None
 
-    def _read(self, clip: Clip, bar: tqdm) -> list[Runs]:
+    def _read(self, clip: Clip) -> list[Runs]:
         shelf, path = self.cache.shelf, Path(clip.path)
         key, status = shelf and _key(shelf, clip), None
         with suppress(OSError):  # The reader will name the fault.
             status = of_status(path)
         watched = transcripts_in(self.cache).watched(clip) if self.reads_screens else clip
-        chunks = self._shown(clip, self.cache.chunks(watched), bar)
+        chunks = self.cache.chunks(watched)
         runs = list(runs_in(chunks, clip.sampling.fps)) if self.has_runs else []
         for _ in chunks:  # Features are only read into the cache.
             pass
@@ -158,17 +141,6 @@ class Indexer:
             )
             self.tally.not_kept += not is_kept
         return runs
-
-    def _shown(
-        self, clip: Clip, chunks: Iterable[dict[str, Any]], bar: tqdm
-    ) -> Iterator[dict[str, Any]]:
-        """Show how far into a video the reading is, since one may take an hour."""
-        for chunk in chunks:
-            doing, seconds = progress_of(chunk)
-            bar.set_postfix_str(f"at {clock(int(seconds))}", False)
-            bar.update(0)
-            self.on_progress(clip, doing, seconds)
-            yield chunk
 
 
 def _key(shelf: Shelf, clip: Clip) -> str | None:

@@ -16,6 +16,7 @@ from ..asking.senses import transcripts_in
 from ..chat.recall.presence import described_subject
 from ..families.choosing import family_for
 from ..questions.tidying import checked_text
+from ..runtime.progress_bar import progress_bar
 from ..shared.evidence import Span, span_of, span_of_line
 from ..storage.cache_location_and_size import GIGABYTES
 from ..storage.feature_cache import FeatureCache
@@ -101,6 +102,7 @@ class Archive:
         broken: The `VideoError` of each that could not, by its path.
     """
 
+    @progress_bar()
     def __init__(
         self,
         model: Any,
@@ -154,6 +156,7 @@ class Archive:
         return [self._match(*hit) for hit in best_seen(self._table, vector, top, is_text)]
 
     @torch.no_grad()
+    @progress_bar()
     def find(
         self, description: str, threshold: float | None = None, top: int | None = None
     ) -> Found:

@@ -1,10 +1,11 @@
 """A conversation about one video. `hierarq chat`, `hierarq serve` and the page all hold these."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..chat.computed.chapter_titles import Chapter
+from ..chat.record.sentences import Sentences
 from ..families.choosing import family_of
 from ..questions.follow_ups import Turn
 from ..shared.answers import Answer
@@ -13,9 +14,10 @@ from ..storage.transcript_cache import status_with_subtitles
 from ..video.reading import Clip
 from ..video.sampling import Sampling
 from .chapters import chapters_in_chunks
+from .listener import Listener, WordStreamer, followed_by
 from .many_questions import Group, Reading, Trace
-from .progress import Listener, WordStreamer, stoppable
-from .senses import progress_of, recorded, sentences_of
+from .recording import Recording
+from .senses import sentences_of
 
 # Of features: nine hours of glances, or three minutes for the paper's family. A longer video's
 # come from the cache at each question.
@@ -41,21 +43,20 @@ class Conversation:
         self.family = family_of(self.model, self.processor)
         self.turns: list[Turn] = []
         self.instructions = ""  # A system message. The paper's family follows none.
-        self._held: list[dict[str, Any]] = []  # The whole video as inputs of `step`, or nothing.
+        self.recording = Recording(cache, clip, MOST_HELD_BYTES)
 
     def go_on_from(self, turns: Sequence[Turn], instructions: str = "") -> None:
         """Replace what has been said, for a client that keeps that itself."""
         self.turns, self.instructions = list(turns), instructions
 
-    def read(self, listener: Listener | None = None) -> None:
-        """Read the video now, and not at the first question."""
-        for _ in self._chunks(listener or Listener()):
-            pass
+    def read(self, listener: Listener | None = None) -> list[Sentences]:
+        """Read the video now, and not at the first question. Return what is said and written."""
+        with followed_by(listener or Listener()):
+            return [found for chunk in self.recording for found in sentences_of(chunk)]
 
     def chapters(self, listener: Listener | None = None) -> list[Chapter]:
-        listener = listener or Listener()
-        with stoppable(self.model, listener):
-            return chapters_in_chunks(self.model, self.processor, self._chunks(listener))
+        with followed_by(listener or Listener(), self.model):
+            return chapters_in_chunks(self.model, self.processor, self.recording)
 
     def ask(self, question: str, listener: Listener | None = None, **generate_kwargs: Any) -> Reply:
         """Answer, and add the turn to `turns`. One that fails or is stopped leaves no turn."""
@@ -66,34 +67,15 @@ class Conversation:
         beams = generate_kwargs.get("num_beams", self.model.generation_config.num_beams) or 1
         if self.processor.answers_in_sentences and beams == 1:
             generate_kwargs["streamer"] = streamer
-        with stoppable(self.model, listener):
+        with followed_by(listener, self.model):
             state = self.family.start_turn(question, self.turns, self.instructions)
             reading = Reading(self.family, (Group([prompt], state),))
-            reading = reading.after_all(self._chunks(listener), trace)
+            reading = reading.after_all(self.recording, trace)
             labels = self.processor.labels_for(prompt)
-            (answer,) = reading.answers([prompt], [labels], **generate_kwargs)
+            (answer,) = reading.each_answer([prompt], [labels], **generate_kwargs)
         streamer.send_up_to(answer.text)
         self.turns.append(Turn(question, answer.text))
         return Reply(answer, reading, trace)
-
-    def _chunks(self, listener: Listener) -> Iterator[dict[str, Any]]:
-        """Yield the same chunks each time, so that the VLM's work on their pictures is reused."""
-        for chunk in self._held or self._read_and_hold(listener):
-            listener.check()
-            yield chunk
-        listener.on_read()
-
-    def _read_and_hold(self, listener: Listener) -> Iterator[dict[str, Any]]:
-        chunks, size, has_failed = [], 0, False
-        for chunk in map(self.model.with_features, recorded(self.cache, self.clip)):
-            listener.on_progress(progress_of(chunk)[1])
-            size += chunk["frame_features"].nbytes if "frame_features" in chunk else 0
-            has_failed |= any(found.has_failed for found in sentences_of(chunk))
-            if size <= MOST_HELD_BYTES:
-                chunks.append(chunk)
-            yield chunk
-        if size <= MOST_HELD_BYTES and not has_failed:  # Listening is tried again next time.
-            self._held = chunks
 
 
 class RecentConversations:
@@ -114,3 +96,8 @@ class RecentConversations:
         if len(self._by_file) > MOST_VIDEOS:
             del self._by_file[next(iter(self._by_file))]
         return conversation
+
+    def close(self) -> None:
+        """Wait until no reading uses a file."""
+        while self._by_file:
+            self._by_file.popitem()[1].recording.close()

@@ -6,7 +6,10 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from torch import nn
 from transformers import TextStreamer
+
+from ..text.progress import Hearer, Progress, heard_by, present_hearer
 
 
 class Stopped(Exception):
@@ -21,8 +24,7 @@ def _ignore(*_: object) -> None:
 class Listener:
     """Its functions are called by the thread that does the work. Any thread may set `stop`."""
 
-    on_progress: Callable[[float], object] = _ignore  # Gets the seconds of video read so far.
-    on_read: Callable[[], object] = _ignore  # The frames are over, and the looking begins.
+    on_progress: Hearer | None = None  # By default, whoever hears it outside the work.
     on_text: Callable[[str], object] = _ignore  # Gets the answer, piece by piece.
     stop: threading.Event = field(default_factory=threading.Event)
 
@@ -32,19 +34,34 @@ class Listener:
 
 
 @contextmanager
-def stoppable(model: Any, listener: Listener) -> Iterator[None]:
-    """Within the block, this thread checks for a stop before each token and each look."""
-    thread = threading.current_thread()
+def followed_by(listener: Listener, model: nn.Module | None = None) -> Iterator[None]:
+    """Tell the listener of the block's progress, and stop at a report or a layer if it says so."""
+    thread, latest = threading.current_thread(), None
+    on_progress = listener.on_progress or present_hearer() or _ignore
+
+    def hear(progress: Progress) -> None:
+        nonlocal latest
+        if progress != latest:
+            on_progress(latest := progress)
+        listener.check()
 
     def check(*_: object) -> None:
         if threading.current_thread() is thread:  # Others may be using the model too.
             listener.check()
 
     listener.check()
-    with ExitStack() as hooks:
-        for part in model.children():
+    with heard_by(hear), ExitStack() as hooks:
+        for part in _parts_of(model) if model else ():
             hooks.enter_context(part.register_forward_pre_hook(check))
         yield
+
+
+def _parts_of(model: nn.Module) -> Iterator[nn.Module]:
+    """Its layers too, since one picture takes a CPU seconds."""
+    yield from model.children()
+    for module in model.modules():
+        if isinstance(module, nn.ModuleList):
+            yield from module
 
 
 class WordStreamer(TextStreamer):

@@ -14,6 +14,7 @@ from ..families.choosing import family_for, family_of
 from ..shared.answers import Answer, Choices, with_options
 from ..shared.evidence import Span
 from ..text.lines import Line
+from ..text.progress import Progress, report, working_on
 from ..video.frames_at_times import Frame
 
 
@@ -111,6 +112,22 @@ class Reading:
             answers |= dict(zip(mine, found, strict=True))
         return [answers[pair] for pair in asked]
 
+    def each_answer(
+        self, questions: Sequence[str], options: Choices | None = None, **settings: Any
+    ) -> Iterator[Answer]:
+        """Yield what `answers` returns, each as soon as it is ready, and report the progress."""
+        asked = with_options(questions, options)
+        # Sentences are written one at a time in any case. Words are written in batches.
+        is_in_turn = self.family.processor.answers_in_sentences
+        batches = [[pair] for pair in asked] if is_in_turn else [asked]
+        if len(batches) == 1:
+            report(Progress("Answering"))
+        for done, batch in enumerate(batches):
+            texts, choices = [text for text, _ in batch], [choices for _, choices in batch]
+            with working_on("Answering question", done, len(batches)):
+                answers = self.answers(texts, choices, **settings)
+            yield from answers
+
 
 def answer_questions(
     model: Any,
@@ -156,14 +173,11 @@ def answer_from_chunks(
 
     `on_answers` gets the answers so far as they come, for a caller that keeps them from a failure.
     """
-    asked = with_options(questions, options)  # A mistake shows now, not after the video.
+    with_options(questions, options)  # A mistake shows now, not after the video.
     reading = Reading.begin(model, processor, questions).after_all(chunks)
-    # Sentences are written one at a time in any case. Words are written in batches.
-    is_in_turn = on_answers and processor.answers_in_sentences
     answers: list[Answer] = []
-    for batch in [[pair] for pair in asked] if is_in_turn else [asked]:
-        texts, choices = [text for text, _ in batch], [choices for _, choices in batch]
-        answers += reading.answers(texts, choices, **generate_kwargs)
-        if on_answers:
+    for answer in reading.each_answer(questions, options, **generate_kwargs):
+        answers.append(answer)
+        if on_answers and (processor.answers_in_sentences or len(answers) == len(questions)):
             on_answers(answers)
     return answers

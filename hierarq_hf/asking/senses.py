@@ -63,16 +63,6 @@ def sentences_of(chunk: dict[str, Any]) -> list[Sentences]:
     return [found for name in LINE_INPUTS for found in chunk.get(name, ())]
 
 
-def progress_of(chunk: dict[str, Any]) -> tuple[str, float]:
-    """Return what was done to get one of `recorded`'s chunks, and the seconds it reaches."""
-    if "frame_times_ms" in chunk:
-        return "Reading", chunk["frame_times_ms"].max().item() / 1000
-    (found,) = sentences_of(chunk)
-    if found.is_written:
-        return "Reading the screen", found.lines[-1].start if found.lines else 0.0
-    return "Listening", found.lines[-1].end if found.lines else 0.0
-
-
 def with_speech(processor: Any, speech: bool | None) -> Any:
     """With None, it listens as it was saved to."""
     if speech and not family_for(processor).hears:

@@ -55,18 +55,19 @@ def _ask_about_footage(args: argparse.Namespace) -> None:
     def answer(model: Any, video: Path, chunks: Iterator[dict[str, Any]]) -> None:
         trace = Trace()
         reading = Reading.begin(model, processor, asked).after_all(chunks, trace)
-        answers = reading.answers(asked, options)
-        check_answers(answers)
-        for question, found in zip(questions, answers, strict=True):
+        answers = []
+        for question, found in zip(questions, reading.each_answer(asked, options), strict=True):
+            check_answers([found])
+            answers.append(found)
             if args.json:
                 row = {"video": str(video)} if footage.is_folder else {}
-                print(json_line(row | {"question": question} | answer_record(found)))
+                print(json_line(row | {"question": question} | answer_record(found)), flush=True)
                 continue
             text, evidence = marked(found), found.evidence
-            line = f"{question} -> {text}" if len(answers) > 1 else text
+            line = f"{question} -> {text}" if len(questions) > 1 else text
             line = f"{video}: {line}" if footage.is_folder else line
             # Among several answers each takes one line, so that a program can tell them apart.
-            is_alone = len(answers) == 1 and not footage.is_folder
+            is_alone = len(questions) == 1 and not footage.is_folder
             print(*map(one_line, line.split("\n") if is_alone else [line]), sep="\n", flush=True)
             # Not on standard output, which a program may take for the answer.
             if evidence and (len(trace.times) > 1 or words_of(evidence[0])):

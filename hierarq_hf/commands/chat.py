@@ -5,11 +5,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 
-from tqdm.auto import tqdm
-
 from ..asking.conversation import Conversation, Reply
 from ..asking.display import NOT_SURE, answer_record, json_line, times_text
-from ..asking.progress import Listener, Stopped
+from ..asking.listener import Listener, Stopped
 from ..shared.answers import check_answers
 from ..shared.evidence import words_of
 from ..storage.feature_cache import FeatureCache
@@ -28,7 +26,7 @@ def run(args: argparse.Namespace) -> None:
     model = model_for(args)
     cache = FeatureCache(model, footage.processor, args.cache_gb)
     conversation = Conversation(cache, footage.clip(footage.videos[0]))
-    _read(conversation, footage.seconds(footage.videos[0]))
+    conversation.read()
 
     is_typed, refused = sys.stdin.isatty(), 0
     for line in _lines(is_typed):
@@ -48,13 +46,6 @@ def run(args: argparse.Namespace) -> None:
             refused += 1
     if refused and not is_typed:
         raise ValueError(f"{refused} of the questions could not be answered.")
-
-
-def _read(conversation: Conversation, seconds: float | None) -> None:
-    start, _ = conversation.clip.sampling.span
-    total = round(seconds) if seconds else None
-    with tqdm(desc="Reading", total=total, unit="s", leave=False) as bar:
-        conversation.read(Listener(lambda time: bar.update(max(int(time - start), 0) - bar.n)))
 
 
 def _lines(is_typed: bool) -> Iterator[str]:

@@ -6,10 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from tqdm.auto import tqdm
-
 from ..archive.glancer import Glancer
-from ..asking.senses import check_footage, listens, progress_of, recorded, with_speech
+from ..asking.senses import check_footage, listens, recorded, with_speech
 from ..families.choosing import FAMILIES_BY_ALIAS, family_for, family_named
 from ..remote.processor import ServerProcessor
 from ..runtime.addresses import check_exists
@@ -28,6 +26,7 @@ from ..runtime.loading import (
 from ..storage.feature_cache import FeatureCache
 from ..storage.output_checks import check_outputs
 from ..text.escaping import one_line
+from ..text.progress import working_on
 from ..text.times import parse_seconds
 from ..video.errors import VideoError
 from ..video.folders import list_videos
@@ -110,12 +109,10 @@ class Footage:
         self.processor = processor_for(args)
         self.sampling = Sampling(self.processor.fps, self.start, self.end)
         if not self.is_folder:
-            self.seconds(Path(args.video))
+            self.check(Path(args.video))
 
-    def seconds(self, video: Path) -> float | None:
-        """Check a video, and return the length of the part that is read, if that is known."""
-        whole = check_footage(video, self.start, self.processor.fps, listens(self.processor))
-        return whole and min(self.end or whole, whole) - (self.start or 0)
+    def check(self, video: Path) -> None:
+        check_footage(video, self.start, self.processor.fps, listens(self.processor))
 
     def check_outputs(self, *outputs: Path | None) -> None:
         check_outputs(outputs, [*self.videos, *models_read(self.args)])
@@ -130,9 +127,12 @@ class Footage:
         args, broken = self.args, 0
         model = model_for(args) if model is None else model
         cache = FeatureCache(model, self.processor, args.cache_gb)
-        for video in self.videos:
+        for done, video in enumerate(self.videos):
             try:
-                handle(model, video, self._chunks(cache, video))
+                if self.is_folder:
+                    self.check(video)
+                with working_on("Video", done, len(self.videos)):
+                    handle(model, video, recorded(cache, self.clip(video)))
             except VideoError as error:
                 if not self.is_folder:
                     raise
@@ -140,15 +140,6 @@ class Footage:
                 broken += 1
             sys.stdout.flush()
         refuse_broken(broken, len(self.videos))
-
-    def _chunks(self, cache: FeatureCache, video: Path) -> Iterator[dict[str, Any]]:
-        seconds = self.seconds(video)
-        with tqdm(None, "Reading", round(seconds) if seconds else None, False, unit="s") as bar:
-            for chunk in recorded(cache, self.clip(video)):
-                yield chunk
-                doing, time = progress_of(chunk)
-                bar.set_description_str(doing, refresh=False)
-                bar.update(max(int(time - (self.start or 0)), 0) - bar.n)
 
 
 def load_glancer(

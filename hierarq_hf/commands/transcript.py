@@ -1,8 +1,6 @@
 import argparse
 from pathlib import Path
 
-from tqdm.auto import tqdm
-
 from ..asking.display import json_line
 from ..asking.senses import check_footage
 from ..asking.writing_subtitles import TRANSCRIPT_FORMATS as FORMATS
@@ -32,21 +30,17 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError("A transcript is of one file, not of a folder.")
     start, end = (x and parse_seconds(x) for x in (args.start, args.end))
     clip = Clip(video, Sampling(args.fps or 1, start, end))
-    seconds = check_footage(video, start, 1, listening=not args.screen)
+    check_footage(video, start, 1, listening=not args.screen)
     if args.output:
         _check_output(args, video)
     database = open_cache(args.cache_gb)
     transcripts, lines = Transcripts(_transcriber(args), database), []
     if not (args.screen or may_have_speech(video)):
         raise ValueError(f"{video} has no sound and no subtitles.")
-    total = round(seconds) if seconds else None
-    prints = args.json or not args.output  # The lines themselves then show the progress.
-    with tqdm(desc="Transcribing", total=total, unit="s", leave=False, disable=prints) as bar:
-        for line in transcripts.screen_lines(clip) if args.screen else transcripts.lines(clip):
-            lines.append(line)
-            bar.update(int(line.end) - bar.n)
-            if prints:
-                print(_json(line) if args.json else as_text([line]).rstrip(), flush=True)
+    for line in transcripts.screen_lines(clip) if args.screen else transcripts.lines(clip):
+        lines.append(line)
+        if args.json or not args.output:
+            print(_json(line) if args.json else as_text([line]).rstrip(), flush=True)
     if not lines:
         say(f"There is no {'text on screen' if args.screen else 'speech'} in {video}.")
     elif args.output:

@@ -10,11 +10,11 @@ from typing import Any
 
 from accelerate import PartialState
 from accelerate.utils import gather_object
-from tqdm.auto import tqdm
 
 from ..asking.many_questions import answer_from_chunks
 from ..asking.senses import recorded
 from ..remote.faults import ServerError
+from ..runtime.progress_bar import progress_bar
 from ..shared.answers import Answer
 from ..shared.evidence import span_of
 from ..storage.cache_location_and_size import cache_folder
@@ -22,6 +22,7 @@ from ..storage.feature_cache import FeatureCache
 from ..storage.fingerprints import fingerprint, of_weights
 from ..storage.transcript_cache import SPEECH_VERSION, status_with_subtitles
 from ..tables.rows import Row, TableError
+from ..text.progress import working_on
 from ..training_settings import Recipe
 from ..video.errors import VideoError
 from ..video.reading import Clip
@@ -114,11 +115,8 @@ def predict(
     groups = [each[i : i + size] for each in by_clip.values() for i in range(0, len(each), size)]
     mine = groups[world.process_index :: world.num_processes]
     found: list[tuple[int, Answer]] = []
-    quiet = not world.is_local_main_process
-    with tqdm(
-        desc="Answering", total=sum(map(len, mine)), unit="row", disable=quiet, leave=False
-    ) as bar:
-        for group in mine:
-            found += zip(group, answer([rows[index] for index in group]), strict=True)
-            bar.update(len(group))
+    with progress_bar():
+        for done, group in enumerate(mine):
+            with working_on("Video", done, len(mine)):
+                found += zip(group, answer([rows[index] for index in group]), strict=True)
     return [answer for _, answer in sorted(gather_object(found))]

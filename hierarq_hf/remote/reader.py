@@ -13,6 +13,7 @@ from ..chat.read.reader import Parts, Reader
 from ..chat.record.pictures import Picture
 from ..configuration_hierarq_chat import HierarQChatConfig
 from ..questions.lettered_options import as_lettered_choice
+from ..text.progress import Progress, report
 from .processor import turns_in
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ class ServerReader(Reader):
 
     def reply(self, prompt: str, parts: Parts, most_tokens: int, **options: Any) -> Reply:
         """`options` are those of `Client.complete`."""
+        report(Progress("Waiting for the model's server"))
         return self.client.complete(
             self._messages(prompt, parts), most_tokens, check=self.check, **options
         )

@@ -16,6 +16,7 @@ from torch import Tensor
 
 from ..chat.record.glances import as_one
 from ..families.choosing import family_of
+from ..text.progress import report_time
 from ..text.subtitle_file_names import SETTLED
 from ..video.errors import not_opened
 from ..video.reading import Clip
@@ -98,7 +99,10 @@ class FeatureCache:
 
     def chunks(self, clip: Clip) -> Iterator[dict[str, Any]]:
         """Yield the clip as inputs of `step`, with features in place of pixels."""
+        watched_up_to = partial(report_time, "Watching", clip.path, clip.sampling.span)
+        watched_up_to(0)
         for chunk in self._features(clip):
+            watched_up_to(chunk["frame_times_ms"].max().item() / 1000)
             yield chunk | {"video_sources": [clip]}
 
     def _features(self, clip: Clip) -> Iterator[dict[str, Tensor]]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import torch
@@ -15,6 +15,7 @@ from ..video.warnings import warn_about
 from .choosing_subtitles import Subtitles
 from .languages import language_code, language_name
 from .lines import Line, SpeechError, within
+from .progress import report_time
 from .sound_tracks import merged, tracks_to_hear
 from .subtitle_file_names import subtitle_files
 from .voice_detection import Window, voiced_windows
@@ -61,9 +62,21 @@ def read_speech(
     start, end = Sampling(start=start, end=end).span
     language = language and language_name(language)
     settings = WhisperSettings(whisper, language, dtype, torch.device(device))
+    reached = 0.0
+
+    def listened_for(seconds: float) -> None:
+        nonlocal reached
+        reached = max(reached, seconds)  # The search for voices runs ahead of Whisper.
+        report_time("Listening", path, (start, end), start + reached)
+
+    def voices(track: int) -> Iterator[Window]:
+        listened_for(0)
+        with open_tracks(path) as opened:
+            blocks = sound_blocks(path, opened.streams[track], origin, start, end)
+            yield from voiced_windows(blocks, on_silence=listened_for)
+
     with open_tracks(path) as container:
-        origin = picture_origin(path, container)
-        tracks, voices = sound_tracks(container), partial(_voices, path, origin, start, end)
+        origin, tracks = picture_origin(path, container), sound_tracks(container)
         tags = [language_code(track.language) for track in tracks]
         spoken = language_code(language) or next(iter(tags), None)
 
@@ -92,6 +105,7 @@ def read_speech(
                 f"{whisper} writes {line.language.title()}, which it hears in {path}, poorly. "
                 "Choose a larger one, as in --set whisper=openai/whisper-large-v3-turbo.",
             )
+        listened_for(line.end)
         first, last = (round(start + time, 2) for time in line[:2])
         yield line._replace(start=first, end=min(last, end))
 
@@ -106,10 +120,3 @@ def _heard(
             yield first
             yield from lines
             return
-
-
-def _voices(
-    path: str | os.PathLike, origin: float, start: float, end: float, track: int
-) -> Iterator[Window]:
-    with open_tracks(path) as container:
-        yield from voiced_windows(sound_blocks(path, container.streams[track], origin, start, end))

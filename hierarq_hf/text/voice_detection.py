@@ -1,6 +1,6 @@
 """Finding the voices in a sound. Given silence, noise or music, Whisper makes words up."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -36,8 +36,13 @@ class Window(NamedTuple):
         return Window(self.start + skipped, self.samples[round(skipped * RATE) :], voices)
 
 
-def voiced_windows(blocks: Iterable[np.ndarray]) -> Iterator[Window]:
-    """Yield the parts of a sound that have a voice, cut where the speaker pauses."""
+def voiced_windows(
+    blocks: Iterable[np.ndarray], on_silence: Callable[[float], object] = lambda _: None
+) -> Iterator[Window]:
+    """Yield the parts of a sound that have a voice, cut where the speaker pauses.
+
+    `on_silence` gets the second at which each part without a voice begins.
+    """
     blocks, held, passed = iter(blocks), np.zeros(0, np.float32), 0
     while len(held := _filled(held, blocks)):
         voices, is_last = voices_in(held[:WINDOW]), len(held) <= WINDOW
@@ -50,6 +55,8 @@ def voiced_windows(blocks: Iterable[np.ndarray]) -> Iterator[Window]:
             first, stop = voices[0][0], voices[-1][1]
             times = [((begins - first) / RATE, (ends - first) / RATE) for begins, ends in voices]
             yield Window((passed + first) / RATE, _loud(held[first:stop]), times)
+        else:
+            on_silence(passed / RATE)
         held, passed = held[used:], passed + used
 
 

@@ -253,7 +253,7 @@ def test_a_reading_reports_blocks_no_frames_and_stops_when_cancelled(
             arguments = {"query": "a dog", "video": video}
             call = client.call_tool("search", arguments, None, lambda *note: notes.put(note))
             task = asyncio.create_task(call)
-            while not (await notes.get())[2].startswith("Reading: long.mp4, at "):
+            while not re.search(r"Watching: (?!0:00)\d:\d\d of 2:39", (await notes.get())[2]):
                 pass
             span = {"video": "long.mp4", "start": 0, "end": 9, "count": 1}
             assert pictures_in(await client.call_tool("frames", span))

@@ -7,6 +7,7 @@ import pytest
 
 from hierarq_hf.app.server import url_of
 from hierarq_hf.asking.conversation import Conversation
+from hierarq_hf.text.progress import Progress
 
 
 @contextmanager
@@ -43,7 +44,7 @@ def gate(monkeypatch):
 
     def held_ask(conversation, question, listener, **options):
         if "slow" in question:
-            listener.on_progress(1)
+            listener.on_progress(Progress("Watching", 1, 11, in_seconds=True))
         gate.hold(question, listener)
         return ask(conversation, question, listener, **options)
 

@@ -148,7 +148,7 @@ def test_the_newest_question_always_runs(visit, story, gate, tmp_path):
     for count, interrupt in enumerate([lambda: press(page, "Cancel"), lambda: None], 1):
         gate.stopped.clear()
         ask(page, "What is slow?")
-        expect(page.locator(".turn").last).to_contain_text("Reading: 0:01 of 0:11")
+        expect(page.locator(".turn").last).to_contain_text("Watching: 0:01 of 0:11")
         interrupt()
         ask(page, "When does a cat appear?")
         expect(answers(page)).to_have_text(["From 0:09 to 0:12."] * count)
@@ -165,7 +165,7 @@ def test_the_newest_question_always_runs(visit, story, gate, tmp_path):
 def test_a_visitor_waits_in_line_and_sees_only_their_own(visit, story, gate):
     first = visit(story)
     ask(first, f"What is slow {MARKUP}?")
-    expect(first.locator(".turn")).to_contain_text("Reading: 0:01")
+    expect(first.locator(".turn")).to_contain_text("Watching: 0:01")
     second = visit(story)
     ask(second, "When does a cat appear?")
     expect(second.locator(".turn")).to_contain_text("1 ahead")

@@ -7,7 +7,7 @@ import pytest
 from hierarq_hf.app import page_preview
 from hierarq_hf.app.page_report import Timeline
 from hierarq_hf.archive.saving_clips import SAMPLE_RATE
-from hierarq_hf.asking.progress import Listener, Stopped
+from hierarq_hf.asking.listener import Listener, Stopped
 
 from ..clips import OPTIONS, RATE, picture, ticks, write_clip
 

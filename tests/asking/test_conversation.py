@@ -6,7 +6,7 @@ from hierarq_hf import HierarQChatModel, Span, answer_questions, read_frames
 from hierarq_hf.asking import conversation as conversation_module
 from hierarq_hf.asking.conversation import Conversation
 from hierarq_hf.asking.display import times_text
-from hierarq_hf.asking.progress import Listener, Stopped
+from hierarq_hf.asking.listener import Listener, Stopped
 from hierarq_hf.chat.read import reader, vlm
 from hierarq_hf.chat.read.look_cache import LookCache
 from hierarq_hf.chat.record import glances

@@ -6,7 +6,7 @@ from transformers import TextIteratorStreamer
 
 from hierarq_hf import Line, answer_questions
 from hierarq_hf.asking.conversation import Conversation
-from hierarq_hf.asking.progress import Listener
+from hierarq_hf.asking.listener import Listener
 from hierarq_hf.chat.read.briefing_text import HOW_TO_ANSWER
 from hierarq_hf.chat.read.vlm import VlmReader
 from hierarq_hf.families.chat import ChatFamily

@@ -44,7 +44,7 @@ def no_weights(monkeypatch):
 def test_ask_gives_the_answers_that_python_gives(hierarq, clip, answer):
     status, out, err = hierarq("ask", clip, *QUESTIONS, "--json", "--fps", "2", "--start", "0:01")
     rows = [json.loads(line) for line in out.splitlines()]
-    assert status == 0 and "Reading" in err
+    assert status == 0 and "Watching: 0:00 of 0:05" in err
     assert [(x["question"], x["answer"]) for x in rows] == [
         (x, answer(x, fps=2, start=1)) for x in QUESTIONS
     ]

@@ -106,15 +106,11 @@ async function runTask(action, body, status, onText, onAbort) {
 }
 
 function showProgress(status, doing, kind, value) {
-  const seconds = video.remote.seconds;
   let line = draw.progress(doing);
   if (kind === "waiting" && value > 0) {
     line = draw.progress(`Waiting for my turn: ${value} ahead`);
   } else if (kind === "progress") {
-    const whole = seconds ? ` of ${draw.clock(seconds)}` : "";
-    line = draw.progress(`${doing}: ${draw.clock(value)}${whole}`, value / seconds);
-  } else if (kind === "read") {
-    line = draw.progress("Looking");
+    line = draw.progress(value.text, value.share);
   }
   status.replaceChildren(line);
 }

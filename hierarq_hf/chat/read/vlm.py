@@ -14,6 +14,7 @@ from torch import Tensor
 from ...configuration_hierarq_chat import HierarQChatConfig
 from ...questions.lettered_options import as_lettered_choice
 from ...shared.answers import check_numbers
+from ...text.progress import Progress, report
 from ..record.glances import device_of
 from ..record.pictures import Picture
 from .chat_template import (
@@ -44,6 +45,7 @@ class VlmReader(Reader):
         self.vlm, self.processor, self.device = vlm, processor, device_of(vlm)
         self.render = without_thinking(processor.apply_chat_template, processor.chat_template)
         self.tokenizer, self.markup = processor.tokenizer, Markup.of(self.render)
+        self._looks = 0  # Pictures that it has encoded.
 
     def is_about_a_video(self, prompt: str) -> bool:
         return self.markup.picture in prompt
@@ -90,6 +92,8 @@ class VlmReader(Reader):
             )
 
         def encoded(picture: Picture) -> Any:
+            report(Progress("Looking at picture", self._looks))
+            self._looks += 1
             return encode_picture(self.vlm, alone(picture))
 
         sizes = [
@@ -147,6 +151,7 @@ class VlmReader(Reader):
         def run() -> tuple[Any, int]:
             with self._running():
                 inputs = self.inputs(prompt, pictures, reuse=is_one_sequence)
+                report(Progress("Writing"))
                 length = inputs["input_ids"].shape[1]
                 hooks = {
                     name: [

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from ...screen.ocr import ScreenError
 from ...screen.reading import ScreenReader
 from ...text.lines import Line
+from ...text.progress import report_time
 from ...video.frames_at_times import Frame
 from ...video.reading import Clip
 
@@ -44,7 +45,8 @@ class WatchedClip(Clip):
     def written(self) -> Iterator[Line]:
         """Yield the lines of its screens, or raise what stopped them."""
         if self.screens.lines is None and self.screens.error is None:
-            for _ in self.frames():  # The glances came from a cache.
+            for frame in self.frames():  # The glances came from a cache.
+                report_time("Reading the screen", self.path, self.sampling.span, frame.time)
                 if self.screens.error:
                     break
         if self.screens.error:
