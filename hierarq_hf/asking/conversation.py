@@ -73,7 +73,7 @@ class Conversation:
             reading = reading.after_all(self.recording, trace)
             labels = self.processor.labels_for(prompt)
             (answer,) = reading.each_answer([prompt], [labels], **generate_kwargs)
-        streamer.send_up_to(answer.text)
+        streamer.text.send_up_to(answer.text)
         self.turns.append(Turn(question, answer.text))
         return Reply(answer, reading, trace)
 

@@ -10,6 +10,7 @@ from torch import nn
 from transformers import TextStreamer
 
 from ..text.progress import Hearer, Progress, heard_by, present_hearer
+from ..text.streaming import GrowingText
 
 
 class Stopped(Exception):
@@ -69,16 +70,7 @@ class WordStreamer(TextStreamer):
 
     def __init__(self, tokenizer: Any, on_text: Callable[[str], object]) -> None:
         super().__init__(tokenizer, skip_prompt=True, skip_special_tokens=True)
-        self.on_text = on_text
-        self.written = ""
-        self.sent = ""
+        self.text = GrowingText(on_text, str.strip)
 
     def on_finalized_text(self, text: str, stream_end: bool = False) -> None:
-        self.written += text
-        self.send_up_to(self.written.strip())
-
-    def send_up_to(self, answer: str) -> None:
-        """Hand on what is new in the answer so far."""
-        if piece := answer[len(self.sent) :]:
-            self.sent = answer
-            self.on_text(piece)
+        self.text.add(text)

@@ -26,6 +26,7 @@ from ..configuration_hierarq_chat import HierarQChatConfig
 from ..hub.checkpoint_files import public_name
 from ..shared.answers import Answer, Choices, chosen_answer, with_options
 from ..shared.evidence import Span
+from ..text.streaming import GrowingText
 from .faults import TooLong
 from .reader import ServerReader
 
@@ -140,15 +141,15 @@ class ServerModel(MemoryMixin, nn.Module):
     def _written(
         self, reader: ServerReader, asked: Asked, plan: Plan, guess: bool, settings: dict[str, Any]
     ) -> Answer:
-        relay, is_cut = Relay(settings.get("streamer")), False
-        is_streamed = relay.streamer is not None and not needs_a_check(asked)
+        streamer, is_cut = settings.get("streamer"), False
+        shown: Any = streamer and GrowingText(streamer.on_finalized_text, without_doubt)
         if plan.text is None:
             sampling = ("temperature", "top_p") if settings.get("do_sample") else ()
             text, is_cut = reader.reply(
                 asked.prompt,
                 parts_for(asked, plan, may_doubt=not guess),
                 settings.get("max_new_tokens") or MAX_NEW_TOKENS,
-                on_text=relay.add if is_streamed else None,
+                on_text=shown.add if shown and not needs_a_check(asked) else None,
                 **{name: settings[name] for name in sampling if name in settings},
             )
             if needs_a_check(asked) and not guess:
@@ -157,7 +158,9 @@ class ServerModel(MemoryMixin, nn.Module):
                 plan = plan._replace(text=without_doubt(text), is_sure=not has_doubt(text))
         answer = Answer(plan.text or "", {}, plan.evidence)
         answer.sure, answer.is_cut = plan.is_sure, is_cut
-        relay.end(answer.text)
+        if streamer is not None:
+            shown.send_up_to(answer.text)
+            streamer.on_finalized_text("", stream_end=True)
         return answer
 
     @torch.no_grad()
@@ -167,20 +170,3 @@ class ServerModel(MemoryMixin, nn.Module):
     @torch.no_grad()
     def moments(self, state: HierarQChatState, threshold: float = 0.5, row: int = 0) -> list[Span]:
         return moments_of(Asked(self.reader(), state, row), threshold)
-
-
-class Relay:
-    """Hands a reply to a `TextStreamer`, if there is one, without its mark of doubt."""
-
-    def __init__(self, streamer: Any) -> None:
-        self.streamer, self.written, self.sent = streamer, "", ""
-
-    def add(self, piece: str) -> None:
-        self.written += piece
-        if new := without_doubt(self.written)[len(self.sent) :]:
-            self.sent += new
-            self.streamer.on_finalized_text(new)
-
-    def end(self, answer: str) -> None:
-        if self.streamer is not None:
-            self.streamer.on_finalized_text(answer[len(self.sent) :], stream_end=True)
