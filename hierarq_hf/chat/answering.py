@@ -64,19 +64,26 @@ def write(reader: VlmReader, asked: Asked, generation: Generation, guess: bool =
     )
     sequences = list(getattr(output, "sequences", output)[:, length:].cpu())
     said = written_answer(reader.tokenizer, sequences[0], settings.eos_token_id, plan.evidence)
-    if is_checked:
-        was_limited = said.is_cut and generation.most_computed_tokens is not None
-        plan = checked(asked, plan, said.text, breaks_off=said.is_cut and not was_limited)
-        if plan.text != said.text:
-            return _computed(reader, asked, plan, generation)
-        _stream(asked, sequences[0], generation)
+    if not is_one_text:
+        return Written(plan.evidence, sequences, not needs_a_check(asked), output)
+    was_limited = said.is_cut and generation.most_computed_tokens is not None
+    plan = settled(asked, plan, said.text, guess, breaks_off=said.is_cut and not was_limited)
+    if plan.text == said.text:
+        if is_checked:
+            _stream(asked, sequences[0], generation)
         return Written(plan.evidence, sequences, plan.is_sure)
-    if plan.outline is not None and has_doubt(said.text) and is_one_text:
-        return Written(
-            plan.evidence, [_tokens(reader.tokenizer, without_doubt(said.text), settings)], False
-        )
-    is_unchecked = asked.config.computes_answers and asked.has_video
-    return Written(plan.evidence, sequences, not is_unchecked, output)
+    if not is_checked:  # It has been streamed already, without its mark of doubt.
+        generation = Generation(settings, None, {})
+    return _computed(reader, asked, plan, generation)
+
+
+def settled(asked: Asked, plan: Plan, text: str, guess: bool, breaks_off: bool) -> Plan:
+    """Return the plan with what is shown of a reader's `text`, and whether that is sure."""
+    if needs_a_check(asked) and not guess:
+        return checked(asked, plan, text, breaks_off)
+    if plan.outline is not None and has_doubt(text):  # Only a briefing asks for the mark.
+        return plan._replace(text=without_doubt(text), is_sure=False)
+    return plan._replace(text=text, is_sure=not needs_a_check(asked))
 
 
 def _computed(reader: VlmReader, asked: Asked, plan: Plan, generation: Generation) -> Written:

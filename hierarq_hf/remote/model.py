@@ -9,13 +9,14 @@ import torch
 from torch import nn
 from transformers import GenerationConfig
 
+from ..chat.answering import settled
 from ..chat.computed.by_form import plan_for
 from ..chat.computed.chapter_titles import Chapter, titled
-from ..chat.computed.checking import checked, needs_a_check
+from ..chat.computed.checking import needs_a_check
 from ..chat.loading import GLANCER
 from ..chat.loading_siglip import load_siglip
 from ..chat.memory_mixin import MemoryMixin
-from ..chat.read.briefing_text import has_doubt, without_doubt
+from ..chat.read.briefing_text import without_doubt
 from ..chat.recall.briefing import FOR_THE_WHOLE, PICTURES
 from ..chat.recall.choosing_pictures import spread
 from ..chat.recall.moments import Asked, moments_of
@@ -142,7 +143,8 @@ class ServerModel(MemoryMixin, nn.Module):
         self, reader: ServerReader, asked: Asked, plan: Plan, guess: bool, settings: dict[str, Any]
     ) -> Answer:
         streamer, is_cut = settings.get("streamer"), False
-        shown: Any = streamer and GrowingText(streamer.on_finalized_text, without_doubt)
+        tidy = str.strip if plan.outline is None else without_doubt
+        shown: Any = streamer and GrowingText(streamer.on_finalized_text, tidy)
         if plan.text is None:
             sampling = ("temperature", "top_p") if settings.get("do_sample") else ()
             text, is_cut = reader.reply(
@@ -152,10 +154,7 @@ class ServerModel(MemoryMixin, nn.Module):
                 on_text=shown.add if shown and not needs_a_check(asked) else None,
                 **{name: settings[name] for name in sampling if name in settings},
             )
-            if needs_a_check(asked) and not guess:
-                plan = checked(asked, plan, text, breaks_off=is_cut)
-            else:
-                plan = plan._replace(text=without_doubt(text), is_sure=not has_doubt(text))
+            plan = settled(asked, plan, text, guess, breaks_off=is_cut)
         answer = Answer(plan.text or "", {}, plan.evidence)
         answer.sure, answer.is_cut = plan.is_sure, is_cut
         if streamer is not None:
