@@ -82,6 +82,20 @@ def _when_it_happens(question: Question, found: Sequence[Sighting]) -> str:
     return f"at {time_text(best.frame_ms)}, in the stretch {ranges_text([best])}.{also}"
 
 
+def time_of_the_last_answer(asked: Asked) -> Plan:
+    """Answer "When?" after a question that named nothing to find. The focus has its answer."""
+    citing = re.search(r"\b[Aa]t ([\d:]+)(?:, on screen)?: ", asked.question.focus)
+    lines = [line for passage in asked.passages() for line in passage.lines]
+    if quoted := [x for x in lines if citing and time_text(1000 * x.start) == citing[1]]:
+        spans, is_sure = [span_of_line(quoted[0], 1.0)], True
+    else:
+        spans, is_sure = for_the_vlm(asked).evidence[:1], False
+    if not spans:
+        return Plan([], text="I can't tell when that is.", is_sure=False)
+    when = ranges_text([(1000 * spans[0].start, 1000 * spans[0].end)])
+    return Plan(spans, text=capitalised(f"{when}."), is_sure=is_sure)
+
+
 def order(asked: Asked) -> Plan:
     """Compare when two things come. The answer names the earlier one first."""
     question, found = asked.question, []

@@ -19,7 +19,7 @@ from .about_speech import (
     unless_unreadable,
     with_what_is_said,
 )
-from .about_time import beside_the_anchor, order, times, video_length
+from .about_time import beside_the_anchor, order, time_of_the_last_answer, times, video_length
 from .phrases import not_seen, ranges_text, time_text
 from .summaries import overview
 
@@ -54,6 +54,8 @@ def _by_form(asked: Asked, guess: bool) -> Plan:
         return Plan([], text=_what_was_read(asked))
     if form == Form.OVERVIEW:
         return for_the_vlm(asked) if _are_all_blank(asked) else overview(asked)
+    if form == Form.TIME and not question.subjects:
+        return time_of_the_last_answer(asked)
     if form == Form.LENGTH and not question.subjects:
         return video_length(asked)
     if question.only_speech_can_tell and not asked.has_speech:
