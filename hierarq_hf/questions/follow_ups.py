@@ -21,6 +21,7 @@ STANDS_FOR_A_THING = re.compile(r"\b(?:it|he|him|she|her|they|them|that(?: one)?
 ONLY_POINTS = re.compile(
     r"(?:(?:of|it|this|that|them|those|these|an?|the|any|more|(?:an)?others?|ones?) )+"
 )
+ANY_THING = "the box"
 # Of one word or two, and what they ask in full.
 IN_FULL = {
     "when": "When does it appear?",
@@ -66,16 +67,30 @@ def in_context(text: str, thread: Sequence[Turn]) -> Question:
         question = replace(question, form=Form.OTHER, subjects=(), anchor="", premise="")
     elif opening.sought:
         # "When does it appear?" is computed from the memory, which needs the thing's name.
-        whole = IN_FULL.get(text.lower().strip("?!. "), text)
-        named = recognise(STANDS_FOR_A_THING.sub(lambda _: opening.sought[0], whole, count=1))
-        if named.subjects:
+        if (named := _about(opening.sought[0], text)).subjects:
             return named
+    elif _asks_only_when(text):
+        # Without a name, "it" is what the opening question's answer rested on.
+        told = f"{opening.focus} {thread[0].answer}"
+        place = {name: getattr(opening, name) for name in ("window", "part", "latest")}
+        return Question(told, Form.TIME, follow_up=opening.focus, **place)
     question = replace(
         question, focus=f"{opening.focus} {question.focus}", follow_up=question.focus
     )
     if question.window or question.latest:
         return question
     return replace(question, window=opening.window, latest=opening.latest)
+
+
+def _about(thing: str, follow_up: str) -> Question:
+    whole = IN_FULL.get(follow_up.lower().strip("?!. "), follow_up)
+    return recognise(STANDS_FOR_A_THING.sub(lambda _: thing, whole, count=1))
+
+
+def _asks_only_when(follow_up: str) -> bool:
+    """Unlike "When does he pour the milk?", or "When was it written?"."""
+    question = _about(ANY_THING, follow_up)
+    return question.form in (Form.TIME, Form.LENGTH) and question.sought == (ANY_THING,)
 
 
 def _only_points(question: Question) -> bool:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hierarq_hf import HierarQChatModel, Span, answer_questions, read_frames
+from hierarq_hf import HierarQChatModel, Line, Span, answer_questions, read_frames
 from hierarq_hf.asking import conversation as conversation_module
 from hierarq_hf.asking.conversation import Conversation
 from hierarq_hf.asking.display import times_text
@@ -10,11 +10,13 @@ from hierarq_hf.asking.listener import Listener, Stopped
 from hierarq_hf.chat.read import reader, vlm
 from hierarq_hf.chat.read.look_cache import LookCache
 from hierarq_hf.chat.record import glances
+from hierarq_hf.chat.record.screens import WatchedClip
 from hierarq_hf.questions.follow_ups import Turn, thread_of
 from hierarq_hf.storage.feature_cache import FeatureCache
 from hierarq_hf.video.reading import Clip
 
 from .. import scripted, tiny
+from ..sounds import script_matcher
 
 
 def talk(loaded, video):
@@ -149,3 +151,23 @@ def test_a_stop_ends_the_reading_or_the_writing_and_leaves_no_turn(either, clip)
     assert conversation.turns == []
     expected = answer_questions(*either, read_frames(clip), ["What is red?"])
     assert [conversation.ask("What is red?").answer] == expected
+
+
+def test_when_after_a_question_without_a_subject_is_the_time_of_its_answer(story, monkeypatch):
+    script_matcher(monkeypatch)
+    written = [
+        Line(1, 4, "Launch plan: a rocket", is_written=True),
+        Line(9, 12, "When does it appear? On 5 May", is_written=True),
+    ]
+    monkeypatch.setattr(WatchedClip, "written", lambda _: iter(written))
+    opening = "What is the launch plan?"
+    quoting = f'At 0:01, on screen: "{written[0].text}"'
+    for follow_up in "When does it appear?", "When?", "How long does it stay?":
+        story.go_on_from([Turn(opening, quoting)])
+        answer = story.ask(follow_up).answer
+        assert (answer.text, answer.sure) == ("From 0:01 to 0:04.", True)
+        assert answer.evidence[0].written == written[0].text
+
+    story.go_on_from([Turn("Which animal barks?", "A dog.")])
+    answer = story.ask("When is it shown?").answer
+    assert (answer.text, answer.sure) == ("From 0:04 to 0:09.", False)
