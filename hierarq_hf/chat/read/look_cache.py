@@ -10,6 +10,8 @@ from weakref import WeakKeyDictionary
 
 from ..record.pictures import Picture
 
+NO_PICTURE = Picture()  # It has the results of words alone, such as the title of a part of a talk.
+
 
 class LookCache:
     """Keeps so many results, for each of the pictures that were used last."""
@@ -23,9 +25,7 @@ class LookCache:
         self, pictures: Sequence[Picture], request: Any, weights: int, run: Callable[[], Any]
     ) -> Any:
         """Return what `run` does, or did for this request with these pictures and weights."""
-        if not pictures:
-            return run()
-        first, *others = pictures
+        first, *others = pictures or [NO_PICTURE]
         conditions = weights, [picture.number for picture in others]
         with self._lock:
             results = self._results[first] = self._results.pop(first, {})  # It is now the newest.
