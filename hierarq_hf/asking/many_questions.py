@@ -97,6 +97,11 @@ class Reading:
         last = deque(self.follow(chunks, trace), maxlen=1)
         return last[0] if last else self
 
+    def scored_lines(self, question: str) -> list[Span]:
+        """Return the lines, heard or written, that fit one of the questions best, to draw."""
+        questions, state = next(group for group in self.groups if question in group.questions)
+        return self.family.scored_lines(state, questions.index(question))
+
     def answers(
         self, questions: Sequence[str], options: Choices | None = None, **settings: Any
     ) -> list[Answer]:

@@ -10,16 +10,17 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
 from ..shared.answers import Answer
-from ..shared.evidence import Span
+from ..shared.evidence import Span, words_of
 from ..storage.atomic_files import staged
 from ..text.escaping import one_line
 from ..text.times import clock
 from ..video.reading import Clip
 from .display import span_text, thumbnail
-from .many_questions import Trace
+from .many_questions import Reading, Trace
 
 THUMBNAILS = 4
 BLUE, ORANGE = "#2b6cb0", "#dd6b20"
+COLOURS_OF_WORDS = {"heard": "#2f855a", "written": "#805ad5"}
 
 
 def draw_relevance(
@@ -31,6 +32,7 @@ def draw_relevance(
             times,
             scores,
             color=BLUE,
+            label="seen",
             drawstyle="steps-post",
             marker="." if len(times) < 30 else "",
         )
@@ -45,6 +47,16 @@ def draw_relevance(
     axes.spines[["top", "right"]].set_visible(False)
 
 
+def draw_lines(axes: Axes, lines: Sequence[Span]) -> None:
+    """Draw the relevance of what is heard and written, as a stroke for each line."""
+    for sense, colour in COLOURS_OF_WORDS.items():
+        if own := [line for line in lines if sense in words_of(line)]:
+            starts, ends, scores = zip(*own, strict=True)
+            axes.hlines(scores, starts, ends, colour, linewidth=3, label=sense)
+    if lines:
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+
+
 def check_format(path: Path) -> None:
     if path.suffix.lower() not in (".png", ".jpg", ".jpeg", ".pdf", ".svg", ".webp"):
         raise ValueError(f"Can't draw {path}. End its name in .png, .jpg, .pdf, .svg or .webp.")
@@ -54,6 +66,7 @@ def plot_answers(
     path: Path,
     questions: Sequence[str],
     answers: Sequence[Answer],
+    reading: Reading,
     trace: Trace,
     clip: Clip,
 ) -> None:
@@ -63,6 +76,7 @@ def plot_answers(
     for row, (question, answer) in enumerate(zip(questions, answers, strict=True)):
         axes = figure.add_subplot(grid[2 * row, :])
         draw_relevance(axes, trace.times, trace.beliefs(question), answer.evidence)
+        draw_lines(axes, reading.scored_lines(question))
         title = " → ".join(textwrap.shorten(one_line(x), 140) for x in (question, answer.text))
         axes.set_title(textwrap.fill(title, 100), loc="left", parse_math=False)
         for rank, span in enumerate(answer.evidence[:THUMBNAILS]):

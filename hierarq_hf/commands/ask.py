@@ -73,6 +73,6 @@ def _ask_about_footage(args: argparse.Namespace) -> None:
             if evidence and (len(trace.times) > 1 or words_of(evidence[0])):
                 say(f"Evidence, best first: {times_text(evidence)}")
         if args.plot:
-            plot_answers(args.plot, asked, answers, trace, footage.clip(video))
+            plot_answers(args.plot, asked, answers, reading, trace, footage.clip(video))
 
     footage.each(answer)

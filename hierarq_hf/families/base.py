@@ -128,6 +128,10 @@ class Family(ABC):
     def slots(self, state: Any) -> tuple[list[Span], list[Span]]:
         """Return what the first prompt's long-term and short-term slots hold, where they run."""
 
+    def scored_lines(self, state: Any, row: int) -> list[Span]:
+        """Return the lines, heard or written, that fit a prompt best, with scores from 0 to 1."""
+        return []
+
     def idle_short_slots(self) -> int:
         """Return the size of a short-term bank that the model has, but may not be running."""
         return 0

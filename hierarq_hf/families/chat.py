@@ -22,7 +22,8 @@ from ..processing_hierarq_chat import HierarQChatProcessor
 from ..questions.follow_ups import Turn, in_context, thread_of
 from ..questions.recognising import looking_for
 from ..questions.tidying import tidy
-from ..shared.evidence import Span, slot_spans
+from ..shared.evidence import Span, slot_spans, span_of_line
+from ..text.matching import belief_in
 from ..video.reading import Clip
 from .alert_judges import ChatJudge
 from .base import Chunks, Family, Judge
@@ -157,6 +158,12 @@ class ChatFamily(Family):
             slot_spans(bank, 0, now) if bank else [] for bank in (state.long, state.short)
         )
         return long, short
+
+    def scored_lines(self, state: HierarQChatState, row: int) -> list[Span]:
+        banks = state.rows[row].bank, *(subject.bank for subject in state.rows[row].subjects)
+        passages = sorted((x for bank in banks for x in bank.passages), key=lambda x: x.score)
+        best_scores = {passage.line: passage.score for passage in passages}
+        return [span_of_line(line, belief_in(score)) for line, score in best_scores.items()]
 
     # Fine-tuning
 
