@@ -1,9 +1,9 @@
-"""A small copy that any browser plays, of a video that the visitor's does not."""
+"""A small copy that any browser plays, of a video or a sound that the visitor's does not."""
 
 import heapq
 import math
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
@@ -17,10 +17,11 @@ from ..asking.listener import Listener, followed_by
 from ..storage.atomic_files import staged
 from ..text.progress import report_time
 from ..video.frames_at_times import Frame
-from ..video.opening import open_video
+from ..video.opening import open_tracks
 from ..video.reading import check_video, read_frames
-from ..video.tracks import sound_tracks
+from ..video.tracks import sound_seconds, sound_tracks
 
+STAGE = "Making a copy that this browser plays"
 LONGEST_SIDE = 640
 # A longer video gets fewer frames a second, down to one, so that its copy does not take an age.
 MOST_FRAMES, MOST_FPS = 3000, 15
@@ -28,27 +29,31 @@ MOST_FRAMES, MOST_FPS = 3000, 15
 
 def write_preview(video: Path, target: Path, listener: Listener) -> None:
     """Write H.264 and AAC. The pictures and their times are those that the model reads."""
-    seconds = check_video(video) or 1
-    fps = max(min(int(MOST_FRAMES / seconds), MOST_FPS), 1)
     with (
         followed_by(listener),
         staged(target) as draft,
-        closing(read_frames(video, fps)) as frames,
-        open_video(video) as source,
+        open_tracks(video) as source,
         av.open(str(draft), "w", "mp4") as output,
+        ExitStack() as stack,
     ):
-        first = next(frames)
-        width, height = _size_for(first)
-        options = {"preset": "veryfast", "g": str(2 * fps)}
-        pictures = output.add_stream("libx264", fps, options, width=width, height=height)
-        tracks = [_picture_packets(chain([first], frames), pictures)]
-        for sound in sound_tracks(source.container)[:1]:
-            stream = add_sound_stream(output)
-            tracks.append(_sound_packets(source.container, sound, stream))
-        for packet in heapq.merge(*tracks, key=lambda packet: packet.dts * packet.time_base):
-            second = int(packet.dts * packet.time_base)
-            report_time("Making a copy that this browser plays", video, (0, math.inf), second)
+        tracks = []
+        if sound_seconds(video) is None:
+            fps = max(min(int(MOST_FRAMES / (check_video(video) or 1)), MOST_FPS), 1)
+            frames = stack.enter_context(closing(read_frames(video, fps)))
+            first = next(frames)
+            width, height = _size_for(first)
+            options = {"preset": "veryfast", "g": str(2 * fps)}
+            pictures = output.add_stream("libx264", fps, options, width=width, height=height)
+            tracks.append(_picture_packets(chain([first], frames), pictures))
+        for sound in sound_tracks(source)[:1]:
+            tracks.append(_sound_packets(source, sound, add_sound_stream(output)))
+        for packet in heapq.merge(*tracks, key=_time_of):
+            report_time(STAGE, video, (0, math.inf), int(_time_of(packet)))
             output.mux(packet)
+
+
+def _time_of(packet: Any) -> Fraction:
+    return packet.dts * packet.time_base
 
 
 def _size_for(frame: Frame) -> tuple[int, int]:

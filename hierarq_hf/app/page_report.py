@@ -1,107 +1,105 @@
-"""What the page shows of a reply, as data. Places on a timeline are shares of its width."""
+"""What the page shows of a reply, a transcript, chapters and notes, as data."""
 
 import base64
 import io
-import math
+import zipfile
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 from ..asking.conversation import Reply
-from ..asking.display import main_spans, span_text, thumbnail
-from ..shared.evidence import Span
+from ..asking.display import main_spans, thumbnail
+from ..asking.notes import as_notes, points_of
+from ..asking.writing_subtitles import TRANSCRIPT_FORMATS, as_text
+from ..chat.computed.chapter_titles import Chapter
+from ..chat.record.sentences import Sentences
+from ..shared.answers import Answer
+from ..shared.evidence import Span, words_of
+from ..text.lines import Line
 from ..text.times import clock
 from ..video.reading import Clip
 
-MOST_TICKS = 6
-TICK_SECONDS = 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800
+# Pixels. A tab keeps its conversation's pictures, in a few megabytes.
+SMALL_SIDE, LARGE_SIDE = 256, 960
 
 
-def report(reply: Reply, clip: Clip) -> dict[str, Any]:
-    prompt = reply.reading.groups[0].questions[0]
-    evidence = []
-    for span in main_spans(reply.answer.evidence):
-        time = reply.trace.best_time(prompt, span)
-        evidence.append({"time": time, "label": span_text(span), "picture": _picture(clip, time)})
-    timeline = Timeline(reply.trace.times)
+def report_of(reply: Reply, clip: Clip) -> dict[str, Any]:
+    spans = main_spans(reply.answer.evidence)
+    worded = {span[:2] for span in spans if words_of(span)}  # These have their pictures too.
+    shown = [span for span in spans if words_of(span) or span[:2] not in worded]
+    evidence = [_evidence(span, reply, clip) for span in shown]
+    return {"answer": reply.answer.text, "sure": reply.answer.sure, "evidence": evidence}
+
+
+def _evidence(span: Span, reply: Reply, clip: Clip) -> dict[str, Any]:
+    """A click leads to its `time`: the start of its words, or else the picture that is shown."""
+    label = "-".join(dict.fromkeys(clock(int(time)) for time in span[:2]))
+    record: dict[str, Any] = {"label": label, "time": span.start}
+    if reply.trace.times:
+        best_time = reply.trace.best_time(reply.reading.groups[0].questions[0], span)
+        record |= {"time": best_time, "picture": _as_url(_jpeg(clip, best_time, SMALL_SIDE))}
+    for sense, words in words_of(span).items():
+        record |= {"time": span.start, "sense": sense, "words": words}
+    return record
+
+
+def report_of_words(found: Sequence[Sentences]) -> dict[str, Any]:
+    """Return what is heard and what is written. A sense that was not used is left out."""
+    report = {}
+    for sense, is_written in ("heard", False), ("written", True):
+        if own := [x for x in found if x.is_written == is_written]:
+            lines = sorted((line for x in own for line in x.lines), key=lambda line: line.start)
+            formats = {".txt": as_text} if is_written else TRANSCRIPT_FORMATS
+            report[sense] = {
+                "lines": _screens(lines) if is_written else list(map(_row, lines)),
+                "has_gaps": any(x.has_gaps for x in own),
+                "files": {suffix: write(lines) for suffix, write in formats.items()},
+            }
+    return report
+
+
+def _row(line: Line) -> dict[str, Any]:
+    return {"start": line.start, "text": line.with_speaker}
+
+
+def _screens(lines: Sequence[Line]) -> list[dict[str, Any]]:
+    """Return as one the rows that came on screen at once."""
+    return [
+        {"start": start, "text": "\n".join(line.text.replace(" | ", "\n") for line in together)}
+        for start, together in groupby(lines, key=lambda line: line.start)
+    ]
+
+
+def report_of_notes(
+    name: str, summary: Answer, chapters: Sequence[Chapter], clip: Clip
+) -> dict[str, Any]:
+    """Return them to show, as Markdown, and as an archive of that with the pictures."""
+    shown, paths, file = [], list[str | None](), io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        for number, chapter in enumerate(chapters, 1):
+            shown.append(chapter._asdict() | {"lines": list(map(_row, chapter.lines))})
+            if chapter.picture_time is None:
+                paths.append(None)
+                continue
+            jpeg, path = _jpeg(clip, chapter.picture_time, LARGE_SIDE), f"pictures/{number}.jpg"
+            archive.writestr(path, jpeg)
+            paths.append(path)
+            shown[-1]["picture"] = _as_url(jpeg)
+        archive.writestr("notes.md", as_notes(name, summary.text, chapters, paths))
     return {
-        "answer": reply.answer.text,
-        "sure": reply.answer.sure,
-        "evidence": evidence,
-        "lanes": [_relevance(reply, timeline), *_memories(reply, timeline)],
-        "ticks": timeline.ticks(),
-        "seconds": timeline.end,
+        "summary": points_of(summary.text),
+        "sure": summary.sure,
+        "chapters": shown,
+        "markdown": as_notes(name, summary.text, chapters, [None] * len(chapters)),
+        "archive": base64.b64encode(file.getvalue()).decode(),
     }
 
 
-def _picture(clip: Clip, time: float) -> str:
+def _jpeg(clip: Clip, time: float, side: int) -> bytes:
     file = io.BytesIO()
-    thumbnail(clip, time).save(file, "JPEG")
-    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
+    thumbnail(clip, time, side).save(file, "JPEG")
+    return file.getvalue()
 
 
-class Timeline:
-    def __init__(self, times: list[float]) -> None:
-        self.times = times
-        # The last frame gets the width of a usual one.
-        self.end = times[-1] + (times[-1] / (len(times) - 1) if len(times) > 1 else 1)
-
-    def boxes(self, spans: Sequence[Span]) -> list[dict[str, Any]]:
-        best = max((span.score for span in spans), default=0) or 1
-        latest = max((span.start for span in spans), default=0)
-        boxes = []
-        for start, end, score in spans:
-            if start == latest and end >= self.times[-1]:
-                end = self.end
-            place = {"left": start / self.end, "width": (end - start) / self.end}
-            boxes.append(place | {"strength": score / best})
-        return boxes
-
-    def curve(self, heights: Sequence[float]) -> list[tuple[float, float]]:
-        """Return the corners of a line that holds each frame's height until the next frame."""
-        corners = []
-        for start, end, height in zip(
-            self.times, [*self.times[1:], self.end], heights, strict=True
-        ):
-            corners += [(round(x / self.end, 5), round(height, 2)) for x in (start, end)]
-        return corners
-
-    def ticks(self) -> list[dict[str, Any]]:
-        """Return round times, at least a second apart so that no two read the same."""
-        least = self.end / MOST_TICKS
-        step = next((x for x in TICK_SECONDS if x >= least), 3600 * math.ceil(least / 3600))
-        times = [x for x in range(0, math.ceil(self.end), step) if x < 0.93 * self.end]
-        return [{"left": time / self.end, "label": clock(time)} for time in times]
-
-
-def _relevance(reply: Reply, timeline: Timeline) -> dict[str, Any]:
-    (prompt,), state = reply.reading.groups[0]
-    beliefs = reply.trace.beliefs(prompt)
-    if beliefs:
-        hint = "How well each frame fits the question. Orange is the evidence."
-    elif reply.reading.family.goes_by_time(state):
-        hint = "The question is about one time. Orange is the evidence."
-    else:
-        hint = "All frames count alike for this question. Orange is where attention went."
-    lane = _lane("Relevance", hint, "span", timeline.boxes(main_spans(reply.answer.evidence)))
-    return lane | {"curve": timeline.curve(beliefs) if beliefs else []}
-
-
-def _memories(reply: Reply, timeline: Timeline) -> list[dict[str, Any]]:
-    family, lanes = reply.reading.family, []
-    long, short = family.slots(reply.reading.groups[0].state)
-    if long:
-        hint = "Each box is a slot of merged frames. Taller ones count for more."
-        lanes.append(_lane("Long-term memory", hint, "slot", timeline.boxes(long)))
-    if short:
-        hint = "The latest frames, one a slot."
-        lanes.append(_lane("Short-term memory", hint, "slot", timeline.boxes(short)))
-    elif size := family.idle_short_slots():
-        latest = timeline.times[-size:]
-        slots = [Span(a, b, 1) for a, b in zip(latest, [*latest[1:], latest[-1]], strict=True)]
-        hint = "The latest frames, one a slot. Only a fine-tuned model reads them."
-        lanes.append(_lane("Short-term memory", hint, "idle", timeline.boxes(slots)))
-    return lanes
-
-
-def _lane(title: str, hint: str, kind: str, boxes: list[dict[str, Any]]) -> dict[str, Any]:
-    return {"title": title, "hint": hint, "kind": kind, "boxes": boxes, "curve": []}
+def _as_url(jpeg: bytes) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"

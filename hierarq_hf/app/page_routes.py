@@ -1,11 +1,12 @@
 """The page's side of the server. What has been said is kept in the visitor's browser, not here."""
 
 import asyncio
+import math
 import socket
 import tempfile
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from pydantic import BaseModel
@@ -18,15 +19,17 @@ from ..asking.conversation import RecentConversations
 from ..asking.demo_clip import write_demo_clip
 from ..asking.display import json_line
 from ..asking.listener import Listener
+from ..asking.senses import check_footage, listens, reads_screens
 from ..families.choosing import family_for
 from ..questions.follow_ups import Turn
 from ..shared.answers import check_answers
 from ..storage.atomic_files import scratch_folder
 from ..storage.feature_cache import FeatureCache
-from ..video.reading import check_video
-from .job_queue import Event, Worker
+from ..video.tracks import sound_seconds
+from .job_queue import FIRST, Event, Rank, Urgency, Worker
 from .page_preview import write_preview
-from .page_report import report
+from .page_report import report_of, report_of_notes, report_of_words
+from .page_timelines import timelines
 from .page_uploads import MOST_UPLOADED_BYTES, Upload, Uploads
 from .refusals import json_response, known_as, limited_body, parsed_body, refusal_for
 from .server import Server, listen, listen_from, url_of
@@ -56,8 +59,11 @@ class Page:
             Route("/example.mp4", self.get_example),
             Route("/videos", self.upload, methods=["POST"]),
             Route("/videos/{id}", self.delete, methods=["DELETE"]),
+            Route("/videos/{id}/original", self.get_original),
+            Route("/videos/{id}/read", self.read, methods=["POST"]),
             Route("/videos/{id}/ask", self.ask, methods=["POST"]),
             Route("/videos/{id}/chapters", self.chapters, methods=["POST"]),
+            Route("/videos/{id}/notes", self.notes, methods=["POST"]),
             Route("/videos/{id}/preview", self.make_preview, methods=["POST"]),
             Route("/videos/{id}/preview.mp4", self.get_preview),
         ]
@@ -77,16 +83,43 @@ class Page:
                 with upload.video.open("wb") as file:
                     async for piece in pieces:
                         file.write(piece)
-                seconds = await asyncio.to_thread(check_video, upload.video)
+                checked = upload.video, None, 1, listens(self.processor)
+                upload.seconds = await asyncio.to_thread(check_footage, *checked)
         except BaseException:
             self.uploads.delete(upload)
             raise
-        has_chapters = family_for(self.processor).writes_chapters
-        return json_response({"id": upload.id, "seconds": seconds, "has_chapters": has_chapters})
+        has_pictures = sound_seconds(upload.video) is None
+        facts = {"id": upload.id, "seconds": upload.seconds, "has_pictures": has_pictures}
+        return json_response(facts | {"tabs": self._tabs(has_pictures)})
+
+    def _tabs(self, has_pictures: bool) -> list[str]:
+        """Name those that this model can fill."""
+        writes = family_for(self.processor).writes_chapters
+        is_offered = {
+            "chapters": writes,
+            "heard": listens(self.processor),
+            "written": has_pictures and reads_screens(self.conversations.cache.model.config),
+            "notes": writes,
+            "memory": True,
+        }
+        return [tab for tab in is_offered if is_offered[tab]]
+
+    async def get_original(self, request: Request) -> Response:
+        """For a page that was reloaded, and has lost its file. No browser may take it for HTML."""
+        headers = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
+        video = self._upload_of(request).video
+        return FileResponse(video, headers=headers, media_type="application/octet-stream")
 
     async def delete(self, request: Request) -> Response:
         self.uploads.delete(self._upload_of(request))
         return Response(status_code=204)
+
+    async def read(self, request: Request) -> Response:
+        def take_in(upload: Upload, listener: Listener) -> dict[str, Any]:
+            return report_of_words(self.conversations.about(upload.video).read(listener))
+
+        rank = Rank(Urgency.READING, self._upload_of(request).seconds or math.inf)
+        return self._follow(request, self.model_worker, take_in, rank)
 
     async def ask(self, request: Request) -> Response:
         asked = await parsed_body(request, Asked, MOST_SAID_BYTES, "Shorten the question.")
@@ -96,7 +129,8 @@ class Page:
             conversation.go_on_from(asked.turns)
             reply = conversation.ask(asked.question, listener)
             check_answers([reply.answer])
-            return report(reply, conversation.clip)
+            memory = timelines(reply, upload.seconds)
+            return report_of(reply, conversation.clip) | {"memory": memory}
 
         return self._follow(request, self.model_worker, answer)
 
@@ -105,7 +139,15 @@ class Page:
             chapters = self.conversations.about(upload.video).chapters(listener)
             return [chapter._asdict() for chapter in chapters]
 
-        return self._follow(request, self.model_worker, find)
+        return self._follow(request, self.model_worker, find, Rank(Urgency.OVERVIEW))
+
+    async def notes(self, request: Request) -> Response:
+        def write(upload: Upload, listener: Listener) -> dict[str, Any]:
+            conversation = self.conversations.about(upload.video)
+            summary, chapters = conversation.notes(listener)
+            return report_of_notes(PurePath(upload.name).stem, summary, chapters, conversation.clip)
+
+        return self._follow(request, self.model_worker, write, Rank(Urgency.OVERVIEW))
 
     async def make_preview(self, request: Request) -> Response:
         def write(upload: Upload, listener: Listener) -> str:
@@ -122,7 +164,11 @@ class Page:
         return self.uploads.get(request.path_params["id"])
 
     def _follow(
-        self, request: Request, worker: Worker, work: Callable[[Upload, Listener], Any]
+        self,
+        request: Request,
+        worker: Worker,
+        work: Callable[[Upload, Listener], Any],
+        rank: Rank = FIRST,
     ) -> Response:
         """Queue work on the request's video, and send its events as lines of JSON."""
         upload = self._upload_of(request)
@@ -131,7 +177,7 @@ class Page:
             with known_as(upload.name, upload.video):
                 return work(upload, listener)
 
-        job = worker.submit(request, named_work)
+        job = worker.submit(request, named_work, rank)
 
         async def lines() -> AsyncIterator[str]:
             with upload.in_use():

@@ -19,6 +19,7 @@ MOST_KEPT = 16
 class Upload:
     folder: Path
     name: str  # The visitor's name for it, which is only ever shown.
+    seconds: float | None = None  # Its length, if its header gives one.
     used: float = field(default_factory=time.monotonic)
     users: int = 0  # The requests that are working on it now.
 

@@ -11,9 +11,10 @@ from ..questions.follow_ups import Turn
 from ..shared.answers import Answer
 from ..storage.feature_cache import FeatureCache
 from ..storage.transcript_cache import status_with_subtitles
+from ..text.progress import Progress, report
 from ..video.reading import Clip
 from ..video.sampling import Sampling
-from .chapters import chapters_in_chunks
+from .chapters import chapters_in_chunks, state_for_chapters
 from .listener import Listener, WordStreamer, followed_by
 from .many_questions import Group, Reading, Trace
 from .recording import Recording
@@ -57,6 +58,14 @@ class Conversation:
     def chapters(self, listener: Listener | None = None) -> list[Chapter]:
         with followed_by(listener or Listener(), self.model):
             return chapters_in_chunks(self.model, self.processor, self.recording)
+
+    def notes(self, listener: Listener | None = None) -> tuple[Answer, list[Chapter]]:
+        """Return a summary and the chapters."""
+        with followed_by(listener or Listener(), self.model):
+            state = state_for_chapters(self.model, self.processor, self.recording)
+            chapters = self.model.chapters(state)
+            report(Progress("Summing up"))
+            return self.model.answer(state)[0], chapters
 
     def ask(self, question: str, listener: Listener | None = None, **generate_kwargs: Any) -> Reply:
         """Answer, and add the turn to `turns`. One that fails or is stopped leaves no turn."""

@@ -17,8 +17,7 @@ def as_notes(
     name: str, summary: str, chapters: Sequence[Chapter], pictures: Sequence[str | None]
 ) -> str:
     """`pictures` has for each chapter the path of its picture, from the folder of the notes."""
-    points = [BULLET.sub("", row) for row in summary.splitlines() if row.strip()]
-    blocks = [f"# {_as_text(name)}", "## Summary", _as_list(points)]
+    blocks = [f"# {_as_text(name)}", "## Summary", _as_list(points_of(summary))]
     for chapter, picture in zip(chapters, pictures, strict=True):
         time = clock(int(chapter.start))
         blocks.append(f"## {time} {_as_text(chapter.title)}")
@@ -26,6 +25,10 @@ def as_notes(
             blocks.append(f"![The chapter at {time}]({quote(picture, errors='surrogateescape')})")
         blocks.append(_as_list([f"{clock(int(x.start))} {x.with_speaker}" for x in chapter.lines]))
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def points_of(summary: str) -> list[str]:
+    return [BULLET.sub("", row) for row in summary.splitlines() if row.strip()]
 
 
 def _as_list(points: Sequence[str]) -> str:

@@ -3,6 +3,8 @@
 import os
 import re
 import shutil
+import threading
+import zipfile
 from contextlib import contextmanager
 from itertools import pairwise
 
@@ -13,10 +15,22 @@ from hierarq_hf import HierarQChatModel, ServerModel, ServerProcessor, answer_qu
 from hierarq_hf.app import page_routes as page_module
 from hierarq_hf.app import page_uploads
 from hierarq_hf.app.server import listen
+from hierarq_hf.chat.read.vlm import VlmReader
+from hierarq_hf.chat.record.screens import WatchedClip
+from hierarq_hf.text.lines import Line
+from hierarq_hf.text.progress import Progress, report
 
 from .. import scripted, tiny
 from ..clips import write_clip
 from ..remote.stand_in import StandIn
+from ..sounds import (
+    script_detector,
+    script_matcher,
+    script_whisper,
+    voices,
+    write_sound,
+    write_talk,
+)
 from .conftest import running
 from .test_preview import write_with_sound
 
@@ -64,7 +78,7 @@ def browser():
 @pytest.fixture
 def visit(browser, server):
     """Opens the page. No script may fail, or try to reach another site."""
-    faults, context = [], browser.new_context()
+    faults, context = [], browser.new_context(permissions=["clipboard-read", "clipboard-write"])
 
     def open_page(video=None, url=server.url):
         page = context.new_page()
@@ -88,6 +102,10 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
 
 
+def open_tab(page, name):
+    page.get_by_role("tab", name=name).click()
+
+
 def ask(page, question):
     page.get_by_label("Question").fill(question)
     page.keyboard.press("Enter")
@@ -107,13 +125,14 @@ def test_a_conversation_with_times_chapters_and_memory(visit, story):
     expect(answers(page)).to_contain_text(["Yes"])
     ask(page, "When does it appear?")
     expect(answers(page).nth(1)).to_have_text("From 0:04 to 0:09.")
-    press(page, "0:09")
+    answers(page).get_by_role("button", name="0:09").last.click()
     assert seconds(page) == 9
     page.locator(".evidence button").last.click()
     assert 4 <= seconds(page) < 9
     expect(page.locator(".chapter")).to_have_text(["0:00A road.", "0:04A dog.", "0:09A cat."])
     page.locator(".chapter").nth(2).click()
     assert seconds(page) == 9
+    open_tab(page, "Memory")
     expect(page.locator("#memory h2")).to_contain_text(["Relevance", "Long-term", "Short-term"])
     page.locator(".lane").first.click()
     assert seconds(page) == pytest.approx(6, abs=0.1)
@@ -134,13 +153,12 @@ def test_doubt_is_marked_and_a_list_has_its_lines(visit, story, vlms):
     assert len(boxes) == 3 and len({box["x"] for box in boxes}) == 1
     # A tap on one time must not land on the next.
     assert all(x["y"] + x["height"] <= y["y"] + 0.5 for x, y in pairwise(boxes))
-    expect(listed.locator(".unsure")).to_have_count(0)
-    expect(doubted).to_have_text("Rex. Not sure")
+    expect(page.locator(".doubted")).to_have_text(["Rex.Not sure. Check it in the video."])
+    expect(doubted).to_have_css("font-style", "italic")
     for scheme in "light", "dark":
         page.emulate_media(color_scheme=scheme)
-        answer, mark = page.locator(".answer:has(.unsure), .unsure").evaluate_all(COLOURS)
-        dark, light = sorted(map(luminance, mark))
-        assert mark != answer and (light + 0.05) / (dark + 0.05) >= 4.5
+        answer, mark = page.locator(".doubted p").evaluate_all(COLOURS)
+        assert mark != answer and min(map(contrast, (answer, mark))) >= 4.5
 
 
 def test_the_newest_question_always_runs(visit, story, gate, tmp_path):
@@ -190,6 +208,8 @@ def test_any_video_gets_a_preview_that_plays(visit, tmp_path, name, codec):
 
 def test_mistakes_are_named_and_the_page_carries_on(visit, story, tmp_path, monkeypatch):
     page = visit()
+    ask(page, " ")
+    expect(page.locator(".notice")).to_have_text("Type a question first.")
     ask(page, "Who?")
     expect(page.locator(".notice")).to_contain_text("Choose a video first")
     (bad := tmp_path / "<b>a & b.mp4").write_text("No video.")
@@ -241,6 +261,11 @@ def luminance(colour):
     return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2]
 
 
+def contrast(pair):
+    dark, light = sorted(map(luminance, pair))
+    return (light + 0.05) / (dark + 0.05)
+
+
 COLOURS = """elements => elements.filter(x => x.checkVisibility() && x.innerText).map(x => {
     let behind = x;
     while (getComputedStyle(behind).backgroundColor.endsWith(", 0)")) behind = behind.parentElement;
@@ -254,11 +279,169 @@ def test_contrast_and_touch_targets_on_a_phone(visit, story):
     ask(page, "When does a dog appear?")
     expect(answers(page)).to_have_count(1)
     expect(page.locator(".chapter")).to_have_count(3)
-    for target in page.locator("button:visible, input:visible, .lane").all():
+    for target in page.locator("button:visible, input:visible").all():
         box = target.bounding_box()
         assert min(box["width"], box["height"]) >= 44 and box["x"] + box["width"] <= 360
     for scheme in "light", "dark":
         page.emulate_media(color_scheme=scheme)
         for pair in page.locator("h1, h2, p, span, button").evaluate_all(COLOURS):
-            dark, light = sorted(map(luminance, pair))
-            assert (light + 0.05) / (dark + 0.05) >= 4.5, (scheme, pair)
+            assert contrast(pair) >= 4.5, (scheme, pair)
+
+
+SAID = ["Welcome to the course.", *(f"This is point {x}." for x in range(1, 11))]
+SAID += [f"The budget is {MARKUP} nine euros."]  # From 0:46 to 0:48.
+SPEECH = voices(50, *((start, start + 2) for start in range(2, 48, 4)))
+
+
+@pytest.fixture
+def lesson(tmp_path_factory, monkeypatch):
+    """A talk with one slide. Tests may share what the server has cached of it."""
+    script_detector(monkeypatch)
+    script_matcher(monkeypatch)
+    script_whisper(monkeypatch, SAID)
+    slide = [Line(5, 20, text, is_written=True) for text in ("Costs", "Rent is high")]
+    monkeypatch.setattr(WatchedClip, "written", lambda _: iter(slide))
+    monkeypatch.setattr(scripted, "thing_in", lambda _: "road")
+    monkeypatch.setattr(VlmReader, "say", lambda *_: "The course.")
+    if not (path := tmp_path_factory.getbasetemp() / "my lesson.mp4").exists():
+        write_talk(path, SPEECH, seconds=50)
+    return path
+
+
+def downloaded(page, label):
+    with page.expect_download() as download:
+        page.get_by_label(label).click()
+    return download.value.suggested_filename, download.value.path()
+
+
+def copied(page, what):
+    page.get_by_label(f"Copy the {what}").click()
+    expect(page.get_by_label(f"Copy the {what}")).to_have_text("Copied")
+    return page.evaluate("navigator.clipboard.readText()")
+
+
+def test_what_was_said_is_linked_searched_followed_and_kept(visit, lesson):
+    page = visit(lesson)
+    ask(page, "When does she mention the budget?")
+    expect(answers(page)).to_have_text([f'At 0:46: "{SAID[-1]}"'])
+    answers(page).get_by_role("button", name="0:46").click()
+    assert seconds(page) == 46
+    open_tab(page, "Transcript")
+    rows = page.locator("#heard .line")
+    expect(rows.last).to_have_attribute("aria-current", "true")
+    expect(rows.last).to_be_in_viewport()
+    rows.nth(1).locator("p").click()
+    assert seconds(page) == pytest.approx(6, abs=0.3)
+    expect(page.locator("#heard [aria-current]")).to_have_text([re.compile("point 1.$")])
+    expect(page.locator(".worded")).to_contain_text([f"heard{SAID[-1]}"])
+    page.locator(".worded").click()
+    assert seconds(page) == pytest.approx(46, abs=0.3)  # Not the sentence's middle.
+    expect(rows.last).to_be_in_viewport()
+
+    page.get_by_label("Search the transcript").fill("POINT  1")
+    expect(page.locator("#heard .line:visible mark")).to_have_text(["point 1"] * 2)
+    page.get_by_label("Search the transcript").fill("(.*")
+    expect(page.locator("#heard")).to_contain_text("None of 12")
+    assert copied(page, "transcript").splitlines()[-1] == f"0:46 {SAID[-1]}"
+    name, file = downloaded(page, "Download the transcript as .srt")
+    assert name == "my lesson.transcript.srt" and file.read_text().count(" --> ") == len(SAID)
+    open_tab(page, "On screen")
+    expect(page.locator("#written .line")).to_have_text(["0:05Costs\nRent is high"])
+    open_tab(page, "Memory")
+    expect(page.locator("#memory h2").nth(1)).to_have_text("Relevance of the speech")
+    bars = page.locator(".lane").nth(1).locator(".fit").all()
+    tallest = max(bars, key=lambda bar: bar.bounding_box()["height"])
+    assert tallest.evaluate("bar => parseFloat(bar.style.left)") == pytest.approx(92, abs=1)
+
+    _, file = downloaded(page, "Download the conversation as .txt")
+    assert file.read_text() == copied(page, "conversation")
+    assert f'Q: When does she mention the budget?\nA: At 0:46: "{SAID[-1]}"' in file.read_text()
+    open_tab(page, "Notes")
+    assert copied(page, "notes").startswith("# my lesson\n\n## Summary\n\n- 0:00 ")
+    with zipfile.ZipFile(downloaded(page, "Download the notes as .zip")[1]) as archive:
+        linked = re.findall(r"!\[.*]\((.+)\)", archive.read("notes.md").decode())
+        assert linked and sorted(archive.namelist()) == ["notes.md", *linked]
+    assert page.evaluate("window.ran") is None
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.m4a", "aac"), ("a.wv", "wavpack")])
+def test_a_file_with_only_sound_plays_and_is_answered(visit, lesson, tmp_path, name, codec):
+    page = visit(write_sound(tmp_path / name, SPEECH[: len(SPEECH) // 5], codec))
+    ask(page, "When does she mention the course?")
+    expect(page.locator(".worded")).to_contain_text([SAID[0]])
+    expect(page.get_by_role("tab")).to_have_text(["Chapters", "Transcript", "Notes", "Memory"])
+    expect(page.locator(".chapter")).to_have_count(1)
+    page.wait_for_function("() => document.getElementById('player').duration > 9")
+    expect(page.locator(".notice")).to_have_count(0)
+
+
+def test_no_slip_loses_the_conversation(visit, server, story, tmp_path, gate):
+    page, first = visit(story), ["From 0:04 to 0:09."]
+    ask(page, "When does a dog appear?")
+    answers(page).get_by_role("button", name="0:09").last.click()
+    (bad := tmp_path / "notes.txt").write_text("No video.")
+    choose(page, bad)
+    expect(page.locator(".notice")).to_contain_text("notes.txt is not a video")
+    expect(answers(page)).to_have_text(first)
+
+    ask(page, "What is slow?")
+    page.get_by_label("Question").fill("Half a que")
+    page.reload()
+    expect(answers(page)).to_have_text(first)
+    expect(page.locator(".turn").last).to_contain_text("What is slow?Not answered.Ask again")
+    expect(page.get_by_label("Question")).to_have_value("Half a que")
+    expect(page.locator("#player")).to_have_js_property("videoWidth", 16)
+    assert seconds(page) == 9
+    ask(page, "How long does it stay?")
+    expect(answers(page).last).to_have_text("5 seconds: from 0:04 to 0:09.")
+
+    choose(page, write_clip(tmp_path / "road.mp4", range(20), store=lambda rgb: 0 * rgb))
+    expect(answers(page)).to_have_count(0)
+    for upload in list(server.uploads._by_id.values()):  # As after a restart.
+        server.uploads.delete(upload)
+    press(page, "Back to story.mp4")
+    expect(page.locator(".notice")).to_have_text([re.compile("no longer has story.mp4")])
+    choose(page, story)
+    ask(page, "When does it leave?")
+    expect(answers(page)).to_contain_text([*first, "5 seconds", "At 0:09."])
+
+
+def test_chapters_give_way_to_a_question_and_can_be_tried_again(visit, story, monkeypatch):
+    say, may_end = VlmReader.say, threading.Event()
+
+    def endless(reader, pictures, *request):
+        if scripted.thing_in(reader.fetch(pictures)[0]) == "dog":  # It fails once it is let go.
+            while not may_end.wait(0.01):
+                report(Progress("Looking at picture", 0))
+            raise ValueError("The title failed.")
+        return say(reader, pictures, *request)
+
+    asker = visit(story)
+    expect(asker.locator(".chapter")).to_have_count(3)
+    monkeypatch.setattr(VlmReader, "say", endless)
+    page = visit(story)
+    expect(page.locator("#chapters")).to_contain_text(
+        "Titling chapter 2 of 3: Looking at picture 1"
+    )
+    for visitor in asker, page:
+        ask(visitor, "When does a cat appear?")
+        expect(answers(visitor)).to_have_text(["From 0:09 to 0:12."])
+    may_end.set()
+    expect(page.locator("#chapters .notice")).to_have_text("The title failed.")
+    monkeypatch.setattr(VlmReader, "say", say)
+    press(page, "Find the chapters")
+    expect(page.locator(".chapter")).to_have_count(3)
+
+
+def test_news_leaves_a_reader_where_they_are(visit, story, gate):
+    page = visit(story)
+    page.set_viewport_size({"width": 900, "height": 640})
+    for count in range(1, 4):
+        ask(page, "When does a dog appear?")
+        expect(answers(page)).to_have_count(count)
+    ask(page, "When does a slow cat appear?")
+    expect(page.locator(".turn").last.locator("progress")).to_be_in_viewport()
+    page.locator("#turns").evaluate("log => { log.scrollTop = 10 }")
+    gate.open.set()
+    expect(answers(page)).to_have_count(4)
+    expect(page.locator("#turns")).to_have_js_property("scrollTop", 10)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from hierarq_hf.app import page_preview
-from hierarq_hf.app.page_report import Timeline
+from hierarq_hf.app.page_timelines import Timeline
 from hierarq_hf.archive.saving_clips import SAMPLE_RATE
 from hierarq_hf.asking.listener import Listener, Stopped
 

@@ -3,45 +3,55 @@
 const UNREACHABLE = "The server does not answer. Is `hierarq app` still running?";
 const EXPIRED = 410;
 
+// Neither the server nor the page has the file any more.
+export class LostFile extends Error {}
+
+// Resolves to {id, seconds, has_pictures, tabs}. Not by `fetch`, which tells no upload's progress.
+export function upload(file, signal, onShare = () => {}) {
+  signal.throwIfAborted();
+  return new Promise((resolve, reject) => {
+    const request = new XMLHttpRequest();
+    request.open("POST", `videos?name=${encodeURIComponent(file.name)}`);
+    request.responseType = "json";
+    request.upload.onprogress = (event) => onShare(event.loaded / event.total);
+    request.onloadend = () => {
+      if (request.status === 200) resolve(request.response);
+      else reject(new Error(request.response?.error.message ?? UNREACHABLE));
+    };
+    signal.addEventListener("abort", () => request.abort());
+    request.send(file);
+  });
+}
+
+export async function exampleFile() {
+  const response = await fetch("example.mp4").catch(unreachable);
+  return new File([await response.blob()], "example.mp4", { type: "video/mp4" });
+}
+
 export class RemoteVideo {
-  // `file` is a promise. `signal` ends the upload, and deletes the copy.
-  constructor(name, file, signal, onUpload) {
-    Object.assign(this, { name, file, signal, onUpload });
-    this.sent = this.send();
-    signal.addEventListener("abort", () => this.delete());
+  // `file` is null after a reload. `signal` ends all work.
+  constructor(record, file, signal) {
+    Object.assign(this, { record, file, signal });
   }
 
-  // Resolves to {id, seconds, has_chapters}. Not by `fetch`, which tells no upload's progress.
-  async send() {
-    const file = await this.file;
-    this.signal.throwIfAborted();
-    return new Promise((resolve, reject) => {
-      const request = new XMLHttpRequest();
-      request.open("POST", `videos?name=${encodeURIComponent(this.name)}`);
-      request.responseType = "json";
-      request.upload.onprogress = (event) => this.onUpload(event.loaded / event.total);
-      request.onloadend = () => {
-        this.onUpload(null);
-        if (request.status === 200) resolve(request.response);
-        else reject(new Error(request.response?.error.message ?? UNREACHABLE));
-      };
-      this.signal.addEventListener("abort", () => request.abort());
-      request.send(file);
-    });
+  url(action = "") {
+    return `videos/${this.record.upload.id}/${action}`.replace(/\/$/, "");
   }
 
   delete() {
-    const remove = ({ id }) => fetch(`videos/${id}`, { method: "DELETE" });
-    this.sent.then(remove).catch(() => {}); // It expires anyway.
+    fetch(this.url(), { method: "DELETE" }).catch(() => {}); // It expires anyway.
   }
 
   // Returns the work's result. Once `signal` is aborted it only throws, and the server stops too.
-  async run(action, body, signal, onEvent) {
-    const sent = this.sent;
-    let response = await this.post(action, body, signal);
+  async run(action, body, signal, onProgress, onText) {
+    signal = AbortSignal.any([signal, this.signal]);
+    const options = { method: "POST", body: JSON.stringify(body), signal };
+    const post = () => fetch(this.url(action), options).catch(unreachable);
+    const sent = this.record.upload;
+    let response = await post();
     if (response.status === EXPIRED) {
-      if (this.sent === sent) this.sent = this.send(); // Unless other work has done so.
-      response = await this.post(action, body, signal);
+      await this.sendAgain(sent, onProgress);
+      response = await post();
     }
     if (!response.ok) throw new Error((await response.json()).error.message);
     for await (const line of linesOf(response)) {
@@ -49,16 +59,20 @@ export class RemoteVideo {
       const { kind, value, error } = JSON.parse(line);
       if (error) throw new Error(error.message);
       if (kind === "done") return value;
-      onEvent(kind, value);
+      if (kind === "text") onText(value);
+      else if (kind === "progress") onProgress(value);
+      else onProgress({ text: value ? `Waiting for my turn: ${value} ahead` : "Starting" });
     }
-    throw new Error(UNREACHABLE);
+    unreachable();
   }
 
-  async post(action, body, signal) {
-    const { id, seconds } = await this.sent;
-    this.seconds = seconds;
-    const options = { method: "POST", body: JSON.stringify(body), signal };
-    return fetch(`videos/${id}/${action}`, options).catch(unreachable);
+  async sendAgain(expired, onProgress) {
+    if (!this.file)
+      throw new LostFile(`The server no longer has ${this.record.name}. Choose it again to go on.`);
+    if (this.record.upload !== expired) return; // Other work has done so.
+    const onShare = (share) => onProgress({ text: "Uploading", share });
+    this.sending ??= upload(this.file, this.signal, onShare).finally(() => (this.sending = null));
+    this.record.upload = await this.sending;
   }
 }
 
