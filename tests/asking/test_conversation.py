@@ -157,6 +157,7 @@ def test_when_after_a_question_without_a_subject_is_the_time_of_its_answer(story
     script_matcher(monkeypatch)
     written = [
         Line(1, 4, "Launch plan: a rocket", is_written=True),
+        Line(1, 12, "What is the launch plan?", is_written=True),  # A footer, which stays.
         Line(9, 12, "When does it appear? On 5 May", is_written=True),
     ]
     monkeypatch.setattr(WatchedClip, "written", lambda _: iter(written))

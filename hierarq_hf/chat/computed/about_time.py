@@ -8,10 +8,13 @@ from ...questions.recognising import Question
 from ...questions.subjects import is_event
 from ...shared.evidence import Span, span_of_line
 from ...text.lines import Line
+from ...text.matching import key_words, share_in
+from ...text.times import seconds_on_clock
 from ...video.reading import check_video
 from ..recall.chapter_cuts import headings_of
 from ..recall.choosing_pictures import span_beside, spread
 from ..recall.moments import Asked, chosen_of, evidence_of, is_sure_of, locate, mentions
+from ..recall.passages import Passage
 from ..recall.plans import Plan, beside, for_the_vlm
 from ..recall.presence import Sighting, clearest
 from ..recall.timeline import chapters, ends, without_scores
@@ -30,6 +33,7 @@ from .phrases import (
 )
 
 SCENE_PICTURES = 3
+CITATION = re.compile(r'\b[Aa]t (?P<time>\d+(?::\d\d)+)(?:, on screen)?: [^"]*"(?P<words>[^"]+)')
 MAY_BE_OTHERS = "It appears more often than I could check."
 # Beside its anchor, such a question names nothing to look for.
 WHAT_NEXT = re.compile(
@@ -84,16 +88,24 @@ def _when_it_happens(question: Question, found: Sequence[Sighting]) -> str:
 
 def time_of_the_last_answer(asked: Asked) -> Plan:
     """Answer "When?" after a question that named nothing to find. The focus has its answer."""
-    citing = re.search(r"\b[Aa]t ([\d:]+)(?:, on screen)?: ", asked.question.focus)
-    lines = [line for passage in asked.passages() for line in passage.lines]
-    if quoted := [x for x in lines if citing and time_text(1000 * x.start) == citing[1]]:
-        spans, is_sure = [span_of_line(quoted[0], 1.0)], True
+    if line := _line_cited_in(asked.question.focus, asked.passages()):
+        spans, is_sure = [span_of_line(line, 1.0)], True
     else:
         spans, is_sure = for_the_vlm(asked).evidence[:1], False
     if not spans:
         return Plan([], text="I can't tell when that is.", is_sure=False)
     when = ranges_text([(1000 * spans[0].start, 1000 * spans[0].end)])
     return Plan(spans, text=capitalised(f"{when}."), is_sure=is_sure)
+
+
+def _line_cited_in(answer: str, passages: Sequence[Passage]) -> Line | None:
+    """Of the lines that are there at the time of its first quotation, return the one most like that."""
+    if not (citing := CITATION.search(answer)):
+        return None
+    lines = [line for passage in passages for line in passage.lines]
+    then, words = seconds_on_clock(citing["time"]), key_words(citing["words"])
+    shares = {x: share_in(words, x.text) for x in lines if int(x.start) <= then < x.end}
+    return max(filter(shares.get, shares), key=shares.__getitem__, default=None)
 
 
 def order(asked: Asked) -> Plan:
