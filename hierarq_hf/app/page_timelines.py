@@ -86,7 +86,7 @@ def _relevance_of_words(
     for sense, (title, hint) in LANES_OF_WORDS.items():
         if own := [line for line in lines if sense in words_of(line)]:
             evidence = [x for x in main_spans(reply.answer.evidence) if sense in words_of(x)]
-            boxes = {"span": timeline.boxes(evidence), "fit": timeline.boxes(own, full_score=1)}
+            boxes = {"fit": timeline.boxes(own, full_score=1), "cited": timeline.boxes(evidence)}
             lanes.append(_lane(title, hint, **boxes))
     return lanes
 

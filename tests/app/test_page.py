@@ -347,6 +347,8 @@ def test_what_was_said_is_linked_searched_followed_and_kept(visit, lesson):
     assert name == "my lesson.transcript.srt" and file.read_text().count(" --> ") == len(SAID)
     open_tab(page, "On screen")
     expect(page.locator("#written .line")).to_have_text(["0:05Costs\nRent is high"])
+    page.get_by_label("Search the screen text").fill("rent")
+    expect(page.locator("#written .line")).to_have_text(["0:05Rent is high"])
     open_tab(page, "Memory")
     expect(page.locator("#memory h2").nth(1)).to_have_text("Relevance of the speech")
     bars = page.locator(".lane").nth(1).locator(".fit").all()

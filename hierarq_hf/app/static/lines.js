@@ -51,7 +51,9 @@ export class LineList {
     const words = query.split(/\s+/).map((word) => RegExp.escape(word));
     const pattern = new RegExp(`(${words.join("\\s+")})`, "iu");
     for (const [place, { text }] of this.lines.entries()) {
-      const pieces = this.isSearched ? text.split(pattern) : [text];
+      // Of a whole screen, only the rows that fit. The words may also run over two of them.
+      const fitting = text.split("\n").filter((part) => pattern.test(part));
+      const pieces = this.isSearched ? (fitting.join("\n") || text).split(pattern) : [text];
       const marked = pieces.map((piece, index) => (index % 2 ? element("mark", "", piece) : piece));
       this.rows[place].hidden = this.isSearched && pieces.length === 1;
       this.rows[place].lastChild.replaceChildren(...marked);

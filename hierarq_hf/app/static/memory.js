@@ -4,7 +4,7 @@ import { element, hint } from "./elements.js";
 import { seek } from "./times.js";
 
 const SVG = "http://www.w3.org/2000/svg";
-const LEAST_HEIGHTS = { span: 1, idle: 1, slot: 0.15, fit: 0 }; // Of each kind of box.
+const LEAST_HEIGHTS = { span: 1, cited: 1, idle: 1, slot: 0.15, fit: 0 }; // Of each kind of box.
 
 export function memory({ lanes, ticks, seconds }) {
   const drawn = lanes.flatMap((each) => [
