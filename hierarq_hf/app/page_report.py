@@ -85,12 +85,12 @@ def report_of_notes(
             archive.writestr(path, jpeg)
             paths.append(path)
             shown[-1]["picture"] = _as_url(jpeg)
-        archive.writestr("notes.md", as_notes(name, summary.text, chapters, paths))
+        archive.writestr("notes.md", as_notes(name, summary.text, chapters, paths, summary.sure))
     return {
         "summary": points_of(summary.text),
         "sure": summary.sure,
         "chapters": shown,
-        "markdown": as_notes(name, summary.text, chapters, [None] * len(chapters)),
+        "markdown": as_notes(name, summary.text, chapters, [None] * len(chapters), summary.sure),
         "archive": base64.b64encode(file.getvalue()).decode(),
     }
 

@@ -7,6 +7,7 @@ from urllib.parse import quote
 from ..chat.computed.chapter_titles import Chapter
 from ..text.escaping import one_line
 from ..text.times import clock
+from .display import NOT_SURE
 
 # What Markdown, or the HTML in it, would act on. A colon before a slash would begin a link.
 MARKUP = re.compile(r"[\\`*_\[\]<>&#|~$]|:(?=/)|^[-+=]|(?<=^\d)[.)]")
@@ -14,10 +15,18 @@ BULLET = re.compile(r"^\s*(?:[-*•]|\d+\.)\s+")
 
 
 def as_notes(
-    name: str, summary: str, chapters: Sequence[Chapter], pictures: Sequence[str | None]
+    name: str,
+    summary: str,
+    chapters: Sequence[Chapter],
+    pictures: Sequence[str | None],
+    is_sure: bool = True,
 ) -> str:
-    """`pictures` has for each chapter the path of its picture, from the folder of the notes."""
+    """`pictures` has for each chapter the path of its picture, from the folder of the notes.
+
+    `is_sure` is that of the summary.
+    """
     blocks = [f"# {_as_text(name)}", "## Summary", _as_list(points_of(summary))]
+    blocks += [] if is_sure else [NOT_SURE]
     for chapter, picture in zip(chapters, pictures, strict=True):
         time = clock(int(chapter.start))
         blocks.append(f"## {time} {_as_text(chapter.title)}")

@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> None:
         if suffix == NOTES:
             (summary,) = model.answer(state)
             pictures = [_save_picture(x, footage.clip(video), args.output) for x in chapters]
-            text = as_notes(video.stem, summary.text, chapters, pictures)
+            text = as_notes(video.stem, summary.text, chapters, pictures, summary.sure)
         else:
             text = FORMATS[suffix](chapters)
         with staged(args.output) as draft:

@@ -103,12 +103,13 @@ def test_notes_have_a_summary_and_each_chapters_picture(run_with_default_model, 
 def test_a_videos_words_stay_text_in_its_notes():
     chapter = Chapter(0, 9, "<img src=x> ![a](http://b)\n# c")
     chapter.lines = (Line(1, 2, "`rm *` & _so_"),)
-    notes = as_notes("a_b", "* One\n\n2. [Two]", [chapter], [None])
+    notes = as_notes("a_b", "* One\n\n2. [Two]", [chapter], [None], is_sure=False)
     assert list(filter(None, notes.splitlines())) == [
         r"# a\_b",
         "## Summary",
         "- One",
         r"- \[Two\]",
+        "(Not sure.)",
         r"## 0:00 \<img src=x\> !\[a\](http\://b) \# c",
         r"- 0:01 \`rm \*\` \& \_so\_",
     ]
