@@ -99,7 +99,7 @@ def time_of_the_last_answer(asked: Asked) -> Plan:
 
 
 def _line_cited_in(answer: str, passages: Sequence[Passage]) -> Line | None:
-    """Of the lines that are there at the time of its first quotation, return the one most like that."""
+    """Of the lines at the time of its first quotation, return the one that is most like that."""
     if not (citing := CITATION.search(answer)):
         return None
     lines = [line for passage in passages for line in passage.lines]
