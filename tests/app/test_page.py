@@ -8,6 +8,7 @@ import zipfile
 from contextlib import contextmanager
 from itertools import pairwise
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -19,6 +20,7 @@ from hierarq_hf.chat.read.vlm import VlmReader
 from hierarq_hf.chat.record.screens import WatchedClip
 from hierarq_hf.text.lines import Line
 from hierarq_hf.text.progress import Progress, report
+from hierarq_hf.video.sound import RATE
 
 from .. import scripted, tiny
 from ..clips import write_clip
@@ -188,7 +190,7 @@ def test_a_visitor_waits_in_line_and_sees_only_their_own(visit, story, gate):
     ask(second, "When does a cat appear?")
     expect(second.locator(".turn")).to_contain_text("1 ahead")
     gate.open.set()
-    expect(answers(second)).to_have_text(["From 0:09 to 0:12."])
+    expect(answers(second).locator(".time")).to_have_text(["0:09", "0:12"])
     expect(answers(first)).to_have_count(1)
     expect(first.locator(".question")).to_have_text([f"What is slow {MARKUP}?"])
     assert first.locator(".question img").count() == 0
@@ -289,8 +291,8 @@ def test_contrast_and_touch_targets_on_a_phone(visit, story):
 
 
 SAID = ["Welcome to the course.", *(f"This is point {x}." for x in range(1, 11))]
-SAID += [f"The budget is {MARKUP} nine euros."]  # From 0:46 to 0:48.
-SPEECH = voices(50, *((start, start + 2) for start in range(2, 48, 4)))
+SAID += [f"The budget is {MARKUP} nine euros."]  # From 0:46.5.
+SPEECH = np.roll(voices(50, *((start, start + 2) for start in range(2, 48, 4))), RATE // 2)
 
 
 @pytest.fixture
@@ -331,11 +333,11 @@ def test_what_was_said_is_linked_searched_followed_and_kept(visit, lesson):
     expect(rows.last).to_have_attribute("aria-current", "true")
     expect(rows.last).to_be_in_viewport()
     rows.nth(1).locator("p").click()
-    assert seconds(page) == pytest.approx(6, abs=0.3)
+    assert seconds(page) == pytest.approx(6.5, abs=0.3)
     expect(page.locator("#heard [aria-current]")).to_have_text([re.compile("point 1.$")])
     expect(page.locator(".worded")).to_contain_text([f"heard{SAID[-1]}"])
     page.locator(".worded").click()
-    assert seconds(page) == pytest.approx(46, abs=0.3)  # Not the sentence's middle.
+    assert seconds(page) == pytest.approx(46.5, abs=0.3)  # Not the sentence's middle.
     expect(rows.last).to_be_in_viewport()
 
     page.get_by_label("Search the transcript").fill("POINT  1")
@@ -353,7 +355,7 @@ def test_what_was_said_is_linked_searched_followed_and_kept(visit, lesson):
     expect(page.locator("#memory h2").nth(1)).to_have_text("Relevance of the speech")
     bars = page.locator(".lane").nth(1).locator(".fit").all()
     tallest = max(bars, key=lambda bar: bar.bounding_box()["height"])
-    assert tallest.evaluate("bar => parseFloat(bar.style.left)") == pytest.approx(92, abs=1)
+    assert tallest.evaluate("bar => parseFloat(bar.style.left)") == pytest.approx(93, abs=1)
 
     _, file = downloaded(page, "Download the conversation as .txt")
     assert file.read_text() == copied(page, "conversation")
@@ -377,6 +379,17 @@ def test_a_file_with_only_sound_plays_and_is_answered(visit, lesson, tmp_path, n
     expect(page.locator(".notice")).to_have_count(0)
 
 
+FILL_THE_STORAGE = """() => {
+    let text = "";
+    for (let size = 2 ** 23; size >= 1; size /= 2) {
+        try {
+            sessionStorage.setItem("filling", text + "x".repeat(size));
+            text += "x".repeat(size);
+        } catch {}
+    }
+}"""
+
+
 def test_no_slip_loses_the_conversation(visit, server, story, tmp_path, gate):
     page, first = visit(story), ["From 0:04 to 0:09."]
     ask(page, "When does a dog appear?")
@@ -387,13 +400,15 @@ def test_no_slip_loses_the_conversation(visit, server, story, tmp_path, gate):
     expect(answers(page)).to_have_text(first)
 
     ask(page, "What is slow?")
-    page.get_by_label("Question").fill("Half a que")
+    page.evaluate(FILL_THE_STORAGE)
+    page.get_by_label("Question").fill("Half a que " * 9)
     page.reload()
     expect(answers(page)).to_have_text(first)
     expect(page.locator(".turn").last).to_contain_text("What is slow?Not answered.Ask again")
-    expect(page.get_by_label("Question")).to_have_value("Half a que")
+    expect(page.get_by_label("Question")).to_have_value("Half a que " * 9)
     expect(page.locator("#player")).to_have_js_property("videoWidth", 16)
     assert seconds(page) == 9
+    page.evaluate("sessionStorage.removeItem('filling')")
     ask(page, "How long does it stay?")
     expect(answers(page).last).to_have_text("5 seconds: from 0:04 to 0:09.")
 

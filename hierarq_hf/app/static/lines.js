@@ -9,6 +9,10 @@ export class LineList {
   // `lines` are {start, text}, in order.
   constructor(lines, rowClass, signal) {
     this.lines = lines;
+    // An answer's links have whole seconds, so a line counts from the second that it begins in.
+    this.starts = lines.map(({ start }, place) =>
+      lines[place - 1]?.start >= Math.floor(start) ? start : Math.floor(start),
+    );
     this.rows = lines.map((line) => row(line, rowClass));
     this.element = element("div", "list", ...this.rows);
     byId("player").addEventListener("timeupdate", () => this.follow(), { signal });
@@ -18,7 +22,7 @@ export class LineList {
   // Marks the present line. The list moves after a jump, or if its reader was at the last line.
   follow(hasJumped = false) {
     const time = byId("player").currentTime + HALF_A_FRAME;
-    const present = this.rows[this.lines.findLastIndex((line) => line.start <= time)];
+    const present = this.rows[this.starts.findLastIndex((start) => start <= time)];
     const isFollowing = hasJumped || (present !== this.present && this.shows(this.present));
     this.present?.removeAttribute("aria-current");
     this.present = present;

@@ -22,9 +22,10 @@ export function seeker(className, seconds, ...children) {
 }
 
 // A time beyond the video's end is no place in it: it may be a time of day on a slide.
+// An answer counts the last frame as a whole second.
 export function withLinkedTimes(text, end) {
   return text.split(TIME).map((piece, index) => {
     const seconds = piece.split(":").reduce((total, part) => 60 * total + Number(part), 0);
-    return index % 2 && seconds <= (end ?? Infinity) ? seeker("time", seconds, piece) : piece;
+    return index % 2 && seconds <= (end ?? Infinity) + 1 ? seeker("time", seconds, piece) : piece;
   });
 }
