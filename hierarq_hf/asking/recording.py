@@ -40,18 +40,19 @@ class Recording:
         self._end_reader = weakref.finalize(self, self._reader.end)
         self._held: list[Chunk] = []
         self._bytes = 0
-        self._has_failed = self._is_whole = False
+        self._has_failed = self._is_over = False
 
     def __iter__(self) -> Iterator[Chunk]:
-        if self._has_failed or self._bytes > self.most_bytes:  # A fault may not come again.
+        # A fault may not come again. The other senses are finished first, so as not to lose them.
+        if (self._is_over and self._has_failed) or self._bytes > self.most_bytes:
             self._end_reader()
             self._begin()
         for held in self._held:
             report(Progress("Recalling"))
             yield held
-        while not self._is_whole:
+        while not self._is_over:
             if (chunk := self._next()) is None:
-                self._is_whole = True
+                self._is_over = True
                 return
             self._hold(chunk)
             yield chunk
@@ -59,7 +60,7 @@ class Recording:
     def _next(self) -> Chunk | None:
         found = self._reader.next()
         if isinstance(found, BaseException):
-            self._has_failed = True
+            self._has_failed = self._is_over = True
             raise found
         return found
 

@@ -3,6 +3,7 @@
 import re
 import sys
 import threading
+from unittest.mock import Mock
 
 import pytest
 
@@ -10,6 +11,8 @@ from hierarq_hf import HierarQChatModel
 from hierarq_hf.asking.conversation import Conversation
 from hierarq_hf.asking.listener import Listener, Stopped
 from hierarq_hf.runtime.progress_bar import progress_bar_of_a_command
+from hierarq_hf.screen.ocr import ScreenError
+from hierarq_hf.screen.reading import ScreenReader
 from hierarq_hf.storage.feature_cache import FeatureCache
 from hierarq_hf.storage.transcript_cache import Transcripts
 from hierarq_hf.text.progress import Progress, heard_by, report, working_on
@@ -63,8 +66,9 @@ def test_a_part_is_measured_from_its_start_and_screens_alone_have_a_stage(clip):
 
 
 def test_a_reading_that_is_stopped_at_every_report_goes_on_and_does_nothing_twice(
-    conversation, windows
+    conversation, windows, monkeypatch
 ):
+    monkeypatch.setattr(ScreenReader, "lines", Mock(side_effect=ScreenError("It is no excuse.")))
     heard, stops = set(), 0
     while True:
         listener = Listener()
