@@ -2,62 +2,73 @@
 
 import os
 import sys
+import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, redirect_stderr, redirect_stdout
+from contextlib import closing, contextmanager, redirect_stderr, redirect_stdout, suppress
 from typing import Any, TextIO
 
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from ..text.progress import Progress, heard_by, present_hearer
 
-FEW_ITEMS = 100  # Of more, some are passed over, so that drawing costs no time.
+FEW_ITEMS, PAUSE = 100, 0.1  # More items are drawn only every so many seconds, to cost no time.
 WITH_A_TOTAL = "{desc} |{bar}| {elapsed} so far, {remaining} left"
+USUAL_WIDTH = 100
 
 
 class ProgressBar:
-    """Each stage has a bar of its own, and so its own estimate of the time that is left."""
+    """tqdm only formats it. As one of tqdm's bars, it would displace those of downloads."""
 
     def __init__(self) -> None:
-        self._stream = sys.stderr
-        self._bar: Any = None
-        self._latest = Progress("")
-        self._is_drawn = False
+        self._stream, self._is_quiet = sys.stderr, os.environ.get("LOCAL_RANK", "0") != "0"
+        self._first = self._latest = Progress("")  # Of the stage.
+        self._began_at = self._drawn_at = 0.0
+        self._drawn_letters = 0
 
     def show(self, progress: Progress) -> None:
-        before, self._latest = self._latest, progress
-        goes_on = progress.stage == before.stage and progress.total == before.total
-        if goes_on and (progress.done or 0) >= (before.done or 0):
-            self._bar.set_description_str(progress.text, refresh=not self._is_drawn)
-            self._bar.update((progress.done or 0) - self._bar.n)
-        else:
-            self._begin(progress)
-        self._is_drawn = True
+        before, self._latest, now = self._latest, progress, time.monotonic()
+        is_its_stage = (progress.stage, progress.total) == (before.stage, before.total)
+        # Seconds are all drawn: Whisper's come in bursts, and the last of one stays for long.
+        has_many_items = not progress.in_seconds and (progress.total or 0) > FEW_ITEMS
+        if not is_its_stage or (progress.done or 0) < (before.done or 0):
+            self._first, self._began_at = progress, now
+        elif has_many_items and now - self._drawn_at < PAUSE:
+            return
+        self._drawn_at = now
+        self._draw(self._line(progress, now - self._began_at))
 
-    def _begin(self, progress: Progress) -> None:
-        self.close()
-        self._bar = tqdm(
-            desc=progress.text,
-            initial=progress.done or 0,
-            total=progress.total,
+    def _line(self, progress: Progress, seconds: float) -> str:
+        return tqdm.format_meter(
+            progress.done or 0,
+            progress.total,
+            seconds,
+            ncols=_width_of(self._stream) - 1,  # A full line would wrap.
+            prefix=progress.text,
+            ascii="utf" not in (self._stream.encoding or "").lower(),
             bar_format=WITH_A_TOTAL if progress.total else "{desc}",
-            file=self._stream,
-            leave=False,
-            dynamic_ncols=True,
-            smoothing=0,  # Whisper and the VLM work in bursts, so only the mean speed tells.
-            miniters=0,
-            mininterval=0.1 if (progress.total or 0) > FEW_ITEMS else 0,
-            disable=os.environ.get("LOCAL_RANK", "0") != "0",
+            initial=self._first.done or 0,
         )
+
+    def _draw(self, line: str) -> None:
+        if not self._is_quiet:
+            self._stream.write(f"\r{line.ljust(self._drawn_letters)}\r")
+            with suppress(OSError):  # The terminal has hung up.
+                self._stream.flush()
+        self._drawn_letters = len(line)
 
     def wipe(self) -> None:
         """Leave its line empty until the next report."""
-        if self._is_drawn:
-            self._is_drawn = False
-            self._bar.clear()
+        if self._drawn_letters:
+            self._draw("")
 
-    def close(self) -> None:
-        if self._bar is not None:
-            self._bar.close()
+    close = wipe
+
+
+def _width_of(stream: TextIO) -> int:
+    try:
+        return os.get_terminal_size(stream.fileno()).columns or USUAL_WIDTH
+    except OSError:  # It is a file, a pipe or a notebook.
+        return USUAL_WIDTH
 
 
 class AfterWiping:
