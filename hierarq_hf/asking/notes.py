@@ -7,6 +7,7 @@ from urllib.parse import quote
 from ..chat.computed.chapter_titles import Chapter
 from ..text.escaping import one_line
 from ..text.times import clock
+from .display import NOT_SURE
 
 # What Markdown, or the HTML in it, would act on. A colon before a slash would begin a link.
 MARKUP = re.compile(r"[\\`*_\[\]<>&#|~$]|:(?=/)|^[-+=]|(?<=^\d)[.)]")
@@ -14,11 +15,18 @@ BULLET = re.compile(r"^\s*(?:[-*•]|\d+\.)\s+")
 
 
 def as_notes(
-    name: str, summary: str, chapters: Sequence[Chapter], pictures: Sequence[str | None]
+    name: str,
+    summary: str,
+    chapters: Sequence[Chapter],
+    pictures: Sequence[str | None],
+    is_sure: bool = True,
 ) -> str:
-    """`pictures` has for each chapter the path of its picture, from the folder of the notes."""
-    points = [BULLET.sub("", row) for row in summary.splitlines() if row.strip()]
-    blocks = [f"# {_as_text(name)}", "## Summary", _as_list(points)]
+    """`pictures` has for each chapter the path of its picture, from the folder of the notes.
+
+    `is_sure` is that of the summary.
+    """
+    blocks = [f"# {_as_text(name)}", "## Summary", _as_list(points_of(summary))]
+    blocks += [] if is_sure else [NOT_SURE]
     for chapter, picture in zip(chapters, pictures, strict=True):
         time = clock(int(chapter.start))
         blocks.append(f"## {time} {_as_text(chapter.title)}")
@@ -26,6 +34,10 @@ def as_notes(
             blocks.append(f"![The chapter at {time}]({quote(picture, errors='surrogateescape')})")
         blocks.append(_as_list([f"{clock(int(x.start))} {x.with_speaker}" for x in chapter.lines]))
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def points_of(summary: str) -> list[str]:
+    return [BULLET.sub("", row) for row in summary.splitlines() if row.strip()]
 
 
 def _as_list(points: Sequence[str]) -> str:

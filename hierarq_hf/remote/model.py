@@ -9,13 +9,14 @@ import torch
 from torch import nn
 from transformers import GenerationConfig
 
+from ..chat.answering import settled
 from ..chat.computed.by_form import plan_for
 from ..chat.computed.chapter_titles import Chapter, titled
-from ..chat.computed.checking import checked, needs_a_check
+from ..chat.computed.checking import needs_a_check
 from ..chat.loading import GLANCER
 from ..chat.loading_siglip import load_siglip
 from ..chat.memory_mixin import MemoryMixin
-from ..chat.read.briefing_text import has_doubt, without_doubt
+from ..chat.read.briefing_text import without_doubt
 from ..chat.recall.briefing import FOR_THE_WHOLE, PICTURES
 from ..chat.recall.choosing_pictures import spread
 from ..chat.recall.moments import Asked, moments_of
@@ -26,6 +27,7 @@ from ..configuration_hierarq_chat import HierarQChatConfig
 from ..hub.checkpoint_files import public_name
 from ..shared.answers import Answer, Choices, chosen_answer, with_options
 from ..shared.evidence import Span
+from ..text.streaming import GrowingText
 from .faults import TooLong
 from .reader import ServerReader
 
@@ -140,24 +142,24 @@ class ServerModel(MemoryMixin, nn.Module):
     def _written(
         self, reader: ServerReader, asked: Asked, plan: Plan, guess: bool, settings: dict[str, Any]
     ) -> Answer:
-        relay, is_cut = Relay(settings.get("streamer")), False
-        is_streamed = relay.streamer is not None and not needs_a_check(asked)
+        streamer, is_cut = settings.get("streamer"), False
+        tidy = str.strip if plan.outline is None else without_doubt
+        shown: Any = streamer and GrowingText(streamer.on_finalized_text, tidy)
         if plan.text is None:
             sampling = ("temperature", "top_p") if settings.get("do_sample") else ()
             text, is_cut = reader.reply(
                 asked.prompt,
                 parts_for(asked, plan, may_doubt=not guess),
                 settings.get("max_new_tokens") or MAX_NEW_TOKENS,
-                on_text=relay.add if is_streamed else None,
+                on_text=shown.add if shown and not needs_a_check(asked) else None,
                 **{name: settings[name] for name in sampling if name in settings},
             )
-            if needs_a_check(asked) and not guess:
-                plan = checked(asked, plan, text, breaks_off=is_cut)
-            else:
-                plan = plan._replace(text=without_doubt(text), is_sure=not has_doubt(text))
+            plan = settled(asked, plan, text, guess, breaks_off=is_cut)
         answer = Answer(plan.text or "", {}, plan.evidence)
         answer.sure, answer.is_cut = plan.is_sure, is_cut
-        relay.end(answer.text)
+        if streamer is not None:
+            shown.send_up_to(answer.text)
+            streamer.on_finalized_text("", stream_end=True)
         return answer
 
     @torch.no_grad()
@@ -167,20 +169,3 @@ class ServerModel(MemoryMixin, nn.Module):
     @torch.no_grad()
     def moments(self, state: HierarQChatState, threshold: float = 0.5, row: int = 0) -> list[Span]:
         return moments_of(Asked(self.reader(), state, row), threshold)
-
-
-class Relay:
-    """Hands a reply to a `TextStreamer`, if there is one, without its mark of doubt."""
-
-    def __init__(self, streamer: Any) -> None:
-        self.streamer, self.written, self.sent = streamer, "", ""
-
-    def add(self, piece: str) -> None:
-        self.written += piece
-        if new := without_doubt(self.written)[len(self.sent) :]:
-            self.sent += new
-            self.streamer.on_finalized_text(new)
-
-    def end(self, answer: str) -> None:
-        if self.streamer is not None:
-            self.streamer.on_finalized_text(answer[len(self.sent) :], stream_end=True)

@@ -6,7 +6,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from torch import nn
 from transformers import TextStreamer
+
+from ..text.progress import Hearer, Progress, heard_by, present_hearer
+from ..text.streaming import GrowingText
 
 
 class Stopped(Exception):
@@ -21,8 +25,7 @@ def _ignore(*_: object) -> None:
 class Listener:
     """Its functions are called by the thread that does the work. Any thread may set `stop`."""
 
-    on_progress: Callable[[float], object] = _ignore  # Gets the seconds of video read so far.
-    on_read: Callable[[], object] = _ignore  # The frames are over, and the looking begins.
+    on_progress: Hearer | None = None  # By default, whoever hears it outside the work.
     on_text: Callable[[str], object] = _ignore  # Gets the answer, piece by piece.
     stop: threading.Event = field(default_factory=threading.Event)
 
@@ -32,19 +35,34 @@ class Listener:
 
 
 @contextmanager
-def stoppable(model: Any, listener: Listener) -> Iterator[None]:
-    """Within the block, this thread checks for a stop before each token and each look."""
-    thread = threading.current_thread()
+def followed_by(listener: Listener, model: nn.Module | None = None) -> Iterator[None]:
+    """Tell the listener of the block's progress, and stop at a report or a layer if it says so."""
+    thread, latest = threading.current_thread(), None
+    on_progress = listener.on_progress or present_hearer() or _ignore
+
+    def hear(progress: Progress) -> None:
+        nonlocal latest
+        if progress != latest:
+            on_progress(latest := progress)
+        listener.check()
 
     def check(*_: object) -> None:
         if threading.current_thread() is thread:  # Others may be using the model too.
             listener.check()
 
     listener.check()
-    with ExitStack() as hooks:
-        for part in model.children():
+    with heard_by(hear), ExitStack() as hooks:
+        for part in _parts_of(model) if model else ():
             hooks.enter_context(part.register_forward_pre_hook(check))
         yield
+
+
+def _parts_of(model: nn.Module) -> Iterator[nn.Module]:
+    """Its layers too, since one picture takes a CPU seconds."""
+    yield from model.children()
+    for module in model.modules():
+        if isinstance(module, nn.ModuleList):
+            yield from module
 
 
 class WordStreamer(TextStreamer):
@@ -52,16 +70,7 @@ class WordStreamer(TextStreamer):
 
     def __init__(self, tokenizer: Any, on_text: Callable[[str], object]) -> None:
         super().__init__(tokenizer, skip_prompt=True, skip_special_tokens=True)
-        self.on_text = on_text
-        self.written = ""
-        self.sent = ""
+        self.text = GrowingText(on_text, str.strip)
 
     def on_finalized_text(self, text: str, stream_end: bool = False) -> None:
-        self.written += text
-        self.send_up_to(self.written.strip())
-
-    def send_up_to(self, answer: str) -> None:
-        """Hand on what is new in the answer so far."""
-        if piece := answer[len(self.sent) :]:
-            self.sent = answer
-            self.on_text(piece)
+        self.text.add(text)
