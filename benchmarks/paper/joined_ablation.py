@@ -1,6 +1,6 @@
 """The paper's ablation on real pictures: one form of hierarq-small learns an order of topics.
 
-Each form gets the same CPU time, the same examples in the same order, and LoRA.
+Each form gets the same CPU time, the same lessons, and LoRA.
 """
 
 import argparse
@@ -33,11 +33,19 @@ FORMS = {
     "learned-relevance": {"learned_relevance": True},
 }
 # The same for every form. With the default sizes, 40 frames would leave time for few examples.
-SIZES = {"num_query_tokens": 8, "modulator_layers": 1}
-# While it aligns: each shape, until that share of the stage. The same videos with fewer frames
-# cost less.
-LESSONS = {0.1: Shape(1, 2), 0.6: Shape(4, 1), 1.0: Shape(4, 10)}
-ALIGNING_SHARE, BATCH_SIZE = 0.8, 8
+SIZES = {"num_query_tokens": 4, "modulator_layers": 1, "patch_grid": 0}
+# While it aligns: each shape, until that share of the stage. An order is learnt from fewer parts
+# first, and the same video costs less with fewer frames.
+LESSONS = {
+    0.03: Shape(1, 1),
+    0.12: Shape(2, 1),
+    0.35: Shape(3, 1),
+    0.55: Shape(4, 1),
+    0.7: Shape(4, 4),
+    1.0: Shape(4, 10),
+}
+ALIGNING_SHARE = 0.85  # Of the time.
+FRAMES_A_STEP, LEAST_BATCH, MOST_BATCH = 256, 8, 32
 TESTS = {
     "40 frames": Shape(4, 10),
     "160 frames, longer parts": Shape(4, 40),
@@ -57,15 +65,17 @@ def inputs_of(processor: Any, examples: Sequence[Example]) -> dict[str, Any]:
 
 def train(model: Any, processor: Any, clips: Clips, minutes: float) -> int:
     """Align, and then learn through the language model, as the trainer does. Count the examples."""
-    rng, losses = random.Random(0), []
+    rng, losses, batch_sizes = random.Random(0), [], []
 
     def loss_on(shape: Shape, **options: Any) -> Tensor:
-        kinds = [*ENDS, *NEIGHBOURS, *NEIGHBOURS] if shape.parts > 1 else [*ENDS]
-        examples = [make_example(clips, shape, rng.choice(kinds), rng) for _ in range(BATCH_SIZE)]
+        size = min(max(FRAMES_A_STEP // (shape.parts * shape.frames), LEAST_BATCH), MOST_BATCH)
+        batch_sizes.append(size)
+        kinds = [*ENDS, *NEIGHBOURS] if shape.parts > 1 else [*ENDS]
+        examples = [make_example(clips, shape, rng.choice(kinds), rng) for _ in range(size)]
         loss = model(**inputs_of(processor, examples), **options).loss
         losses.append(loss.item())
-        if len(losses) % 50 == 0:
-            print(f"Step {len(losses)}, {shape}: loss {fmean(losses[-50:]):.3f}", flush=True)
+        if len(losses) % 100 == 0:
+            print(f"Step {len(losses)}, {shape}: loss {fmean(losses[-100:]):.3f}", flush=True)
         return loss
 
     def aligning_loss(share: float) -> Tensor:
@@ -79,7 +89,7 @@ def train(model: Any, processor: Any, clips: Clips, minutes: float) -> int:
     fit(model, aligning_loss, by_cpu_seconds(60 * minutes * ALIGNING_SHARE), faster)
     rest = by_cpu_seconds(60 * minutes * (1 - ALIGNING_SHARE))
     fit(model, lambda _: loss_on(TESTS["40 frames"]), rest, recipe)
-    return len(losses) * BATCH_SIZE
+    return sum(batch_sizes)
 
 
 @torch.no_grad()
@@ -112,8 +122,8 @@ def main() -> None:
     parser.add_argument("train", help="a table of short clips, with a topic as the label of each")
     parser.add_argument("eval", help="the same, of other clips: 8 or more of each topic")
     parser.add_argument("--videos")
-    parser.add_argument("--minutes", type=float, default=20, help="of CPU time, for training")
-    parser.add_argument("--questions", type=int, default=200, help="in each test")
+    parser.add_argument("--minutes", type=float, default=16, help="of CPU time, for training")
+    parser.add_argument("--questions", type=int, default=160, help="in each test")
     parser.add_argument("--feature-cache", type=Path)
     parser.add_argument("--scores", type=Path, help="write each question's, to compare in pairs")
     add_settings(parser, "HierarQConfig")

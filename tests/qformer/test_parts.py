@@ -234,6 +234,7 @@ def test_aligning_teaches_the_video_tokens_the_answers_words_without_the_languag
 def test_the_start_token_comes_once_and_before_the_video(folder, tmp_path):
     shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
     tokenizer = tiny.vicuna_tokenizer()
+    tokenizer.add_bos_token = True
     tokenizer.save_pretrained(tmp_path / "llama")
     assert tokenizer.bos_token_id in tokenizer.encode(PROMPT)
     model, processor = load(tmp_path)
