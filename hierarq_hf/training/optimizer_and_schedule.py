@@ -4,7 +4,7 @@ import math
 
 import torch
 
-from ..training_settings import Recipe
+from ..training_settings import ALIGNING_RATE, Recipe
 from .trainable_model import trained_tensors
 
 
@@ -12,6 +12,8 @@ def make_optimizer(model: torch.nn.Module, recipe: Recipe) -> torch.optim.Optimi
     groups: dict[tuple[float, float], list[torch.nn.Parameter]] = {}
     for name, tensor in trained_tensors(model).items():
         rate = recipe.lora_learning_rate if "lora_" in name else recipe.learning_rate
+        if recipe.alignment_share and "_modulator." in name:
+            rate /= ALIGNING_RATE  # They are wide, and at that rate soon drown the frame.
         decay = recipe.weight_decay if tensor.ndim > 1 else 0.0  # Not on biases and norms.
         groups.setdefault((rate, decay), []).append(tensor)
     options = [
