@@ -36,7 +36,9 @@ def join_processes(device: str | None) -> PartialState:
     # Launchers leave one thread, as suits a GPU.
     if on_cpu and launched and torch.get_num_threads() == 1:
         neighbours = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-        torch.set_num_threads(max((psutil.cpu_count(logical=False) or 1) // neighbours, 1))
+        # With more threads than the cores that it may use, a step takes ten times as long.
+        cores = min(psutil.cpu_count(logical=False) or 1, os.process_cpu_count() or 1)
+        torch.set_num_threads(max(cores // neighbours, 1))
     return world
 
 
