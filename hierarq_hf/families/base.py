@@ -161,7 +161,8 @@ class Family(ABC):
         """Return what the model is, if FSDP can't shard such a one."""
 
     @abstractmethod
-    def can_checkpoint_activations(self) -> bool: ...
+    def checkpoint_activations(self) -> None:
+        """Recompute them in the backward pass, where that is possible and saves much memory."""
 
     def set_encoder_precision(self, dtype: torch.dtype) -> None:  # noqa: B027
         """Run the frozen encoder in another precision than the training, if the family can."""

@@ -182,5 +182,6 @@ class ChatFamily(Family):
     def cannot_be_sharded(self) -> str | None:
         return "a chat model, which looks at one row at a time"
 
-    def can_checkpoint_activations(self) -> bool:
-        return self.model.vlm.supports_gradient_checkpointing
+    def checkpoint_activations(self) -> None:
+        if self.model.vlm.supports_gradient_checkpointing:
+            self.model.activation_checkpointing_enable()

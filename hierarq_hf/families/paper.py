@@ -27,6 +27,8 @@ from ..video.reading import Clip
 from .alert_judges import PaperJudge
 from .base import Chunks, Family, Judge
 
+SMALL_WIDTH = 1024  # Of a language model.
+
 
 class PaperFamily(Family):
     default_model = "hierarq-base"
@@ -203,8 +205,12 @@ class PaperFamily(Family):
             "a model that puts a probe to each frame" if self.model.config.uses_relevance else None
         )
 
-    def can_checkpoint_activations(self) -> bool:
-        return self.model.language_model.supports_gradient_checkpointing
+    def checkpoint_activations(self) -> None:
+        language_model = self.model.language_model
+        if language_model.supports_gradient_checkpointing:
+            self.model.activation_checkpointing_enable()
+            if language_model.config.hidden_size < SMALL_WIDTH:  # It reads few tokens, too.
+                language_model.activation_checkpointing_disable()
 
     def set_encoder_precision(self, dtype: torch.dtype) -> None:
         self.model.vision_model.to(dtype)

@@ -85,8 +85,8 @@ def load_for_training(args: argparse.Namespace, task: Task, run: Any) -> Any:
     may_choose = not sharded and run.record["first_version"] >= FIRST_WITH_CHOICES
     if may_choose and (dtype := encoder_dtype(args, model)):
         family.set_encoder_precision(dtype)
-    if recipe.checkpointing and family.can_checkpoint_activations():
-        model.activation_checkpointing_enable()
+    if recipe.checkpointing:
+        family.checkpoint_activations()
     return add_adapter(model, recipe.lora_rank)
 
 
