@@ -5,9 +5,11 @@ LOCK := requirements-lock.txt
 
 .PHONY: demo test test-latest lock bench gpu-check
 
-# The second variable holds the tools that build a package to the lock too.
-.venv/.extra-%: setup.py $(LOCK)
-	$(PYTHON) -m venv .venv
+# The lock also holds the tools that build a package. uv is minutes quicker, but only pip knows of
+# a mirror in pip's own settings.
+.venv/.extra-%: setup.py $(LOCK) .venv/.made-uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode \
+		--constraints $(LOCK) --build-constraints $(LOCK) --editable '.[$*]' || \
 	PIP_CONSTRAINT=$(LOCK) PIP_BUILD_CONSTRAINT=$(LOCK) $(BIN)/pip install --quiet --editable '.[$*]'
 	touch $@
 
@@ -15,7 +17,7 @@ define check
 	$(1)/ruff check .
 	$(1)/ruff format --check .
 	$(1)/mypy
-	$(1)/pytest -q --numprocesses 2 --dist loadfile
+	PYTHONDONTWRITEBYTECODE= $(1)/pytest -q --numprocesses 2 --dist loadfile
 endef
 
 demo: .venv/.extra-demo

@@ -5,6 +5,7 @@ import torch
 
 from benchmarks.gpu_check import __main__ as script
 from benchmarks.gpu_check import full_size, small_checks
+from hierarq_hf.data.recipes import load_recipe
 
 
 @pytest.fixture(scope="module")
@@ -15,6 +16,9 @@ def vicuna(tmp_path_factory):
 
 def test_every_check_passes_and_it_says_that_there_was_no_gpu(monkeypatch, capsys):
     monkeypatch.setattr(small_checks, "STEPS", 8)
+    monkeypatch.setattr(full_size, "TIMED_FRAMES", 16)
+    fewer_frames = load_recipe("breakfast", changes=[("num_frames", 18)])
+    monkeypatch.setattr(full_size, "load_recipe", lambda _: fewer_frames)
     assert script.main(["--device", "cpu"]) == 0
     printed = capsys.readouterr().out
     assert printed.startswith("NO GPU")
