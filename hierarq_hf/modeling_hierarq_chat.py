@@ -161,7 +161,9 @@ class HierarQChatModel(MemoryMixin, HubMixin, PreTrainedModel, GenerationMixin):
     # Looking
 
     def reader(self) -> VlmReader:
-        return VlmReader(self.vlm, self.vlm_processor, self.config, self.glancer)
+        return VlmReader(
+            self.vlm, self.vlm_processor, self.config, self.glancer, self.get_text_glances
+        )
 
     def _read(self, inputs: Mapping[str, Any], state: HierarQChatState | None) -> HierarQChatState:
         """Return the state after any frames in `inputs`."""

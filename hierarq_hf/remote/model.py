@@ -86,7 +86,14 @@ class ServerModel(MemoryMixin, nn.Module):
         config = copy.copy(self.config)
         config.pictures = pictures or config.pictures
         most = config.pictures or PICTURES
-        return ServerReader(self.client, config, self.glancer, most, lambda: self.waiting(None))
+        return ServerReader(
+            self.client,
+            config,
+            self.glancer,
+            self.get_text_glances,
+            most,
+            lambda: self.waiting(None),
+        )
 
     @torch.no_grad()
     def answer(

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..chat.read.picture_options import as_shown
 from ..chat.read.prompts import YES_OR_NO
-from ..chat.read.reader import Parts, Reader
+from ..chat.read.reader import Parts, Reader, TextGlances
 from ..chat.record.pictures import Picture
 from ..configuration_hierarq_chat import HierarQChatConfig
 from ..questions.lettered_options import as_lettered_choice
@@ -30,10 +30,13 @@ class ServerReader(Reader):
         client: Client,
         config: HierarQChatConfig,
         glancer: Any,
+        text_glances: TextGlances,
         most_pictures: int,
         check: Callable[[], object],
     ) -> None:
-        super().__init__(config, glancer, most_pictures, hash((client.url, client.model)))
+        super().__init__(
+            config, glancer, text_glances, most_pictures, hash((client.url, client.model))
+        )
         self.client, self.check = client, check
 
     def is_about_a_video(self, prompt: str) -> bool:

@@ -1,6 +1,6 @@
 """The constants of computed answers that are in a model's own units.
 
-The defaults were fitted for SmolVLM2-500M, SigLIP 2 and the default matcher and reranker.
+The defaults were fitted for SmolVLM2-500M, SigLIP 2 and the default matcher and rankers.
 `benchmarks/chat/fit_calibration.py` fits the test of presence for another VLM.
 """
 
@@ -27,6 +27,7 @@ class Calibration:
     # Another sighting counts only if it passes nearly as well as the best, or plainly.
     below_best: float = 1.5
     plainly: float = 2.0
+    fits_a_picture: float = -2.0  # SigLIP's logit. A description that scores less is made up.
     surely_there: float = 1.5  # A look alone. A glance overlooks a small thing, such as a watch.
     # An answer is sure if its thing passes by so much, or its action does.
     sure_of_a_thing: float = 0.0
@@ -45,6 +46,7 @@ class Calibration:
     surely_mentioned: float = 0.6  # For a yes without the very words: Friday is near Monday.
     near_miss: float = 0.35  # A line that scores this much is quoted beside a no.
     answers_it: float = 0.5  # A passage that scores this much may stand for the answer.
+    plain_span: float = 7.0  # From this logit of the span reader's on, it surely does.
 
     def margin(self, glance: float, look: float, scenes: int) -> float:
         """The test of presence, which a frame passes if this is positive."""

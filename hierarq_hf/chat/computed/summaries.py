@@ -1,14 +1,16 @@
 """Answers about the whole video, built from its chapters."""
 
 import re
+from itertools import pairwise
 
 from ...shared.evidence import MOST_SPANS, Span, span_of_line
 from ...text.lines import Line
 from ...text.progress import working_on
-from ..recall.chapter_cuts import is_talk, parts_of, typical_lines
+from ..read.prompts import CAPTION, DESCRIBE
+from ..recall.chapter_cuts import Part, is_talk, parts_of, typical_lines
 from ..recall.moments import Asked
 from ..recall.plans import Plan, by_length, for_the_vlm
-from ..recall.timeline import chapters, distance, ends
+from ..recall.timeline import chapters, distance, ends, merged_down_to
 from .chapter_titles import heading_text
 from .describing import describe, subject_of
 from .phrases import quoted, time_text, within_a_sentence
@@ -18,7 +20,8 @@ MOST_SUMMARISED, MOST_TOPICS = 16, 3
 SAME_TOPIC = 0.4  # The squared distance between chapters that show the same kind of thing.
 # A small VLM's own summary of speech mixes its facts up, so the typical sentences are quoted.
 QUOTES = 10  # In all, though each part has at least one.
-PICTURES, PICTURES_OF_A_PART = 8, 3  # In all, though each part has one, and at most.
+PICTURES = 8  # Likewise.
+SHORTEST_STEP_MS = 10_000  # On average, within a part.
 
 
 def overview(asked: Asked) -> Plan:
@@ -29,8 +32,8 @@ def summary(asked: Asked) -> Plan:
     """List the parts, each after its time: by a talk's own words, or else by what is seen."""
     row = asked.row
     parts = parts_of(row, asked.end_ms, asked.config, MOST_SUMMARISED)
-    pictures_each = min(max(PICTURES // len(parts), 1), PICTURES_OF_A_PART)
-    times = [[] if x.speech or x.heading else x.typical_times(pictures_each) for x in parts]
+    parts = [step for part in parts for step in _steps_of(part, PICTURES // len(parts))]
+    times = [[] if x.speech or x.heading else x.typical_times(1) for x in parts]
     asked.reader.expect(asked.pictures([time for own in times for time in own]))
     items: list[tuple[int, str]] = []
     all_quoted: list[Line] = []
@@ -39,7 +42,7 @@ def summary(asked: Asked) -> Plan:
         lines = typical_lines(row.outline, part.speech, max(round(QUOTES * share), 1))
         if own_times:
             with working_on("Summing up part", done, len(parts)):
-                text = describe(asked.reader, asked.pictures(own_times))
+                text = _borne_out(asked, own_times[0])
         else:
             said = " ".join(quoted([line]) for line in lines)
             text = ": ".join(filter(None, [heading_text(part), said]))
@@ -50,6 +53,26 @@ def summary(asked: Asked) -> Plan:
         return for_the_vlm(asked)
     text = "\n".join(f"{time_text(start)} {text}" for start, text in items)
     return Plan(_evidence(asked, MOST_SUMMARISED, all_quoted), text=text, is_sure=not any(times))
+
+
+def _borne_out(asked: Asked, time_ms: int) -> str:
+    """Return a description of a picture that SigLIP agrees with, or else nothing."""
+    (picture,) = asked.pictures([time_ms])
+    for request in DESCRIBE, CAPTION:  # A caption names less, so has less to get wrong.
+        sentence = describe(asked.reader, [picture], request)
+        if asked.reader.fit_of(sentence, picture) >= asked.config.fitted.fits_a_picture:
+            return sentence
+    return ""
+
+
+def _steps_of(part: Part, most: int) -> list[Part]:
+    """Cut a part that only its pictures tell of. Shown several, a small VLM describes the first."""
+    most = min(most, (part.end - part.start) // SHORTEST_STEP_MS)
+    if part.speech or part.heading or most < 2 or not part.seen:
+        return [part]
+    steps = merged_down_to(part.seen, most)
+    edges = pairwise([part.start, *(step.start for step in steps[1:]), part.end])
+    return [Part(start, end, (step,)) for step, (start, end) in zip(steps, edges, strict=True)]
 
 
 def topic(asked: Asked) -> Plan:

@@ -14,28 +14,35 @@ from torch import Tensor
 from ...configuration_hierarq_chat import HierarQChatConfig
 from ...screen.ocr import ScreenError, text_boxes, text_in
 from ...video.frames_at_times import Frame
-from ..record.glances import are_blank, full_glance
+from ..record.glances import are_blank, full_glance, logits
 from ..record.pictures import Picture, is_at_hand, pixels_of
 from ..record.repeated_frames import shrunk
 from .look_cache import ANSWERS
 
 FETCHED_AHEAD = 6  # Pictures.
 Parts = Sequence[str | Picture]  # What stands in a prompt in the place of its video.
+TextGlances = Callable[[Sequence[str]], Tensor]
 
 
 class Reader(ABC):
     """One is made for each call of the model.
 
     Args:
+        text_glances: The model's `get_text_glances`.
         most_pictures: That it is shown for a question.
         stamp: A number that changes whenever its answers may.
     """
 
     def __init__(
-        self, config: HierarQChatConfig, glancer: Any, most_pictures: int, stamp: int
+        self,
+        config: HierarQChatConfig,
+        glancer: Any,
+        text_glances: TextGlances,
+        most_pictures: int,
+        stamp: int,
     ) -> None:
         self.config, self.glancer, self.most_pictures = config, glancer, most_pictures
-        self._weights = stamp
+        self._text_glances, self._weights = text_glances, stamp
         self._expected: list[Picture] = []
 
     @abstractmethod
@@ -73,6 +80,10 @@ class Reader(ABC):
         return self._cached(
             [picture], "glance", lambda: full_glance(self.glancer, self.fetch([picture])[0])
         )
+
+    def fit_of(self, sentence: str, picture: Picture) -> float:
+        """Return SigLIP's logit that a sentence is a picture's caption."""
+        return float(logits(self.full_glance(picture)[None], self._text_glances([sentence])[0]))
 
     def text_in(self, picture: Picture) -> str:
         """Return all that is written in a picture, or nothing if it can't be read."""

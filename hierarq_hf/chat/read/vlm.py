@@ -31,7 +31,7 @@ from .picture_encodings import encode_picture, image_tokens, joined, takes_encod
 from .picture_options import as_shown, picture_options
 from .prefix_cache import can_go_on, generate_going_on
 from .prompts import YES_OR_NO
-from .reader import Parts, Reader
+from .reader import Parts, Reader, TextGlances
 
 # Some VLMs keep state on the module from one token to the next, as Qwen's do their positions.
 ONE_AT_A_TIME = threading.RLock()
@@ -40,8 +40,15 @@ ONE_AT_A_TIME = threading.RLock()
 class VlmReader(Reader):
     """A VLM of Transformers. A prompt is in its template, with one picture for the video."""
 
-    def __init__(self, vlm: Any, processor: Any, config: HierarQChatConfig, glancer: Any) -> None:
-        super().__init__(config, glancer, config.most_pictures, weights_stamp(vlm))
+    def __init__(
+        self,
+        vlm: Any,
+        processor: Any,
+        config: HierarQChatConfig,
+        glancer: Any,
+        text_glances: TextGlances,
+    ) -> None:
+        super().__init__(config, glancer, text_glances, config.most_pictures, weights_stamp(vlm))
         self.vlm, self.processor, self.device = vlm, processor, device_of(vlm)
         self.render = without_thinking(processor.apply_chat_template, processor.chat_template)
         self.tokenizer, self.markup = processor.tokenizer, Markup.of(self.render)
