@@ -12,11 +12,11 @@ from .shared.calibration import OWN_WORD, Calibration
 from .shared.trainer_support import SuitsTrainers, auto_map_of
 from .text.languages import language_name
 from .text.matching import MATCHER
-from .text.reranking import RERANKER
+from .text.reranking import RERANKER, SPAN_READER
 from .text.speech import WHISPER
 
 # 2 adds the settings of speech and of cheaper glances, and 3 screens and a calibration.
-CHAT_FORMAT_VERSION = 3
+CHAT_FORMAT_VERSION = 4
 SMALL_WIDTH = 1024  # Of a small VLM's language model, such as the default's.
 AUTO_MAP = auto_map_of(
     "configuration_hierarq_chat.HierarQChatConfig", "modeling_hierarq_chat.HierarQChatModel"
@@ -47,6 +47,8 @@ class HierarQChatConfig(HubMixin, SuitsTrainers, PreTrainedConfig):
         screen_text: Whether the text on a file's screens is read.
         reranker: The cross-encoder that ranks English passages anew, if any. As `matcher` is, it is
             loaded when it is first needed.
+        span_reader: The model for extractive question answering that chooses which of them is
+            quoted in place of a small VLM's answer, if any.
         most_lines: The most sentences, heard or written, that a small VLM reads for a question.
         calibration: Values of `shared.calibration.Calibration`, if any were fitted for this VLM.
         computed_answers: Whether times, presence and overviews are worked out from the memory, and
@@ -88,6 +90,7 @@ class HierarQChatConfig(HubMixin, SuitsTrainers, PreTrainedConfig):
     subtitles: bool = True
     screen_text: bool = True
     reranker: str | None = RERANKER
+    span_reader: str | None = SPAN_READER
     most_lines: int = 8
     calibration: dict[str, Any] | None = None
     computed_answers: bool | None = None
@@ -116,7 +119,10 @@ class HierarQChatConfig(HubMixin, SuitsTrainers, PreTrainedConfig):
             # has no lettered options, learnt from prompts without any text of the screen.
             is_tuned = config_dict.get("lettered_options") is False
             as_it_was = {"calibration": {}, "briefing": False, "screen_text": not is_tuned}
-            config_dict = as_it_was | config_dict | {"format_version": CHAT_FORMAT_VERSION}
+            config_dict = as_it_was | config_dict
+        if config_dict.get("reranker", RERANKER) is None:  # Whoever did without wants no download.
+            config_dict = {"span_reader": None} | config_dict
+        config_dict = config_dict | {"format_version": CHAT_FORMAT_VERSION}
         return super().from_dict(config_dict, **kwargs)
 
     def validate_architecture(self) -> None:

@@ -5,6 +5,8 @@ import tempfile
 HOME = tempfile.TemporaryDirectory()
 os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HOME": HOME.name, "CUDA_VISIBLE_DEVICES": ""}
 os.environ["HIERARQ_DTYPE"] = "float32"  # The commands' own choice depends on the processor.
+# Also for the processes that tests start. Beside another worker, spinning threads waste most time.
+os.environ |= {"OMP_NUM_THREADS": "1", "OMP_WAIT_POLICY": "PASSIVE"}
 
 import logging
 import shutil
@@ -15,6 +17,7 @@ import torch
 from hypothesis import settings
 
 import hierarq_cli
+from hierarq_hf.chat.computed import checking
 from hierarq_hf.chat.recall import choosing_lines
 
 from . import tiny, tiny_chat
@@ -33,7 +36,8 @@ def one_thread():
 
 @pytest.fixture(autouse=True)
 def no_reranker(monkeypatch):
-    """It would be downloaded. Passages then keep the matcher's scores."""
+    """They would be downloaded. Passages then keep the matcher's scores."""
+    monkeypatch.setattr(checking, "best_span", lambda *_: None)
     monkeypatch.setattr(choosing_lines, "rerank", lambda *_: None)
 
 

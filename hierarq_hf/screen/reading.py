@@ -13,12 +13,13 @@ import numpy as np
 from PIL import Image
 
 from ..text.lines import Line
+from ..text.matching import key_of
 from ..video.frames_at_times import Frame
 from ..video.reading import Clip
 from ..video.sampling import Sampling
 from .changes import changed_cells, is_plain, is_same_text, looks_the_same, sharp_cells, small_grey
 from .ocr import Box, text_boxes, text_in
-from .rows import Piece, heading_among, key_of, lines_of
+from .rows import Piece, heading_among, lines_of
 
 LEAST_STEP = 0.9  # Seconds. Frames that come sooner are passed over.
 LEAST_CELLS = 8  # A short word fills so many. A pointer or a cursor fills fewer.

@@ -8,6 +8,7 @@ from itertools import groupby
 from statistics import median
 
 from ..text.lines import Line
+from ..text.matching import key_of
 from .ocr import Box
 
 MOST_SHOWINGS = 2  # Of a text at one place. After so many, it is a menu, a footer or a logo.
@@ -31,11 +32,6 @@ class Piece:
     @property
     def key(self) -> str:
         return key_of(self.text)
-
-
-def key_of(text: str) -> str:
-    """OCR is least sure of spaces, capitals and punctuation."""
-    return re.sub(r"[\W_]", "", text.casefold())
 
 
 def heading_among(shown: Sequence[tuple[Piece, Box]], frame_height: int) -> Piece | None:

@@ -2,7 +2,7 @@
 
 import re
 
-from .matching import EMPTY_WORDS, WORD, key_words, share_in
+from .matching import EMPTY_WORDS, WORD, key_of, key_words, share_in
 
 QUOTATION = re.compile(r"[\"“]([^\"“”]+)(?:[\"”]|$)|(?<!\w)['‘](.+?)['’](?!\w)")
 NUMBER = re.compile(r"\d+(?:[.,:]\d+)*")
@@ -23,10 +23,11 @@ def unsupported_claims(answer: str, evidence: str, question: str = "") -> list[s
     """Return those that stand neither in the evidence nor, but for quotations, in the question."""
     answer, known = NUMBERING.sub("", answer), f"{evidence} {question}"
     quotations = ["".join(groups) for groups in QUOTATION.findall(answer)]
+    quotable, numbers, names = key_of(evidence), numbers_in(known), key_of(known)
     return [
-        *(x for x in quotations if _letters(x) not in _letters(evidence)),
-        *(x for x in numbers_in(answer) if x not in numbers_in(known)),
-        *(x for x in NAME.findall(answer) if _letters(x) not in _letters(known)),
+        *(x for x in quotations if key_of(x) not in quotable),
+        *(x for x in numbers_in(answer) if x not in numbers),
+        *(x for x in NAME.findall(answer) if key_of(x) not in names),
     ]
 
 
@@ -46,11 +47,6 @@ def share_of_words_in(answer: str, evidence: str, question: str = "") -> float:
     words = key_words(answer) - EMPTY_WORDS - FRAMING
     news = frozenset(word for word in words if not share_in(frozenset([word]), question))
     return share_in(news, evidence)
-
-
-def _letters(text: str) -> str:
-    """Neither Whisper nor OCR is sure of spaces, capitals and punctuation."""
-    return re.sub(r"[\W_]", "", text.casefold())
 
 
 def before_its_first_claim(sentence: str, evidence: str) -> str:

@@ -33,6 +33,7 @@ EMPTY_WORDS = frozenset(
     """.split()  # noqa: SIM905
 )
 WORD = re.compile(rf"[{UNSPACED}]+|[^\W{UNSPACED}]+")
+IDENTIFIER = re.compile(r"\b[a-z]{2,}(?:[A-Z_][a-z]+)+\b")
 ARTICLES = {"a", "an", "the", "any"}
 
 
@@ -60,6 +61,16 @@ def key_words(text: str) -> frozenset[str]:
     """Return the words that carry a text's meaning. In a mere name, such as "the US", all do."""
     words = set(WORD.findall(text.casefold())) - ARTICLES
     return frozenset(words if len(words) == 1 else words - EMPTY_WORDS)
+
+
+def as_spoken(text: str) -> str:
+    """Write names from code, such as "getUserName" and "user_name", as a transcript has them."""
+    return IDENTIFIER.sub(lambda name: re.sub("_|(?=[A-Z])", " ", name[0]).lower(), text)
+
+
+def key_of(text: str) -> str:
+    """Return its letters and digits. Whisper and OCR are unsure of spaces, case and punctuation."""
+    return re.sub(r"[\W_]", "", text.casefold())
 
 
 def share_in(words: frozenset[str], text: str) -> float:

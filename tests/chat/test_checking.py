@@ -1,10 +1,13 @@
 """What the small VLM writes is checked against its evidence before it is shown."""
 
+import re
+
 import pytest
 import torch
 from transformers import TextIteratorStreamer
 
 from hierarq_hf import Line, answer_questions
+from hierarq_hf.chat.computed import checking
 from hierarq_hf.chat.computed.checking import NOT_FOUND
 from hierarq_hf.chat.read.vlm import VlmReader
 
@@ -76,11 +79,11 @@ def test_among_several_figures_the_small_vlm_does_not_choose(ask):
         ),
     ],
 )
-def test_what_comes_from_pictures_is_never_sure_and_claims_nothing_unseen(
+def test_what_comes_from_pictures_is_sure_only_if_ocr_agrees_and_claims_nothing_unseen(
     ask, question, words, shown
 ):
     answer = ask(question, words, None)
-    assert (answer.text, answer.sure) == (shown, False)
+    assert (answer.text, answer.sure) == (shown, words == "March 15")
 
 
 def test_no_answer_loops_or_breaks_off_and_nothing_streamed_is_taken_back(ask, parts):
@@ -96,3 +99,43 @@ def test_a_guess_and_a_model_that_answers_for_itself_keep_their_own_words(ask, p
     assert ask(question, words, guess=True).text == words
     monkeypatch.setattr(parts[0].config, "computed_answers", False)
     assert ask(question, words).text == words
+
+
+def test_the_quoted_line_leads_the_evidence(ask):
+    said = [Line(30, 33, "Now to the budget."), Line(33, 35, "It is nine euros.")]
+    answer = ask("What is the budget?", "Nine euros.", said)
+    assert answer.text == 'Nine euros. At 0:33: "It is nine euros."'
+    assert answer.evidence[0].heard == said[1].text
+    assert sum(span.score for span in answer.evidence) <= 1 + 1e-6
+
+
+@pytest.mark.parametrize(("logit", "quoted", "sure"), [(12, [40], True), (3, [40, 5], False)])
+def test_of_rival_passages_the_one_that_answers_comes_first(ask, monkeypatch, logit, quoted, sure):
+    said = [Line(5, 6, "The budget is a sore point."), Line(40, 41, "The budget is nine euros.")]
+    monkeypatch.setattr(checking, "best_span", lambda _, text, name: ("", logit * ("nine" in text)))
+    answer = ask("What is the budget?", "It is rather generous.", said)
+    assert [int(x) for x in re.findall(r"At 0:(\d+)", answer.text)] == quoted
+    assert answer.sure == sure
+
+
+def test_a_thing_that_the_vlm_names_unasked_is_not_denied(ask, monkeypatch):
+    question = "What colour is the collar?"
+    assert ask(question, "Red.", None).text == "I don't see a collar in this video."
+    monkeypatch.setattr(VlmReader, "say", lambda *_: "A dog with a collar.")
+    assert ask(question, "Red.", None).text == "Red."
+
+
+def test_words_without_a_number_answer_no_count(ask, monkeypatch):
+    said = [Line(5, 6, "The budget is large."), Line(40, 41, "The budget is nine euros.")]
+    monkeypatch.setattr(checking, "best_span", lambda _, text, name: (text, 99 - len(text)))
+    assert ask("How many euros is the budget?", "Ten.", said).text.startswith("At 0:40")
+
+
+def test_a_summary_leaves_out_a_description_that_the_glancer_rejects(ask, monkeypatch):
+    def say(reader, pictures, *_):
+        thing = scripted.thing_in(reader.fetch(pictures)[0])
+        return "A boat." if thing == "dog" else f"A {thing}."
+
+    assert "0:20 A dog." in ask("Summarize this.", "", None).text
+    monkeypatch.setattr(VlmReader, "say", say)
+    assert ask("Summarize this.", "", None).text == "0:00 A road.\n0:40 A slide."

@@ -1,5 +1,7 @@
 """Scoring passages anew, with a tiny random cross-encoder."""
 
+from itertools import combinations_with_replacement
+
 import pytest
 import torch
 import transformers as tf
@@ -8,7 +10,8 @@ from hierarq_hf import HierarQChatConfig, Line
 from hierarq_hf.chat.recall import choosing_lines
 from hierarq_hf.chat.recall.passages import Passage
 from hierarq_hf.questions.recognising import recognise
-from hierarq_hf.text.reranking import MOST_TOKENS, rerank
+from hierarq_hf.text.matching import as_spoken
+from hierarq_hf.text.reranking import MOST_TOKENS, best_span, rerank
 
 from .. import tiny
 
@@ -66,3 +69,23 @@ def test_a_missing_model_only_warns_and_only_once(tmp_path, caplog):
         assert [x.score for x in ranked(ENGLISH, ASKED, name)] == [0.5, 0.5]
     (warning,) = [x for x in caplog.records if x.name.startswith("hierarq_hf")]
     assert warning.levelname == "WARNING" and "gone can't be loaded" in warning.getMessage()
+
+
+def test_the_best_span_is_the_likeliest_within_the_passage(tmp_path):
+    tokenizer = tiny.bert_tokenizer()
+    config = tf.BertConfig(**tiny.LAYERS, hidden_size=16, vocab_size=len(tokenizer))
+    model = tiny.randomise(tf.BertForQuestionAnswering(config)).eval()
+    for part in model, tokenizer:
+        part.save_pretrained(tmp_path)
+    output = model(**tokenizer("what is red", "the dog is a ball", return_tensors="pt"))
+    spans = combinations_with_replacement(range(5, 10), 2)  # After [CLS], 3 words and [SEP].
+    starts, ends = output.start_logits[0].tolist(), output.end_logits[0].tolist()
+    logit, first, last = max((starts[a] + ends[b], a, b) for a, b in spans)
+    words = " ".join(["the", "dog", "is", "a", "ball"][first - 5 : last - 4])
+    found = best_span("what is red", "the dog is a ball", str(tmp_path))
+    assert found == (words, pytest.approx(logit))
+
+
+def test_names_from_code_are_matched_as_they_are_spoken():
+    asked = "Is getUserName or user_name on YouTube or an iPhone?"
+    assert as_spoken(asked) == "Is get user name or user name on YouTube or an iPhone?"

@@ -20,6 +20,7 @@ from .about_speech import (
     with_what_is_said,
 )
 from .about_time import beside_the_anchor, order, time_of_the_last_answer, times, video_length
+from .describing import describe
 from .phrases import not_seen, ranges_text, time_text
 from .summaries import overview
 
@@ -110,7 +111,12 @@ def _is_absent(asked: Asked, index: int) -> bool:
     for picture in asked.pictures(likeliest):
         if look_for(asked.reader, thing, picture) >= asked.config.fitted.surely_there:
             return False
-    return search.first_seen(-search.doubt) is None
+    if search.first_seen(-search.doubt) is not None:
+        return False
+    # A yes is a poor test of a small thing that is there all along, such as what someone wears.
+    # But a VLM seldom names unasked what is not there.
+    described = describe(asked.reader, asked.pictures(likeliest[:1]))
+    return share_in(key_words(thing), described) < 1
 
 
 def _present(asked: Asked) -> Plan:

@@ -8,10 +8,10 @@ import torch
 
 from ...configuration_hierarq_chat import SMALL_WIDTH, HierarQChatConfig
 from ...questions.recognising import Question
-from ...screen.rows import key_of
 from ...shared.calibration import Calibration
 from ...shared.evidence import LEAST_SHARE, MOST_SPANS, Span, span_of, span_of_line
 from ...text.lines import Line
+from ...text.matching import key_of
 from ...text.reranking import ENGLISH, is_english, rerank
 from .passages import Passage, best_first
 

@@ -14,7 +14,7 @@ from torch import Tensor
 from ...configuration_hierarq_chat import HierarQChatConfig
 from ...screen.ocr import ScreenError
 from ...text.lines import Line, SpeechError, blocks, sentences
-from ...text.matching import Query, embed, key_words
+from ...text.matching import Query, as_spoken, embed, key_words
 from ...text.speech import read_speech
 from ...video.errors import VideoError
 from ...video.reading import Clip
@@ -149,4 +149,4 @@ class Transcriber:
         return joined(parts) if parts else None
 
     def query(self, text: str) -> Query:
-        return Query(embed([text], self.config.matcher)[0].float(), key_words(text))
+        return Query(embed([as_spoken(text)], self.config.matcher)[0].float(), key_words(text))
