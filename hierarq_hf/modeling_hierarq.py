@@ -441,6 +441,8 @@ class HierarQModel(HubMixin, HierarQPreTrainedModel, GenerationMixin):
             processor: It turns tokens into words. By default the checkpoint's own is loaded.
         """
         asked = with_options(range(len(state.time_ms)) if rows is None else rows, options)
+        if guess and self.is_untrained:  # A benchmark would only print a score of 0.
+            raise ValueError(UNTRAINED)
         if not asked or self.is_untrained:
             return [unsure_answer(UNTRAINED) for _ in asked]
         tokenizer, evidence = self._tokenizer_of(processor), self.evidence(state)
@@ -525,7 +527,7 @@ class HierarQModel(HubMixin, HierarQPreTrainedModel, GenerationMixin):
             return generate_answer(self.language_model, self._context(read), settings, **kwargs)
 
         if self.is_untrained:
-            kwargs["prefix_allowed_tokens_fn"] = saying(self.config.untrained_ids, settings)
+            kwargs["prefix_allowed_tokens_fn"] = saying(self.config.untrained_ids or [], settings)
             return write()
         if read.options is None:
             return write()

@@ -124,7 +124,7 @@ def test_it_converts_says_that_it_is_untrained_trains_a_step_and_generates(
     assert not model.is_untrained and UNTRAINED not in said()
 
 
-def test_untrained_it_chooses_no_option_and_finds_nothing(alias, clip, capsys):
+def test_untrained_it_chooses_no_option_and_finds_nothing(alias, clip, capsys, tmp_path):
     model = HierarQModel.from_pretrained("hierarq-small")
     processor = HierarQProcessor.from_pretrained("hierarq-small")
     (answer,) = answer_questions(model, processor, read_frames(clip), [PROMPT], [["dog", "cat"]])
@@ -132,6 +132,9 @@ def test_untrained_it_chooses_no_option_and_finds_nothing(alias, clip, capsys):
     assert hierarq_cli.main(["ask", str(clip), PROMPT, "--model", "hierarq-small"]) == 0
     assert UNTRAINED in capsys.readouterr().out
     assert hierarq_cli.main(["find", str(clip), "a dog", "--model", "hierarq-small"]) != 0
+    assert UNTRAINED in capsys.readouterr().err
+    (table := tmp_path / "labels.csv").write_text(f"video,label\n{clip},dog\n{clip},cat")
+    assert hierarq_cli.main(["eval", str(table), "--model", "hierarq-small"]) != 0
     assert UNTRAINED in capsys.readouterr().err
 
 

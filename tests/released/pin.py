@@ -126,12 +126,27 @@ def write_chat(checkout):
     return {x: logits_of(x) for x in ("chat", "chat-tuned", "chat-tuned/adapter")}
 
 
+def write_from_parts():
+    import torch
+
+    from tests import tiny, tiny_parts
+
+    with tempfile.TemporaryDirectory() as parts:
+        tiny.write_bert(Path(parts, "bert"))
+        tiny_parts.write_parts(Path(parts))
+        model, processor = tiny_parts.load(Path(parts), dtype=torch.float32)
+        for part in tiny_parts.as_if_trained(model), processor:
+            part.save_pretrained("parts")
+    return {"parts": logits_of("parts")}
+
+
 def write_streams():
     import hierarq_cli
     from hierarq_hf import LiveStream, read_frames
 
     expected = {}
-    for folder in filter(os.path.isdir, ["checkpoint", "checkpoint-vicuna", "chat", "learned"]):
+    folders = "checkpoint", "checkpoint-vicuna", "chat", "learned", "parts"
+    for folder in filter(os.path.isdir, folders):
         stream = LiveStream(*load(folder), QUESTIONS, stills=4)
         stream.add_frames(read_frames("clip.mp4", 3))
         stream.save(f"{folder}.stream")
@@ -169,6 +184,8 @@ def main():
         if hasattr(hierarq_hf.HierarQConfig, "learned_relevance"):
             command = long_training(hierarq_hf.__version__)
             expected |= write_runs(checkout, command, "learned", "learned-unfinished")
+        if hasattr(hierarq_hf.HierarQConfig, "parts"):
+            expected |= write_from_parts()
         if hasattr(hierarq_hf, "HierarQChatModel"):
             expected |= write_chat(checkout)
         if hasattr(hierarq_hf, "LiveStream"):
