@@ -17,9 +17,9 @@ OWN_LOGIT = 8.0  # What a typical word gets from a video token that equals its e
 
 
 def word_ids_of(tokenizer: Any, answers: Iterable[str]) -> Tensor:
-    """Return the distinct tokens of some answers, without the one that ends them."""
+    """Return the tokens of some answers, as often as they come, without the one that ends them."""
     rows = tokenizer(list(answers), add_special_tokens=False, split_special_tokens=True)
-    return torch.tensor(sorted({token for row in rows["input_ids"] for token in row}))
+    return torch.tensor(sorted(token for row in rows["input_ids"] for token in row))
 
 
 def word_loss(video: Tokens, embeddings: nn.Module, labels: Tensor, word_ids: Tensor) -> Tensor:
@@ -30,10 +30,12 @@ def word_loss(video: Tokens, embeddings: nn.Module, labels: Tensor, word_ids: Te
     """
     real = video.mask[..., None]
     mean_token = (video.values * real).sum(1) / real.sum(1)  # (batch, width)
-    word_ids, labels = word_ids.to(mean_token.device), labels.to(mean_token.device)
+    word_ids, frequencies = word_ids.to(mean_token.device).unique(return_counts=True)
+    labels = labels.to(mean_token.device)
     with torch.no_grad():
         words = embeddings(word_ids).to(mean_token)  # (words, width)
         words = words * (OWN_LOGIT / words.square().sum(1).mean())
-    log_chances = (mean_token @ words.T).float().log_softmax(1)
+    # Common words are expected anyway, so the video's tokens are left to say what sets it apart.
+    log_chances = ((mean_token @ words.T).float() + frequencies.log()).log_softmax(1)
     counts = (labels[..., None] == word_ids).sum(1)  # (batch, words)
     return -(counts * log_chances).sum() / (labels != IGNORED).sum()

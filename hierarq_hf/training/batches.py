@@ -90,7 +90,7 @@ class Batches:
         clips = iter(loader)
         aligning = {}
         if first < self.aligning_steps:
-            answers = {row.answers[0] for row in self.rows}
+            answers = [row.answers[0] for row in self.rows]
             aligning["align_with"] = word_ids_of(self.processor.tokenizer, answers)
         for step, (_, batch) in enumerate(plan, first):
             parts, tokens, micro_batches = self._mine(batch), self._tokens(batch), []
