@@ -66,7 +66,7 @@ class Recipe:
 
 
 # In place of those defaults, for a model from parts. Its Q-Formers have everything to learn.
-FOR_NEW_WEIGHTS: dict[str, Any] = {"alignment_share": 0.5, "lora_learning_rate": 2e-3}
+FOR_NEW_WEIGHTS: dict[str, Any] = {"alignment_share": 0.75, "lora_learning_rate": 2e-3}
 ALIGNING_RATE = (
     10  # Times the learning rate. At that rate, the answer's loss would undo the lesson.
 )

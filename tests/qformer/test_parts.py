@@ -153,8 +153,8 @@ def test_the_trainer_takes_the_alias_with_defaults_for_new_weights(
     assert run_command(finetune.main, training.parse_arguments(words.split())) == 0
     report = json.loads((out / "training.json").read_text())
     assert report["recipe"].items() >= FOR_NEW_WEIGHTS.items()
-    assert aligned == [True, True, False, False]
-    assert [entry["step"] for entry in report["history"]] == [3, 4]
+    assert aligned == [True, True, True, False]
+    assert [entry["step"] for entry in report["history"]] == [4]
     again = f"--model {out} --train {table} --output {tmp_path / 'again'}"
     assert training.load_task(training.parse_arguments(again.split())).recipe.alignment_share == 0
 
