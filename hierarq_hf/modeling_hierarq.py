@@ -361,8 +361,8 @@ class HierarQModel(HubMixin, HierarQPreTrainedModel, GenerationMixin):
         logits, and labels may be left out. BLIP's and Flan-T5's decoders also take their own
         `decoder_input_ids`. Other arguments go to the language model.
 
-        With `align_with`, the token ids of all of a task's answers, the language model does
-        not run. There is only a `loss`, which teaches new Q-Formers to point at the answer's words.
+        With `align_with`, the token ids of all of a task's answers, the language model does not
+        run. There is only a `loss`, which teaches new Q-Formers to point at the answer's words.
         """
         # Each has its own argument, because trainers drop the columns that `forward` doesn't name.
         inputs = {

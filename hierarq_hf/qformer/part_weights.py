@@ -20,7 +20,7 @@ from .vision import encoder_class
 # block beside its input, and the projection beside the language model's own words.
 FIRST_SCALE = 0.1
 WORDS_MEASURED = 256
-READS_FRAMES = "visual_attention", "attentions.0"
+READS_FRAMES = "visual_attention", "attentions.0"  # In a Q-Former, and in a modulator.
 
 
 class PartWeights:

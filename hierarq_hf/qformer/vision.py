@@ -29,10 +29,8 @@ def build_encoder(config: PreTrainedConfig) -> Any:
 def frame_tokens(encoder: Any, pictures: Tensor, patch_grid: int | None) -> Tensor:
     """Turn normalised (pictures, 3, H, W) into (pictures, tokens, width)."""
     # Those that lack this argument, as DINOv2 does, take any size unasked.
-    must_be_asked = (
-        "interpolate_pos_encoding" in inspect.signature(type(encoder).forward).parameters
-    )
-    any_size = {"interpolate_pos_encoding": True} if must_be_asked else {}
+    takes = inspect.signature(type(encoder).forward).parameters
+    any_size = {"interpolate_pos_encoding": True} if "interpolate_pos_encoding" in takes else {}
     output = encoder(pictures.to(encoder.dtype), **any_size)
     if patch_grid is None:
         return output.last_hidden_state
@@ -53,8 +51,7 @@ def _pooled(output: Any, rows: int, columns: int, grid: int) -> Tensor:
     tokens = [summary[:, None]]
     if grid:
         in_place = patches.mT.unflatten(2, (rows, columns))  # (pictures, width, rows, columns)
-        tokens.append(
-            adaptive_avg_pool2d(in_place, (min(grid, rows), min(grid, columns))).flatten(2).mT
-        )
+        means = adaptive_avg_pool2d(in_place, (min(grid, rows), min(grid, columns)))
+        tokens.append(means.flatten(2).mT)
     # Summaries and patches differ in scale, and so do encoders. New weights expect one.
     return layer_norm(torch.cat(tokens, 1), hidden.shape[2:])

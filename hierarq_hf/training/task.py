@@ -52,6 +52,8 @@ def load_task(args: argparse.Namespace) -> Task:
     # Training does not listen, so neither does its checkpoint.
     processor = with_speech(load_processor(args.model, recipe.fps), False)
     family = family_for(processor)
+    if recipe.alignment_share and not family.trained_parts:
+        raise ValueError("alignment_share is for Q-Formers, and this model has none.")
     if version < FIRST_TO_READ_OPTIONS:  # The run has been learning from whole prompts.
         family.set_reading_of_options(processor, False)
 
