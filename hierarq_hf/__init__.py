@@ -41,7 +41,7 @@ from .video.errors import VideoError
 from .video.frames_at_times import Frame
 from .video.reading import read_frames
 
-__version__ = "0.6.0"
+__version__ = "0.7.0"
 __all__ = [
     "Alert",
     "Answer",

@@ -17,8 +17,9 @@ from hierarq_hf.runtime.errors import run_command
 
 from . import pin
 
-RELEASES = ["0.1.0", "0.2.0", "0.3.0", "0.4.0", "0.5.0", "0.6.0"]
+RELEASES = ["0.1.0", "0.2.0", "0.3.0", "0.4.0", "0.5.0", "0.6.0", "0.7.0"]
 WITH_STREAMS, WITH_CHAT, WITH_LEARNED = RELEASES[1:], RELEASES[2:], RELEASES[3:]
+WITH_PARTS = RELEASES[6:]
 
 
 @pytest.fixture
@@ -43,6 +44,7 @@ def test_every_pinned_release_is_tested():
     [
         *product(RELEASES, ["checkpoint", "checkpoint-vicuna", "tuned", "tuned/adapter"]),
         *product(WITH_LEARNED, ["learned", "learned/adapter"]),
+        *product(WITH_PARTS, ["parts"]),
     ],
 )
 def test_a_checkpoint_or_adapter_gives_its_logits(expected, folder):
@@ -79,6 +81,7 @@ def test_an_unfinished_run_ends_as_it_would_have(expected, monkeypatch, command,
         *product(WITH_STREAMS, ["checkpoint", "checkpoint-vicuna"]),
         *product(WITH_CHAT, ["chat"]),
         *product(WITH_LEARNED, ["learned"]),
+        *product(WITH_PARTS, ["parts"]),
     ],
 )
 def test_a_saved_stream_goes_on_as_it_would_have(expected, folder):
