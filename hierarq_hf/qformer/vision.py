@@ -6,14 +6,17 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d, layer_norm
-from transformers import MODEL_MAPPING, InstructBlipVisionModel, PreTrainedConfig
-
-from ..configuration_hierarq import BLIP_VISION
+from transformers import (
+    MODEL_MAPPING,
+    InstructBlipVisionConfig,
+    InstructBlipVisionModel,
+    PreTrainedConfig,
+)
 
 
 def encoder_class(config: PreTrainedConfig) -> tuple[Any, dict[str, Any]]:
     """Return the class of an image encoder, and the arguments that it takes beside its config."""
-    if config.model_type == BLIP_VISION:
+    if isinstance(config, InstructBlipVisionConfig):
         return InstructBlipVisionModel, {}
     kind = MODEL_MAPPING[type(config)]
     # A ViT's pooler is a leftover from BERT, for which most checkpoints have no weights.

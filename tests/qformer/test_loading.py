@@ -160,10 +160,10 @@ def test_half_precision_is_for_a_large_model_or_a_cpu_that_has_it(native, monkey
 def test_a_newer_format_is_refused(checkpoints, tmp_path):
     file = shutil.copytree(checkpoints["blip"], tmp_path / "new") / "config.json"
     config = json.loads(file.read_text())
-    assert config["format_version"] == 3
-    file.write_text(json.dumps(config | {"format_version": 4, "fusion": "not known yet"}))
+    assert config["format_version"] == 4
+    file.write_text(json.dumps(config | {"format_version": 5, "fusion": "not known yet"}))
     for loader in tf.AutoModel, HierarQModel:
-        with pytest.raises(ValueError, match="format version 4.*Upgrade"):
+        with pytest.raises(ValueError, match="format version 5.*Upgrade"):
             loader.from_pretrained(file.parent)
 
 

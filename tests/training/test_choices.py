@@ -195,8 +195,8 @@ def test_a_benchmark_run_of_an_older_release_keeps_its_videos_and_its_scoring(
     options += "--set", "workers=0", "--set", "generation.max_new_tokens=1", "--max-steps", 1
     recipe_from = task.recipe_from
 
-    def former_recipe(args):
-        spec = dict((recipe := recipe_from(args)).annotations)
+    def former_recipe(args, defaults):
+        spec = dict((recipe := recipe_from(args, defaults)).annotations)
         del spec["leave_out"], spec["strict"]
         return replace(recipe, annotations=spec)
 

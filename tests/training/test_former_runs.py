@@ -42,6 +42,7 @@ def command(checkpoints, tmp_path):
 
 def former_identity(command):
     recipe = asdict(training.load_task(training.parse_arguments(command)).recipe)
+    del recipe["alignment_share"]  # They had no such setting.
     settings = {name: value for name, value in recipe.items() if name not in identity.INCIDENTAL}
     rows = [
         (name, seconds, start, "what is the video about?", (label,))
