@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from ..configuration_hierarq import SHORT_VIDEO_MARGIN, HierarQConfig
+from ..configuration_hierarq_chat import SMALL_WIDTH
 from ..hub.model_cards import write_card
 from ..modeling_hierarq import HierarQModel
 from ..processing_hierarq import HierarQProcessor
@@ -26,8 +27,6 @@ from ..sources import PROMPT_ENCODER
 from ..video.reading import Clip
 from .alert_judges import PaperJudge
 from .base import Chunks, Family, Judge
-
-SMALL_WIDTH = 1024  # Of a language model.
 
 
 class PaperFamily(Family):
