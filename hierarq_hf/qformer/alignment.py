@@ -1,7 +1,7 @@
 """A first lesson for new Q-Formers, without the language model: to point at the answer's words.
 
 The paper's Q-Formers come from InstructBLIP, and so have had one. Through a frozen language model
-alone, random ones learn only to make it recite the commonest answer, for thousands of examples.
+alone, a few hundred examples teach random ones only the form of an answer.
 """
 
 from collections.abc import Iterable
